@@ -1,0 +1,49 @@
+/** One request, as the planner sees it. Prefill and decode both close the gap from `computed` to `known`. */
+export interface Sequence {
+  readonly id: number;
+  readonly promptLength: number;
+  /** Prompt tokens plus generated ones. A token that a running step is still sampling may be counted. */
+  readonly known: number;
+  /** Tokens whose KV and state exist. Above zero, the sequence holds one slot and the pages that they fill. */
+  readonly computed: number;
+}
+
+export interface State {
+  /** Oldest first. */
+  readonly sequences: readonly Sequence[];
+  /** Tokens in a page. */
+  readonly pageSize: number;
+  readonly freePages: number;
+  readonly freeSlots: number;
+}
+
+/** Computes tokens `from` to `from + count` of a sequence. */
+export interface Run {
+  readonly id: number;
+  readonly from: number;
+  readonly count: number;
+}
+
+export interface Plan {
+  /** Decodes first, then prompt slices; each group oldest first. They fit once `preempt` is released. */
+  readonly runs: readonly Run[];
+  /** Sequences that give up their pages and slot before this step, and are computed again later. */
+  readonly preempt: readonly number[];
+}
+
+/** A run with its tokens. `from` is the number of tokens that the engine has computed for this sequence. */
+export interface Slice {
+  readonly id: number;
+  readonly from: number;
+  readonly tokens: readonly number[];
+  /** Whether the logits after the last token are wanted. */
+  readonly wantLogits: boolean;
+}
+
+/** What the planner needs of an engine. */
+export interface Engine {
+  /** Computes all slices as one step, and gives the wanted logits by sequence id. */
+  run(slices: readonly Slice[]): Promise<Map<number, Float32Array>>;
+  /** Forgets a sequence, so that its pages and slot can be used again. */
+  release(id: number): void;
+}

@@ -1,0 +1,59 @@
+import type { TensorType } from "@luce/ggml";
+
+export interface AttentionConfig {
+  readonly heads: number;
+  readonly kvHeads: number;
+  readonly headSize: number;
+  /** `attn_q` yields, head after head, a query and then a gate of the same size. */
+  readonly gated: boolean;
+  readonly ropeBase: number;
+  /** Leading dimensions of a head that turn. */
+  readonly ropeDimensions: number;
+  /** Which dimensions turn together: (i, i + n/2), or (2i, 2i + 1) as in a Llama GGUF. */
+  readonly ropePairing: "halves" | "adjacent";
+}
+
+export interface DeltaConfig {
+  readonly keyHeads: number;
+  readonly valueHeads: number;
+  readonly headSize: number;
+  readonly convKernel: number;
+}
+
+export interface ModelConfig {
+  readonly architecture: "qwen35" | "qwen3" | "llama";
+  readonly vocabulary: number;
+  readonly width: number;
+  readonly ffnWidth: number;
+  /** The longest context that the model was trained for, in tokens. */
+  readonly contextLength: number;
+  readonly epsilon: number;
+  /** The mixer of each layer. MTP blocks are not among them. */
+  readonly layers: readonly ("attention" | "delta")[];
+  readonly attention: AttentionConfig;
+  /** Present when a layer is "delta". */
+  readonly delta?: DeltaConfig;
+}
+
+export interface Weight {
+  readonly type: TensorType;
+  /** In ggml's order: the input dimension first. */
+  readonly shape: readonly number[];
+  /** Reads the bytes afresh; nothing keeps them. */
+  read(): Promise<Uint8Array>;
+}
+
+/**
+ * A model, whichever kind of file it came from. Weights have been checked against the config, and follow the
+ * conventions of llama.cpp's GGUFs: its names, norms that include their 1, `ssm_a` as −exp(A_log), and value head j
+ * reading key head j mod keyHeads. Three things are made uniform:
+ * - The norm before the FFN is always `blk.N.ffn_norm.weight`.
+ * - Q, K and V of an attention layer are always three weights.
+ * - All that is not a matrix of a product or the embedding (norms, `ssm_conv1d`, `ssm_a`, `ssm_dt.bias`) is F32.
+ *
+ * `output.weight` is absent when it is tied, and the Q and K norms are absent from Llama's layout.
+ */
+export interface ModelDescription {
+  readonly config: ModelConfig;
+  readonly weights: ReadonlyMap<string, Weight>;
+}
