@@ -15,6 +15,8 @@ export interface State {
   readonly pageSize: number;
   readonly freePages: number;
   readonly freeSlots: number;
+  /** The engine's measured prefill speed. `maxDecodeStallMs` has no effect without it. */
+  readonly promptTokensPerMs?: number;
 }
 
 /** Computes tokens `from` to `from + count` of a sequence. */

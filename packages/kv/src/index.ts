@@ -1,0 +1,1 @@
+export { KvLedger, type KvLedgerOptions, type Want } from "./ledger.ts";
