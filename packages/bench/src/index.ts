@@ -1,0 +1,2 @@
+export { BenchError } from "./errors.ts";
+export { type SyntheticModelOptions, syntheticQuants, syntheticShapes, writeSyntheticModel } from "./synth/write.ts";

@@ -1,0 +1,101 @@
+export interface Shape {
+  architecture: "qwen35" | "qwen3" | "llama";
+  layers: number;
+  width: number;
+  feedForward: number;
+  heads: number;
+  kvHeads: number;
+  headSize: number;
+  /** Present in hybrids, where only every fourth layer is attention. */
+  delta?: { keyHeads: number; valueHeads: number };
+  vocabulary: number;
+  /** The id of `<|endoftext|>`; the other special tokens follow it. */
+  firstSpecial: number;
+  /** The embedding doubles as the output matrix. */
+  tied: boolean;
+  context: number;
+  ropeBase: number;
+  epsilon: number;
+}
+
+/** Special tokens lie within this many ids from the first. */
+export const SPECIAL_IDS = 32;
+export const DELTA_HEAD_SIZE = 128;
+export const CONV_KERNEL = 4;
+export const ATTENTION_INTERVAL = 4;
+
+const hybrid = {
+  architecture: "qwen35",
+  headSize: 256,
+  vocabulary: 248_320,
+  firstSpecial: 248_044,
+  context: 262_144,
+  ropeBase: 1e7,
+  epsilon: 1e-6,
+} as const;
+
+export const SHAPES = {
+  "qwen3.6-27b": {
+    ...hybrid,
+    layers: 64,
+    width: 5120,
+    feedForward: 17_408,
+    heads: 24,
+    kvHeads: 4,
+    delta: { keyHeads: 16, valueHeads: 48 },
+    tied: false,
+  },
+  "qwen3.5-0.8b": {
+    ...hybrid,
+    layers: 24,
+    width: 1024,
+    feedForward: 3584,
+    heads: 8,
+    kvHeads: 2,
+    delta: { keyHeads: 16, valueHeads: 16 },
+    tied: true,
+  },
+  "qwen3-0.6b": {
+    architecture: "qwen3",
+    layers: 28,
+    width: 1024,
+    feedForward: 3072,
+    heads: 16,
+    kvHeads: 8,
+    headSize: 128,
+    vocabulary: 151_936,
+    firstSpecial: 151_643,
+    tied: true,
+    context: 40_960,
+    ropeBase: 1e6,
+    epsilon: 1e-6,
+  },
+  "smollm2-135m": {
+    architecture: "llama",
+    layers: 30,
+    width: 576,
+    feedForward: 1536,
+    heads: 9,
+    kvHeads: 3,
+    headSize: 64,
+    vocabulary: 49_152,
+    firstSpecial: 49_120,
+    tied: true,
+    context: 8192,
+    ropeBase: 1e5,
+    epsilon: 1e-5,
+  },
+  // The 27B's head sizes and head ratios, at the least width that K-quants allow.
+  tiny: {
+    ...hybrid,
+    layers: 4,
+    width: 256,
+    feedForward: 768,
+    heads: 12,
+    kvHeads: 2,
+    delta: { keyHeads: 2, valueHeads: 6 },
+    vocabulary: 4096,
+    firstSpecial: 4064,
+    tied: false,
+  },
+} satisfies Record<string, Shape>;

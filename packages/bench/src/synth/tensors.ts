@@ -1,0 +1,134 @@
+import type { Random } from "../random.ts";
+import { BF16, type BlockType, IQ4_XS, Q4_K, Q6_K, Q8_0, scaledBlocks, WEIGHT_DEVIATION } from "./blocks.ts";
+import { ATTENTION_INTERVAL, CONV_KERNEL, DELTA_HEAD_SIZE, type Shape, SPECIAL_IDS } from "./shapes.ts";
+
+/** `rich` goes to the sensitive matrices of some layers, `head` to the output matrix. */
+interface Mix {
+  fileType: number;
+  base: BlockType;
+  rich: BlockType;
+  head: BlockType;
+}
+
+export const QUANTS = {
+  Q4_K_M: { fileType: 15, base: Q4_K, rich: Q6_K, head: Q6_K },
+  IQ4_XS: { fileType: 30, base: IQ4_XS, rich: IQ4_XS, head: Q6_K },
+  Q8_0: { fileType: 7, base: Q8_0, rich: Q8_0, head: Q8_0 },
+  BF16: { fileType: 32, base: BF16, rich: BF16, head: BF16 },
+} satisfies Record<string, Mix>;
+
+export interface Matrix {
+  name: string;
+  dimensions: [columns: number, rows: number];
+  type: BlockType;
+  /** Blocks that replace the random ones, from the start of a row. */
+  patches?: { row: number; data: Buffer }[];
+}
+
+export interface Floats {
+  name: string;
+  dimensions: number[];
+  values: Float32Array;
+}
+
+export type Tensor = Matrix | Floats;
+
+export function rowBytes({ dimensions: [columns], type }: Matrix): number {
+  return (columns / type.values) * type.bytes;
+}
+
+export function tensorBytes(tensor: Tensor): number {
+  return "type" in tensor ? rowBytes(tensor) * tensor.dimensions[1] : tensor.values.byteLength;
+}
+
+export function feedForwardNorm(shape: Shape): string {
+  return shape.delta ? "post_attention_norm" : "ffn_norm";
+}
+
+/** The layers that Q4_K_M favours: the first and last eighths, and every third one between. */
+function hasMoreBits(layer: number, layers: number): boolean {
+  const eighth = Math.floor(layers / 8);
+  return layer < eighth || layer >= Math.floor((7 * layers) / 8) || (layer - eighth) % 3 === 2;
+}
+
+function matrix(name: string, columns: number, rows: number, type: BlockType): Matrix {
+  return { name: `${name}.weight`, dimensions: [columns, rows], type: columns % type.values ? type.fallback! : type };
+}
+
+/**
+ * Shrinks the output rows of byte tokens and special tokens, so that greedy decoding gives words only. Stray bytes
+ * are invalid UTF-8, on which llama-server fails the request, and servers differ in how they print special tokens.
+ */
+function favouringWords(output: Matrix, shape: Shape, random: Random): Matrix {
+  const quiet = (row: number, count: number) => ({
+    row,
+    data: scaledBlocks(output.type, random.bytes(count * rowBytes(output)), WEIGHT_DEVIATION / 4),
+  });
+  return { ...output, patches: [quiet(0, 256), quiet(shape.firstSpecial, SPECIAL_IDS)] };
+}
+
+/** Every tensor of the model, with the names and dimensions that llama.cpp's converter gives them. */
+export function listTensors(shape: Shape, { base, rich, head }: Mix, mtp: boolean, random: Random): Tensor[] {
+  const { width, headSize, feedForward, delta } = shape;
+
+  function floats(name: string, dimensions: number[], mean: number, deviation: number): Floats {
+    const count = dimensions.reduce((a, b) => a * b);
+    return { name, dimensions, values: random.normal(count, mean, deviation) };
+  }
+
+  const norm = (name: string, size = width): Floats => floats(`${name}.weight`, [size], 1, 0.05);
+
+  function attention(sensitive: BlockType): Tensor[] {
+    const queries = shape.heads * headSize;
+    return [
+      // A hybrid's query projection also yields the output gate.
+      matrix("attn_q", width, delta ? 2 * queries : queries, base),
+      matrix("attn_k", width, shape.kvHeads * headSize, base),
+      matrix("attn_v", width, shape.kvHeads * headSize, sensitive),
+      matrix("attn_output", queries, width, base),
+      ...(shape.architecture === "llama" ? [] : [norm("attn_q_norm", headSize), norm("attn_k_norm", headSize)]),
+    ];
+  }
+
+  function deltaNet({ keyHeads, valueHeads }: NonNullable<Shape["delta"]>, sensitive: BlockType): Tensor[] {
+    const values = valueHeads * DELTA_HEAD_SIZE;
+    const channels = 2 * keyHeads * DELTA_HEAD_SIZE + values;
+    return [
+      matrix("attn_qkv", width, channels, sensitive),
+      matrix("attn_gate", width, values, base),
+      floats("ssm_conv1d.weight", [CONV_KERNEL, channels], 0, 0.4),
+      floats("ssm_dt.bias", [valueHeads], -3, 1),
+      floats("ssm_a", [valueHeads], -0.3, 0.05),
+      matrix("ssm_beta", width, valueHeads, base),
+      matrix("ssm_alpha", width, valueHeads, base),
+      norm("ssm_norm", DELTA_HEAD_SIZE),
+      matrix("ssm_out", values, width, base),
+    ];
+  }
+
+  function block(layer: number): Tensor[] {
+    const isMtp = layer === shape.layers;
+    const sensitive = hasMoreBits(layer, shape.layers) ? rich : base;
+    const isRecurrent = delta && !isMtp && (layer + 1) % ATTENTION_INTERVAL !== 0;
+    const tensors = [
+      norm("attn_norm"),
+      norm(feedForwardNorm(shape)),
+      ...(isRecurrent ? deltaNet(delta, sensitive) : attention(sensitive)),
+      matrix("ffn_gate", width, feedForward, base),
+      matrix("ffn_up", width, feedForward, base),
+      matrix("ffn_down", feedForward, width, sensitive),
+    ];
+    if (isMtp) {
+      tensors.push(matrix("nextn.eh_proj", 2 * width, width, base));
+      tensors.push(norm("nextn.enorm"), norm("nextn.hnorm"), norm("nextn.shared_head_norm"));
+    }
+    return tensors.map((tensor) => ({ ...tensor, name: `blk.${layer}.${tensor.name}` }));
+  }
+
+  return [
+    ...(shape.tied ? [] : [matrix("token_embd", width, shape.vocabulary, base)]),
+    favouringWords(matrix(shape.tied ? "token_embd" : "output", width, shape.vocabulary, head), shape, random),
+    norm("output_norm"),
+    ...Array.from({ length: shape.layers + Number(mtp) }, (_, layer) => block(layer)).flat(),
+  ];
+}

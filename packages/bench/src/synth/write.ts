@@ -1,0 +1,140 @@
+import { mkdir, open, rename, rm } from "node:fs/promises";
+import { dirname } from "node:path";
+import { BenchError } from "../errors.ts";
+import { Random } from "../random.ts";
+import { BlockPool, type BlockType } from "./blocks.ts";
+import { bytesOf, ggufHeader, type Metadata, padding } from "./gguf.ts";
+import { plantOutliers } from "./outliers.ts";
+import { ATTENTION_INTERVAL, CONV_KERNEL, DELTA_HEAD_SIZE, SHAPES, type Shape } from "./shapes.ts";
+import { listTensors, QUANTS, rowBytes, type Tensor, tensorBytes } from "./tensors.ts";
+import { tokenizerMetadata } from "./vocabulary.ts";
+
+export interface SyntheticModelOptions {
+  shape: keyof typeof SHAPES;
+  quant: keyof typeof QUANTS;
+  /** Replaced only once the new file is complete. */
+  path: string;
+  /** Adds a multi-token prediction block. Hybrids only. */
+  mtp?: boolean;
+  /** Cuts the depth of the shape. */
+  layers?: number;
+  /** Plants activations past the range of F16. */
+  outliers?: boolean;
+  /** The same options and seed give the same bytes. */
+  seed?: number;
+  signal?: AbortSignal;
+  onProgress?: (writtenBytes: number, totalBytes: number) => void;
+}
+
+export const syntheticShapes = Object.keys(SHAPES) as SyntheticModelOptions["shape"][];
+export const syntheticQuants = Object.keys(QUANTS) as SyntheticModelOptions["quant"][];
+
+function checkedShape({ shape: name, quant, layers, mtp }: SyntheticModelOptions): Shape {
+  if (!syntheticShapes.includes(name)) throw new BenchError(`no shape "${name}"; use ${syntheticShapes.join(", ")}`);
+  if (!syntheticQuants.includes(quant)) throw new BenchError(`no quant "${quant}"; use ${syntheticQuants.join(", ")}`);
+  const shape: Shape = SHAPES[name];
+  if (mtp && !shape.delta) throw new BenchError(`${name} has no MTP block; leave mtp out or use a hybrid shape`);
+  if (layers === undefined) return shape;
+  // llama.cpp aborts on a hybrid that has no attention layer.
+  const least = shape.delta ? ATTENTION_INTERVAL : 1;
+  if (!Number.isInteger(layers) || layers < least || layers > shape.layers) {
+    throw new BenchError(`layers is ${layers}; ${name} can be cut to between ${least} and ${shape.layers}`);
+  }
+  return { ...shape, layers };
+}
+
+function architectureMetadata(shape: Shape, mtp: boolean): Metadata {
+  const { delta } = shape;
+  const keys: Metadata = {
+    block_count: shape.layers + Number(mtp),
+    context_length: shape.context,
+    embedding_length: shape.width,
+    feed_forward_length: shape.feedForward,
+    "attention.head_count": shape.heads,
+    "attention.head_count_kv": shape.kvHeads,
+    "attention.key_length": shape.headSize,
+    "attention.value_length": shape.headSize,
+    "attention.layer_norm_rms_epsilon": { float: shape.epsilon },
+    "rope.freq_base": { float: shape.ropeBase },
+    "rope.dimension_count": delta ? 64 : shape.headSize,
+    ...(delta && {
+      "rope.dimension_sections": Int32Array.of(11, 11, 10, 0),
+      "ssm.conv_kernel": CONV_KERNEL,
+      "ssm.state_size": DELTA_HEAD_SIZE,
+      "ssm.group_count": delta.keyHeads,
+      "ssm.time_step_rank": delta.valueHeads,
+      "ssm.inner_size": delta.valueHeads * DELTA_HEAD_SIZE,
+      full_attention_interval: ATTENTION_INTERVAL,
+    }),
+    ...(mtp && { nextn_predict_layers: 1 }),
+  };
+  return Object.fromEntries(Object.entries(keys).map(([key, value]) => [`${shape.architecture}.${key}`, value]));
+}
+
+function poolsFor(tensors: Tensor[], random: Random): Map<BlockType, BlockPool> {
+  const needed = new Map<BlockType, number>();
+  for (const tensor of tensors) {
+    if ("type" in tensor) needed.set(tensor.type, (needed.get(tensor.type) ?? 0) + tensorBytes(tensor));
+  }
+  return new Map([...needed].map(([type, bytes]) => [type, new BlockPool(type, bytes, random)]));
+}
+
+/** The file as a series of writes. */
+function* fileWrites(header: Buffer, tensors: Tensor[], random: Random): Generator<[position: number, data: Buffer]> {
+  const pools = poolsFor(tensors, random);
+  yield [0, header];
+  let end = header.length;
+  for (const tensor of tensors) {
+    const start = end;
+    const pieces = "type" in tensor ? pools.get(tensor.type)!.take(tensorBytes(tensor)) : [bytesOf(tensor.values)];
+    for (const piece of [...pieces, padding(tensorBytes(tensor))]) {
+      yield [end, piece];
+      end += piece.length;
+    }
+    if ("type" in tensor)
+      for (const { row, data } of tensor.patches ?? []) yield [start + row * rowBytes(tensor), data];
+  }
+}
+
+/**
+ * Writes a GGUF with a real model's shapes and mix of weight types, and random weights. It is right for speed and
+ * for agreement between engines, and says nothing about quality or the acceptance of drafts.
+ */
+export async function writeSyntheticModel(options: SyntheticModelOptions): Promise<{ bytes: number }> {
+  const { quant, path, mtp = false, seed = 1 } = options;
+  const shape = checkedShape(options);
+  const tensors = listTensors(shape, QUANTS[quant], mtp, new Random("floats", seed));
+  if (options.outliers) plantOutliers(tensors, shape, new Random("outliers", seed));
+  const metadata: Metadata = {
+    "general.architecture": shape.architecture,
+    "general.name": `synthetic-${options.shape}-${quant}`,
+    "general.file_type": QUANTS[quant].fileType,
+    "general.quantization_version": 2,
+    ...architectureMetadata(shape, mtp),
+    ...tokenizerMetadata(shape),
+  };
+  const header = ggufHeader(metadata, tensors);
+  const bytes = tensors.map(tensorBytes).reduce((sum, size) => sum + size + padding(size).length, header.length);
+
+  await mkdir(dirname(path), { recursive: true });
+  const partial = `${path}.${process.pid}.partial`;
+  const file = await open(partial, "w");
+  try {
+    let written = 0;
+    for (const [position, data] of fileWrites(header, tensors, new Random("blocks", seed))) {
+      options.signal?.throwIfAborted();
+      // A nearly full disk takes only part of a write, and fails the next one.
+      for (let done = 0; done < data.length; ) {
+        done += (await file.write(data, done, data.length - done, position + done)).bytesWritten;
+      }
+      written = Math.max(written, position + data.length);
+      options.onProgress?.(written, bytes);
+    }
+    await file.close();
+    await rename(partial, path);
+  } finally {
+    await file.close();
+    await rm(partial, { force: true });
+  }
+  return { bytes };
+}

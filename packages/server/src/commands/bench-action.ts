@@ -1,0 +1,33 @@
+import { constants } from "node:os";
+import { BenchError } from "@luce/bench";
+import { InvalidArgumentError } from "commander";
+import { Progress } from "./bench-progress.ts";
+
+const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+/** Runs a subcommand. A signal asks it to wind up, and a problem that the user can fix is shown without a stack. */
+export async function attended(work: (signal: AbortSignal, progress: Progress) => Promise<void>): Promise<void> {
+  const controller = new AbortController();
+  const progress = new Progress();
+  let signalExitCode: number | undefined;
+  const interrupt = (name: (typeof SIGNALS)[number]): void => {
+    signalExitCode = 128 + constants.signals[name];
+    controller.abort(new BenchError(`interrupted by ${name}`));
+  };
+  for (const name of SIGNALS) process.on(name, interrupt);
+  try {
+    await work(controller.signal, progress);
+  } catch (error) {
+    if (!(error instanceof BenchError || (error instanceof Error && "syscall" in error))) throw error;
+    progress.line(`error: ${error.message}`);
+    process.exitCode = signalExitCode ?? 1;
+  } finally {
+    progress.clear();
+    for (const name of SIGNALS) process.off(name, interrupt);
+  }
+}
+
+export function wholeNumber(text: string): number {
+  if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError("Give a whole number.");
+  return Number(text);
+}

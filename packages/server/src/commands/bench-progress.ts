@@ -1,0 +1,24 @@
+/** Progress on stderr. A terminal gets a status line that rewrites itself; a log gets one every so often. */
+export class Progress {
+  #lastWrite = performance.now();
+
+  /** A line that stays. */
+  line(text: string): void {
+    this.clear();
+    process.stderr.write(`${text}\n`);
+    this.#lastWrite = performance.now();
+  }
+
+  /** What is going on at the moment. It can be called at any rate. */
+  status(text: string): void {
+    const { isTTY, columns } = process.stderr;
+    if (performance.now() - this.#lastWrite < (isTTY ? 100 : 10_000)) return;
+    this.clear();
+    process.stderr.write(isTTY ? text.slice(0, (columns || 80) - 1) : `${text}\n`);
+    this.#lastWrite = performance.now();
+  }
+
+  clear(): void {
+    if (process.stderr.isTTY) process.stderr.write("\r\x1b[K");
+  }
+}
