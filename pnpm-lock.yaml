@@ -248,9 +248,6 @@ importers:
 
   packages/qwen:
     dependencies:
-      '@huggingface/gguf':
-        specifier: ^0.4.6
-        version: 0.4.6
       '@huggingface/hub':
         specifier: ^2.17.11
         version: 2.17.11
@@ -269,6 +266,13 @@ importers:
       tokenizers:
         specifier: ^0.23.2
         version: 0.23.2
+      zod:
+        specifier: ^4.6.7
+        version: 4.6.7
+    devDependencies:
+      '@huggingface/gguf':
+        specifier: ^0.4.6
+        version: 0.4.6
 
   packages/server:
     dependencies:
