@@ -1,0 +1,36 @@
+#!/usr/bin/env node
+import { ModelError, RequestError } from "@luce/qwen";
+import { Command } from "commander";
+import manifest from "../package.json" with { type: "json" };
+import { benchCommand } from "./commands/bench.ts";
+import { pullCommand } from "./commands/pull.ts";
+import { runCommand } from "./commands/run.ts";
+import { serveCommand } from "./commands/serve.ts";
+
+/** What the user can put right is told in a line. Anything else is our fault, and keeps its stack. */
+function explain(error: unknown): unknown {
+  if (error instanceof Error && "syscall" in error) {
+    return `error: ${error.message}${error.syscall === "listen" ? "; choose another --port or --host" : ""}`;
+  }
+  const expected = error instanceof ModelError || error instanceof RequestError || error instanceof RangeError;
+  return expected ? `error: ${error.message}` : error;
+}
+
+// A reader such as `head` has had enough.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE") throw error;
+  process.exit();
+});
+
+new Command("luce")
+  .description("Serve Qwen3.6-family models to many requests at once.")
+  .version(manifest.version)
+  .addCommand(runCommand())
+  .addCommand(serveCommand())
+  .addCommand(pullCommand())
+  .addCommand(benchCommand())
+  .parseAsync()
+  .catch((error: unknown) => {
+    console.error(explain(error));
+    process.exitCode = 1;
+  });

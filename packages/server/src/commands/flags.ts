@@ -1,0 +1,56 @@
+import { type LoadOptions, loadModel, type Model, policyFromEnvironment } from "@luce/qwen";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { withProgress } from "../terminal/progress.ts";
+
+export const SOURCE_HELP = "a GGUF file, a safetensors folder, or hf:owner/repo[:Q4_K_M]";
+
+export interface ModelFlags
+  extends Pick<LoadOptions, "device" | "kvTokens" | "maxSequences" | "memory" | "threads" | "kvType" | "fusion"> {
+  model: string;
+  context?: number;
+}
+
+/** Adds the flags of every command that loads a model. */
+export function addModelFlags(command: Command): Command {
+  return command
+    .requiredOption("-m, --model <source>", SOURCE_HELP)
+    .option("--device <name>", "auto, cpu, cuda, hip, vulkan, or a name such as CUDA1 (default: auto)")
+    .option("--context <tokens>", "most tokens in one request (default: the model's, or the pool)", wholeNumber(1))
+    .option("--kv-tokens <tokens>", "the pool that requests share (default: from free memory)", wholeNumber(1))
+    .option("--max-sequences <count>", "most requests running at once (default: from free memory)", wholeNumber(1))
+    .option("--memory <size>", "most device memory to use, such as 23GiB (default: what is free)", bytes)
+    .option("--threads <count>", "CPU threads (default: the available cores)", wholeNumber(1))
+    .addOption(new Option("--kv-type <type>", "precision of keys and values (default: F16)").choices(["F16", "F32"]))
+    .option("--no-fusion", "spell Luce's operations in stock ggml operations");
+}
+
+/** Loads the model that the flags and the environment describe, showing progress. */
+export function openModel(flags: ModelFlags, signal: AbortSignal): Promise<Model> {
+  const { model, context, device, kvTokens, maxSequences, memory, threads, kvType, fusion } = flags;
+  const planner = policyFromEnvironment(process.env);
+  const options = { contextLength: context, device, kvTokens, maxSequences, memory, threads, kvType, fusion, planner };
+  return withProgress((onProgress) => loadModel(model, { ...options, onProgress, signal }));
+}
+
+export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (text: string) => number {
+  return (text) => {
+    const value = /^\d+$/.test(text) ? Number(text) : Number.NaN;
+    if (value >= least && value <= most) return value;
+    throw new InvalidArgumentError(`Give a whole number from ${least}${value > most ? ` to ${most}` : ""}.`);
+  };
+}
+
+export function decimal(text: string): number {
+  if (/^(\d+\.?\d*|\.\d+)$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a number from 0, such as 0.7.");
+}
+
+/** The unit is required: a bare 23 or 23G could mean several things. */
+function bytes(text: string): number {
+  const [, amount, prefix = "", binary] = /^(\d+(?:\.\d+)?) ?(?:([kmgt])(i)?)?b$/i.exec(text) ?? [];
+  const value = Math.floor(
+    Number(amount) * (binary ? 1024 : 1000) ** ["", "k", "m", "g", "t"].indexOf(prefix.toLowerCase()),
+  );
+  if (value > 0) return value;
+  throw new InvalidArgumentError("Give a size with its unit, such as 23GiB, 24GB or 512MiB.");
+}

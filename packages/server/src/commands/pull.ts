@@ -1,0 +1,19 @@
+import { pullModel } from "@luce/qwen";
+import { Command } from "commander";
+import { withProgress } from "../terminal/progress.ts";
+import { SOURCE_HELP } from "./flags.ts";
+import { interruptible } from "./interrupt.ts";
+
+export function pullCommand(): Command {
+  return new Command("pull")
+    .description("download a model, and print where it is")
+    .argument("[source]", SOURCE_HELP)
+    .option("-m, --model <source>", "the same, as the other commands spell it")
+    .action((argument: string | undefined, { model }: { model?: string }, command: Command) => {
+      const source = argument ?? model;
+      if (!source || (argument && model)) return command.error("error: name one model, such as hf:owner/repo:Q4_K_M");
+      return interruptible(async (signal) => {
+        console.log(await withProgress((onProgress) => pullModel(source, { onProgress, signal })));
+      });
+    });
+}

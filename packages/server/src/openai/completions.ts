@@ -1,0 +1,56 @@
+import type { Model } from "@luce/qwen";
+import * as z from "zod";
+import type { Job } from "../together.ts";
+import { common, fields, generationOptions, readBody, topCount, unsupported } from "./fields.ts";
+import { completionLogprobs } from "./logprobs.ts";
+import { type Format, reply, textOf } from "./reply.ts";
+
+/** OpenAI's default on this route. */
+const DEFAULT_MAX_TOKENS = 16;
+const MAX_PROMPTS = 256;
+
+type Prompt = string | number[];
+
+/** Stops at the first bad id, where a schema for each would describe millions. The model checks their range. */
+function isPrompt(value: unknown): value is Prompt {
+  return typeof value === "string" || (Array.isArray(value) && value.every(Number.isInteger));
+}
+
+const prompts = z.preprocess(
+  (value) => (isPrompt(value) ? [value] : value),
+  z
+    .custom<Prompt[]>((value) => Array.isArray(value) && value.every(isPrompt), {
+      error: "expected text, a list of token ids, or a list of those",
+    })
+    .refine((list) => list.length <= MAX_PROMPTS, { error: `send at most ${MAX_PROMPTS} prompts in one request` }),
+);
+
+const schema = fields({
+  ...common.shape,
+  prompt: prompts,
+  logprobs: topCount.optional(),
+  best_of: unsupported(1),
+  echo: unsupported(false),
+  suffix: unsupported(""),
+});
+
+export async function completions(model: Model, request: Request): Promise<Response> {
+  const body = await readBody(request, schema);
+  const { logprobs } = body;
+  const options = { ...generationOptions(body), maxTokens: body.max_tokens ?? DEFAULT_MAX_TOKENS, logprobs };
+  const jobs = body.prompt.map(
+    (prompt): Job =>
+      (signal) =>
+        model.complete({ ...options, prompt, signal }),
+  );
+  const format: Format = {
+    idPrefix: "cmpl",
+    object: "text_completion",
+    chunkObject: "text_completion",
+    writer() {
+      const logprobsOf = logprobs === undefined ? () => null : completionLogprobs();
+      return (tokens) => ({ text: textOf(tokens), logprobs: logprobsOf(tokens) });
+    },
+  };
+  return reply(model, jobs, body, format, request.signal);
+}
