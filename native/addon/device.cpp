@@ -1,0 +1,123 @@
+// A device's life, and the tensors stored on it.
+#include "addon/device.h"
+
+#include <dlfcn.h>
+
+#include <map>
+#include <stdexcept>
+
+#include "addon/guard.h"
+
+namespace luce {
+namespace {
+
+template <class Function>
+Function * extension(ggml_backend_dev_t device, const char * name) {
+  return reinterpret_cast<Function *>(ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(device), name));
+}
+
+ggml_context_ptr context_for(size_t tensors) {
+  return ggml_context_ptr(ggml_init({tensors * ggml_tensor_overhead(), nullptr, true}));
+}
+
+ggml_tensor * product_with(ggml_context * context, ggml_tensor * matrix) {
+  return ggml_mul_mat(context, matrix, ggml_new_tensor_2d(context, GGML_TYPE_F32, matrix->ne[0], 16));
+}
+
+}  // namespace
+
+Device::Device(const std::string & name, int threads, const std::string & kernel_library)
+    : handle(ggml_backend_dev_by_name(name.c_str())) {
+  if (handle) backend.reset(ggml_backend_dev_init(handle, nullptr));
+  if (!backend) throw std::runtime_error("device " + name + " did not start");
+  if (const auto create = extension<decltype(ggml_threadpool_new)>(handle, "ggml_threadpool_new")) {
+    ggml_threadpool_params params = ggml_threadpool_params_default(threads);
+    threadpool.reset(create(&params), extension<decltype(ggml_threadpool_free)>(handle, "ggml_threadpool_free"));
+    extension<decltype(ggml_backend_cpu_set_threadpool)>(handle, "ggml_backend_cpu_set_threadpool")(backend.get(),
+                                                                                                   threadpool.get());
+    extension<void(ggml_backend_t, int)>(handle, "ggml_backend_set_n_threads")(backend.get(), threads);
+  }
+  if (kernel_library.empty()) return;
+  void * library = dlopen(kernel_library.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void * open = library ? dlsym(library, "luce_open_kernels") : nullptr;
+  if (!open) throw std::runtime_error(std::string("Luce's kernels did not load: ") + dlerror());
+  kernels.reset(reinterpret_cast<decltype(&luce_open_kernels)>(open)(backend.get()));
+}
+
+Device::~Device() {
+  ggml_backend_synchronize(backend.get());
+  programs.clear();
+  kernels.reset();
+}
+
+ggml_backend_buffer_type_t Device::place(const TensorSpec & spec) const {
+  const auto extra_types = extension<ggml_backend_buffer_type_t *(ggml_backend_dev_t)>(
+      handle, "ggml_backend_dev_get_extra_bufts");
+  if (spec.layout == Layout::reordered && extra_types) {
+    for (ggml_backend_buffer_type_t * type = extra_types(handle); type && *type; type++) {
+      const ggml_context_ptr context = context_for(3);
+      const ggml_backend_buffer_ptr empty(ggml_backend_buft_alloc_buffer(*type, 0));
+      ggml_tensor * matrix = ggml_new_tensor_2d(context.get(), spec.type, spec.columns, spec.rows);
+      matrix->buffer = empty.get();
+      if (ggml_backend_dev_supports_op(handle, product_with(context.get(), matrix))) return *type;
+    }
+  }
+  return ggml_backend_dev_buffer_type(handle);
+}
+
+void Device::allocate(int id, const std::vector<TensorSpec> & specs) {
+  std::map<ggml_backend_buffer_type_t, std::vector<TensorSpec>> places;
+  for (const TensorSpec & spec : specs) places[place(spec)].push_back(spec);
+
+  Store store;
+  TensorsById made;
+  for (const auto & [type, group] : places) {
+    ggml_context * context = store.contexts.emplace_back(context_for(group.size())).get();
+    for (const TensorSpec & s : group)
+      guarded([&] { made[s.id] = ggml_new_tensor_4d(context, s.type, s.columns, s.rows, s.planes, s.volumes); });
+    if (!store.buffers.emplace_back(ggml_backend_alloc_ctx_tensors_from_buft(context, type))) {
+      const size_t mebibytes = ggml_backend_alloc_ctx_tensors_from_buft_size(context, type) >> 20;
+      throw std::runtime_error("out of memory: no room for " + std::to_string(mebibytes) + " MiB of tensors");
+    }
+  }
+  for (const TensorSpec & spec : specs) {
+    store.ids.push_back(spec.id);
+    if (spec.layout == Layout::packed) packed.insert(spec.id);
+  }
+  tensors.merge(made);
+  stores[id] = std::move(store);
+}
+
+void Device::write(int id, const uint8_t * bytes, size_t size) {
+  ggml_tensor * tensor = tensors.at(id);
+  if (size != ggml_nbytes(tensor)) throw std::runtime_error("the data is not the size of the tensor");
+  ggml_backend_synchronize(backend.get());
+  ggml_backend_tensor_set(tensor, bytes, 0, size);
+  if (packed.count(id)) kernels->pack(tensor);
+}
+
+Bytes Device::read(int id) {
+  const ggml_tensor * tensor = tensors.at(id);
+  Bytes bytes(ggml_nbytes(tensor));
+  ggml_backend_synchronize(backend.get());
+  ggml_backend_tensor_get(tensor, bytes.data(), 0, bytes.size());
+  return bytes;
+}
+
+void Device::release(int id) {
+  const auto program = programs.find(id);
+  if (program == programs.end() || program->second.capture) ggml_backend_synchronize(backend.get());
+  programs.erase(id);
+  if (const auto store = stores.extract(id))
+    for (const int tensor : store.mapped().ids) tensors.erase(tensor), packed.erase(tensor);
+}
+
+std::pair<bool, bool> supports_matrix(ggml_backend_dev_t device, ggml_type type, int64_t columns) {
+  const ggml_context_ptr context = context_for(5);
+  ggml_tensor * matrix = ggml_new_tensor_2d(context.get(), type, columns, 256);
+  ggml_tensor * lookup = ggml_get_rows(context.get(), matrix, ggml_new_tensor_1d(context.get(), GGML_TYPE_I32, 1));
+  return {ggml_backend_dev_supports_op(device, product_with(context.get(), matrix)),
+          ggml_backend_dev_supports_op(device, lookup)};
+}
+
+}  // namespace luce

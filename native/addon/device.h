@@ -1,0 +1,82 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <unordered_set>
+
+#include "addon/program.h"
+#include "ggml-cpu.h"
+
+namespace luce {
+
+using Bytes = std::vector<uint8_t>;
+using Result = std::vector<Bytes>;
+// What is left of a job once it is queued on the device: wait, and give the result. Any thread may call it.
+using Completion = std::function<Result()>;
+
+// `reordered`: any layout that the back end likes for products. `packed`: that of Luce's GPU kernels.
+enum class Layout { plain, reordered, packed };
+
+struct TensorSpec {
+  int id;
+  ggml_type type;
+  int64_t columns, rows, planes, volumes;
+  Layout layout;
+};
+
+struct Step {
+  int program;
+  std::vector<Bytes> inputs;  // each may be shorter than its tensor
+  std::vector<int32_t> extents;
+  bool timed;  // the result ends with the milliseconds of each node, as floats
+};
+
+// One ggml back end with all that lives on it. One thread uses it. Failures are thrown.
+class Device {
+ public:
+  Device(const std::string & name, int threads, const std::string & kernel_library);
+  ~Device();
+
+  void allocate(int store, const std::vector<TensorSpec> & specs);
+  void write(int tensor, const uint8_t * bytes, size_t size);
+  Bytes read(int tensor);
+  void define(int program, std::vector<double> code, bool replayed);
+  Completion run(const Step & step);
+  // Frees a store or a program.
+  void release(int id);
+
+  ggml_backend_dev_t handle;
+  std::unique_ptr<Kernels> kernels;  // null if ggml runs everything
+  size_t arena_bytes() const;
+
+ private:
+  struct Store {
+    std::vector<int> ids;
+    std::vector<ggml_context_ptr> contexts;
+    std::vector<ggml_backend_buffer_ptr> buffers;
+  };
+
+  ggml_backend_buffer_type_t place(const TensorSpec & spec) const;
+  void prepare(Program & program);
+  void compute(ggml_cgraph * graph, int first, int end);
+  void walk(ggml_cgraph * graph, const int32_t * extents);
+  Bytes walk_timed(const Program & program, const int32_t * extents);
+  std::shared_ptr<ggml_backend_buffer> borrow_staging(size_t size);
+
+  ggml_backend_ptr backend;
+  std::shared_ptr<ggml_threadpool> threadpool;
+  // All programs share one arena. When it grows it moves, and its epoch tells them to take new addresses.
+  ggml_gallocr_ptr arena;
+  uint64_t arena_epoch = 1;
+  std::unordered_map<int, Store> stores;
+  TensorsById tensors;
+  std::unordered_set<int> packed;
+  std::unordered_map<int, Program> programs;
+  std::mutex staging_lock;
+  std::vector<ggml_backend_buffer_ptr> idle_staging;
+};
+
+// Whether a device can multiply by a matrix of this type and row length, and whether it can look up its rows.
+std::pair<bool, bool> supports_matrix(ggml_backend_dev_t device, ggml_type type, int64_t columns);
+
+}  // namespace luce

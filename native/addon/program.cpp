@@ -1,0 +1,157 @@
+#include "addon/program.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "addon/guard.h"
+#include "cpu/kernels.h"
+
+namespace luce {
+namespace {
+
+struct Node {
+  Program & program;
+  const TensorsById & stored;
+  ggml_context * c;
+  ggml_type type;
+  int64_t ne[4];
+  ggml_tensor * s[GGML_MAX_SRC];
+  int sources;
+  const double * p;
+  int params;
+};
+
+template <Op op, ggml_custom_op_t cpu_kernel = nullptr>
+ggml_tensor * custom(Node & n) {
+  Call & call = n.program.calls.emplace_back(Call{op, {}});
+  std::copy_n(n.p, std::min<size_t>(n.params, std::size(call.params)), call.params);
+  return ggml_custom_4d(n.c, n.type, n.ne[0], n.ne[1], n.ne[2], n.ne[3], n.s, n.sources, cpu_kernel, GGML_N_TASKS_MAX,
+                        &call);
+}
+
+template <ggml_tensor * (*make)(ggml_context *, ggml_tensor *)>
+ggml_tensor * unary(Node & n) {
+  return make(n.c, n.s[0]);
+}
+
+template <ggml_tensor * (*make)(ggml_context *, ggml_tensor *, ggml_tensor *)>
+ggml_tensor * binary(Node & n) {
+  return make(n.c, n.s[0], n.s[1]);
+}
+
+ggml_tensor * stored(Node & n) {
+  const auto found = n.stored.find(int(n.p[0]));
+  if (found == n.stored.end()) throw std::runtime_error("the graph reads a tensor that is not allocated");
+  return found->second;
+}
+
+ggml_tensor * input(Node & n) {
+  ggml_tensor * tensor = ggml_new_tensor(n.c, n.type, 4, n.ne);
+  ggml_set_input(tensor);
+  n.program.inputs.push_back(tensor);
+  return tensor;
+}
+
+ggml_tensor * view(Node & n) {
+  return ggml_view_4d(n.c, n.s[0], n.ne[0], n.ne[1], n.ne[2], n.ne[3], n.p[1], n.p[2], n.p[3], n.p[0]);
+}
+
+ggml_tensor * mul_mat(Node & n) {
+  ggml_tensor * product = ggml_mul_mat(n.c, n.s[0], n.s[1]);
+  ggml_prec_set_acc(product, GGML_PREC_F32);  // sums of real activations overflow F16
+  return product;
+}
+
+ggml_tensor * rope(Node & n) {
+  return ggml_rope_ext(n.c, n.s[0], n.s[1], nullptr, n.p[0], n.p[2] ? GGML_ROPE_TYPE_NORMAL : GGML_ROPE_TYPE_NEOX, 0,
+                       n.p[1], 1, 0, 1, 0, 0);
+}
+
+const struct {
+  const char * name;
+  ggml_tensor * (*make)(Node &);
+} operations[] = {
+    {"stored", stored},
+    {"input", input},
+    {"view", view},
+    {"permute", [](Node & n) { return ggml_permute(n.c, n.s[0], n.p[0], n.p[1], n.p[2], n.p[3]); }},
+    {"contiguous", unary<ggml_cont>},
+    {"cast", [](Node & n) { return ggml_cast(n.c, n.s[0], n.type); }},
+    {"copy", binary<ggml_cpy>},
+    {"concat", [](Node & n) { return ggml_concat(n.c, n.s[0], n.s[1], n.p[0]); }},
+    {"pad", [](Node & n) { return ggml_pad(n.c, n.s[0], n.p[0], 0, 0, 0); }},
+    {"fill", [](Node & n) { return ggml_fill(n.c, n.s[0], n.p[0]); }},
+    {"getRows", binary<ggml_get_rows>},
+    {"setRows", [](Node & n) { return ggml_set_rows(n.c, n.s[0], n.s[1], n.s[2]); }},
+    {"add", binary<ggml_add>},
+    {"sub", binary<ggml_sub>},
+    {"mul", binary<ggml_mul>},
+    {"scale", [](Node & n) { return ggml_scale_bias(n.c, n.s[0], n.p[0], n.p[1]); }},
+    {"silu", unary<ggml_silu>},
+    {"sigmoid", unary<ggml_sigmoid>},
+    {"softplus", unary<ggml_softplus>},
+    {"step", unary<ggml_step>},
+    {"log", unary<ggml_log>},
+    {"swiglu", binary<ggml_swiglu_split>},
+    {"rmsNorm", [](Node & n) { return ggml_rms_norm(n.c, n.s[0], n.p[0]); }},
+    {"softmax", [](Node & n) { return ggml_soft_max_ext(n.c, n.s[0], nullptr, n.p[0], 0); }},
+    {"maskFuture", [](Node & n) { return ggml_diag_mask_inf(n.c, n.s[0], n.p[0]); }},
+    {"sum", unary<ggml_sum_rows>},
+    {"cumulativeSum", unary<ggml_cumsum>},
+    {"rank", [](Node & n) { return ggml_argsort(n.c, n.s[0], GGML_SORT_ORDER_DESC); }},
+    {"mulMat", mul_mat},
+    {"rope", rope},
+    {"ssmConv", binary<ggml_ssm_conv>},
+    {"deltaNet", [](Node & n) { return ggml_gated_delta_net(n.c, n.s[0], n.s[1], n.s[2], n.s[3], n.s[4], n.s[5], 1); }},
+    {"attentionPrepare", custom<Op::attention_prepare, cpu::attention_prepare>},
+    {"pagedAttention", custom<Op::paged_attention, cpu::paged_attention>},
+    {"causalConv", custom<Op::causal_conv, cpu::causal_conv>},
+    {"gatedDelta", custom<Op::gated_delta, cpu::gated_delta>},
+    {"sample", custom<Op::sample, cpu::sample>},
+    {"halve", custom<Op::halve>},
+    {"product", custom<Op::product>},
+    {"scratch", custom<Op::scratch>},
+};
+
+constexpr size_t least_words_per_node = 9;
+
+}  // namespace
+
+std::vector<std::string> operation_names() {
+  std::vector<std::string> names;
+  for (const auto & operation : operations) names.push_back(operation.name);
+  return names;
+}
+
+void Program::build(const TensorsById & tensors) {
+  capture.reset();
+  arena_epoch = 0;
+  nodes.clear(), inputs.clear(), outputs.clear(), calls.clear();
+  const size_t most = code.size() / least_words_per_node + 1;
+  context.reset(ggml_init({most * ggml_tensor_overhead() + ggml_graph_overhead_custom(most, false), nullptr, true}));
+  graph = ggml_new_graph_custom(context.get(), most, false);
+
+  guarded([&] {
+    for (const double * word = code.data(); word < code.data() + code.size();) {
+      const auto & operation = operations[int(*word++)];
+      const bool is_output = *word++;
+      Node node{*this, tensors, context.get(), ggml_type(int(*word++)), {}, {}, 0, nullptr, 0};
+      for (int64_t & size : node.ne) size = *word++;
+      node.sources = *word++;
+      for (int i = 0; i < node.sources; i++, word++) node.s[i] = *word < 0 ? nullptr : nodes.at(size_t(*word));
+      node.params = *word++;
+      node.p = word;
+      word += node.params;
+
+      ggml_tensor * tensor = nodes.emplace_back(operation.make(node));
+      if (!std::equal(node.ne, node.ne + 4, tensor->ne) || tensor->type != node.type)
+        throw std::runtime_error(std::string("ggml gives another shape or type for ") + operation.name);
+      if (operation.make == stored) continue;
+      ggml_set_name(tensor, operation.name);
+      if (is_output) ggml_set_output(outputs.emplace_back(tensor));
+      ggml_build_forward_expand(graph, tensor);
+    }
+  });
+}
+
+}  // namespace luce

@@ -1,0 +1,177 @@
+// Running a program on a device.
+#include <algorithm>
+#include <chrono>
+#include <stdexcept>
+
+#include "addon/device.h"
+
+namespace luce {
+namespace {
+
+std::string describe(const ggml_tensor * tensor) {
+  std::string text = std::string(ggml_type_name(tensor->type)) + " [";
+  for (int i = 0; i < ggml_n_dims(tensor); i++) text += (i ? ", " : "") + std::to_string(tensor->ne[i]);
+  return text + "]";
+}
+
+struct Range {
+  Kernels * kernels;
+  uint64_t id;
+
+  Range(Kernels * kernels, const char * name) : kernels(kernels), id(kernels ? kernels->begin_range(name) : 0) {}
+  ~Range() {
+    if (kernels) kernels->end_range(id);
+  }
+};
+
+}  // namespace
+
+void Device::define(int id, std::vector<double> code, bool replayed) {
+  programs[id].code = std::move(code);
+  programs[id].replayed = replayed && kernels;
+}
+
+size_t Device::arena_bytes() const { return arena ? ggml_gallocr_get_buffer_size(arena.get(), 0) : 0; }
+
+void Device::prepare(Program & program) {
+  if (program.arena_epoch == arena_epoch) return;
+  const Range range(kernels.get(), "graph build");
+  if (program.capture) ggml_backend_synchronize(backend.get());
+  program.build(tensors);
+  for (int i = 0; i < program.graph->n_nodes; i++) {
+    const ggml_tensor * node = program.graph->nodes[i];
+    if ((kernels && node->op == GGML_OP_CUSTOM) || ggml_backend_supports_op(backend.get(), node)) continue;
+    throw std::runtime_error(std::string(ggml_backend_dev_name(handle)) + " can't run " + node->name + " from " +
+                             describe(node->src[0]) + " to " + describe(node));
+  }
+
+  if (!arena) arena.reset(ggml_gallocr_new(ggml_backend_dev_buffer_type(handle)));
+  const size_t before = arena_bytes();
+  // Only CUDA and HIP are known to wait for running work before they free a buffer.
+  if (!kernels) ggml_backend_synchronize(backend.get());
+  const bool fits = ggml_gallocr_reserve(arena.get(), program.graph) && ggml_gallocr_alloc_graph(arena.get(), program.graph);
+  if (!fits) arena.reset();
+  if (!fits || arena_bytes() != before) arena_epoch++;
+  if (!fits) throw std::runtime_error("out of memory: no room for the graph's intermediate results");
+  program.arena_epoch = arena_epoch;
+}
+
+void Device::compute(ggml_cgraph * graph, int first, int end) {
+  if (std::all_of(graph->nodes + first, graph->nodes + end, [](auto * n) { return ggml_op_is_empty(n->op); })) return;
+  ggml_cgraph part = *graph;
+  part.nodes += first;
+  part.n_nodes = end - first;
+  part.uid = 0;
+  const ggml_status status = ggml_backend_graph_compute_async(backend.get(), &part);
+  if (status != GGML_STATUS_SUCCESS) throw std::runtime_error(ggml_status_to_string(status));
+}
+
+// Hands each run of stock nodes to ggml, and launches Luce's kernels between them.
+void Device::walk(ggml_cgraph * graph, const int32_t * extents) {
+  int first = 0;
+  for (int i = 0; kernels && i < graph->n_nodes; i++) {
+    if (graph->nodes[i]->op != GGML_OP_CUSTOM) continue;
+    compute(graph, first, i);
+    kernels->launch(graph->nodes[i], extents);
+    first = i + 1;
+  }
+  compute(graph, first, graph->n_nodes);
+}
+
+Bytes Device::walk_timed(const Program & program, const int32_t * extents) {
+  std::vector<float> times;
+  int next = 0;
+  if (kernels) kernels->mark_time();
+  for (ggml_tensor * node : program.nodes) {
+    const auto start = std::chrono::steady_clock::now();
+    if (next < program.graph->n_nodes && program.graph->nodes[next] == node) {
+      if (kernels && node->op == GGML_OP_CUSTOM) kernels->launch(node, extents);
+      else compute(program.graph, next, next + 1);
+      next++;
+    }
+    if (kernels) {
+      kernels->mark_time();
+    } else {
+      ggml_backend_synchronize(backend.get());
+      times.push_back(std::chrono::duration<float, std::milli>(std::chrono::steady_clock::now() - start).count());
+    }
+  }
+  if (kernels) times = kernels->take_times();
+  const auto * bytes = reinterpret_cast<const uint8_t *>(times.data());
+  return Bytes(bytes, bytes + times.size() * sizeof(float));
+}
+
+// Page-locked where the device has such memory, so that copies are queued without waiting for earlier steps.
+std::shared_ptr<ggml_backend_buffer> Device::borrow_staging(size_t size) {
+  const std::lock_guard held(staging_lock);
+  ggml_backend_buffer_ptr buffer;
+  if (!idle_staging.empty()) {
+    buffer = std::move(idle_staging.back());
+    idle_staging.pop_back();
+  }
+  if (!buffer || ggml_backend_buffer_get_size(buffer.get()) < size) {
+    const auto host = ggml_backend_dev_host_buffer_type(handle);
+    buffer.reset(ggml_backend_buft_alloc_buffer(host ? host : ggml_backend_cpu_buffer_type(), size + (1 << 20)));
+    if (!buffer) throw std::runtime_error("out of memory: no room on the host for a step's inputs and outputs");
+  }
+  return {buffer.release(), [this](ggml_backend_buffer * returned) {
+            const std::lock_guard held(staging_lock);
+            idle_staging.emplace_back(returned);
+          }};
+}
+
+Completion Device::run(const Step & step) {
+  Program & program = programs.at(step.program);
+  prepare(program);
+
+  size_t total = 0;
+  std::vector<size_t> output_sizes;
+  for (const ggml_tensor * output : program.outputs) total += output_sizes.emplace_back(ggml_nbytes(output));
+  for (size_t i = 0; i < program.inputs.size(); i++) {
+    if (step.inputs.at(i).size() > ggml_nbytes(program.inputs[i])) throw std::runtime_error("an input is too long");
+    total += step.inputs[i].size();
+  }
+  const auto staging = borrow_staging(total);
+  auto * cursor = static_cast<uint8_t *>(ggml_backend_buffer_get_base(staging.get()));
+
+  {
+    const Range range(kernels.get(), "upload");
+    for (size_t i = 0; i < program.inputs.size(); cursor += step.inputs[i++].size()) {
+      std::copy(step.inputs[i].begin(), step.inputs[i].end(), cursor);
+      ggml_backend_tensor_set_async(backend.get(), program.inputs[i], cursor, 0, step.inputs[i].size());
+    }
+  }
+  Bytes times;
+  {
+    const Range range(kernels.get(), "compute");
+    if (step.timed) times = walk_timed(program, step.extents.data());
+    else if (program.capture) program.capture->replay();
+    else walk(program.graph, step.extents.data());
+  }
+  const uint8_t * outputs = cursor;
+  for (size_t i = 0; i < program.outputs.size(); cursor += output_sizes[i++])
+    ggml_backend_tensor_get_async(backend.get(), program.outputs[i], cursor, 0, output_sizes[i]);
+
+  const std::shared_ptr<ggml_backend_event> done(ggml_backend_event_new(handle), ggml_backend_event_free);
+  if (done) ggml_backend_event_record(done.get(), backend.get());
+  else ggml_backend_synchronize(backend.get());
+
+  // The direct run above has grown ggml's scratch pool, which can't allocate during a capture.
+  if (program.replayed && !program.capture) {
+    kernels->begin_capture();
+    walk(program.graph, step.extents.data());
+    program.capture = kernels->end_capture();
+  }
+
+  return [this, staging, done, outputs, output_sizes, times] {
+    if (done) ggml_backend_event_synchronize(done.get());
+    const Range range(kernels.get(), "readback");
+    Result result;
+    const uint8_t * from = outputs;
+    for (const size_t size : output_sizes) result.emplace_back(from, from + size), from += size;
+    if (!times.empty()) result.push_back(times);
+    return result;
+  };
+}
+
+}  // namespace luce

@@ -1,0 +1,216 @@
+#include "addon/worker.h"
+
+#include <atomic>
+#include <set>
+#include <utility>
+
+#include "addon/device.h"
+#include "addon/lane.h"
+
+namespace luce {
+namespace {
+
+// Shared by the JavaScript object and the jobs in flight.
+struct Channel {
+  std::mutex lock;
+  Napi::ThreadSafeFunction listener;
+  bool listening = true;
+  std::atomic<bool> working = false;
+  std::unique_ptr<Device> device;
+  Lane completions;
+
+  // Job 0 stands for all jobs: the device is lost.
+  void settle(int job, std::string error, Result result) {
+    const std::lock_guard held(lock);
+    if (!listening) return;
+    listener.NonBlockingCall([job, error = std::move(error), result = std::move(result)](Napi::Env env, Napi::Function call) {
+      Napi::Array buffers = Napi::Array::New(env);
+      for (const Bytes & bytes : result) {
+        Napi::ArrayBuffer buffer = Napi::ArrayBuffer::New(env, bytes.size());
+        std::copy(bytes.begin(), bytes.end(), static_cast<uint8_t *>(buffer.Data()));
+        buffers.Set(buffers.Length(), buffer);
+      }
+      call({Napi::Number::New(env, job), Napi::String::New(env, error), buffers});
+    });
+  }
+};
+
+// Never destroyed: threads may outlive the static objects.
+std::mutex & channels_lock = *new std::mutex;
+std::set<Channel *> & channels = *new std::set<Channel *>;
+thread_local Channel * own_channel = nullptr;
+thread_local std::string logged_errors;
+
+Bytes bytes_of(const Napi::Value & value) {
+  const auto array = value.As<Napi::TypedArray>();
+  const auto * first = static_cast<const uint8_t *>(array.ArrayBuffer().Data()) + array.ByteOffset();
+  return Bytes(first, first + array.ByteLength());
+}
+
+template <class T>
+std::vector<T> numbers_of(const Napi::Value & value) {
+  auto array = value.As<Napi::TypedArrayOf<T>>();
+  return std::vector<T>(array.Data(), array.Data() + array.ElementLength());
+}
+
+Completion done(Result result = {}) {
+  return [result = std::move(result)] { return result; };
+}
+
+Completion done_with(const std::vector<double> & numbers) {
+  const auto * first = reinterpret_cast<const uint8_t *>(numbers.data());
+  return done({Bytes(first, first + numbers.size() * sizeof(double))});
+}
+
+int integer(const Napi::Value & value) { return value.As<Napi::Number>().Int32Value(); }
+
+// Each method that does work takes a job's number first, and the listener is called with it. Jobs settle in order.
+class Worker : public Napi::ObjectWrap<Worker> {
+ public:
+  explicit Worker(const Napi::CallbackInfo & info) : ObjectWrap(info) {
+    channel->listener = Napi::ThreadSafeFunction::New(
+        info.Env(), info[0].As<Napi::Function>(), "luce", 0, 1, [channel = channel](Napi::Env) {
+          const std::scoped_lock held(channels_lock, channel->lock);
+          channel->listening = false;
+          channels.erase(channel.get());
+        });
+    const std::lock_guard held(channels_lock);
+    channels.insert(channel.get());
+  }
+
+  void open(const Napi::CallbackInfo & info) {
+    submit(info, [name = info[1].ToString().Utf8Value(), threads = integer(info[2]),
+                  library = info[3].ToString().Utf8Value()](Channel & c) {
+      c.device = std::make_unique<Device>(name, threads, library);
+      const Kernels * kernels = c.device->kernels.get();
+      return kernels ? done_with({double(kernels->multiprocessors), double(kernels->capability)}) : done();
+    });
+  }
+
+  void allocate(const Napi::CallbackInfo & info) {
+    const auto w = numbers_of<double>(info[2]);
+    std::vector<TensorSpec> specs;
+    for (size_t i = 0; i + 7 <= w.size(); i += 7)
+      specs.push_back({int(w[i]), ggml_type(int(w[i + 1])), int64_t(w[i + 2]), int64_t(w[i + 3]), int64_t(w[i + 4]),
+                       int64_t(w[i + 5]), Layout(int(w[i + 6]))});
+    submit(info, [id = integer(info[1]), specs](Channel & c) { return c.device->allocate(id, specs), done(); });
+  }
+
+  // The caller keeps the bytes alive until the job settles.
+  void write(const Napi::CallbackInfo & info) {
+    auto array = info[2].As<Napi::Uint8Array>();
+    submit(info, [id = integer(info[1]), bytes = array.Data(), size = array.ByteLength()](Channel & c) {
+      return c.device->write(id, bytes, size), done();
+    });
+  }
+
+  void read(const Napi::CallbackInfo & info) {
+    submit(info, [id = integer(info[1])](Channel & c) { return done({c.device->read(id)}); });
+  }
+
+  void define(const Napi::CallbackInfo & info) {
+    submit(info, [id = integer(info[1]), code = numbers_of<double>(info[2]), replayed = bool(info[3].ToBoolean())](
+                     Channel & c) { return c.device->define(id, code, replayed), done(); });
+  }
+
+  void run(const Napi::CallbackInfo & info) {
+    Step step{integer(info[1]), {}, numbers_of<int32_t>(info[3]), info[4].ToBoolean()};
+    const auto inputs = info[2].As<Napi::Array>();
+    for (uint32_t i = 0; i < inputs.Length(); i++) step.inputs.push_back(bytes_of(inputs.Get(i)));
+    submit(info, [step = std::move(step)](Channel & c) { return c.device->run(step); });
+  }
+
+  void release(const Napi::CallbackInfo & info) {
+    submit(info, [id = integer(info[1])](Channel & c) { return c.device->release(id), done(); });
+  }
+
+  void memory(const Napi::CallbackInfo & info) {
+    submit(info, [](Channel & c) {
+      size_t free, total;
+      ggml_backend_dev_memory(c.device->handle, &free, &total);
+      return done_with({double(free), double(total), double(c.device->arena_bytes())});
+    });
+  }
+
+  // The device goes on the completion lane, after all that still reads from it.
+  void close(const Napi::CallbackInfo & info) {
+    submit(info, [](Channel & c) -> Completion { return [&c] { return c.device.reset(), Result(); }; });
+  }
+
+  void stop(const Napi::CallbackInfo &) {
+    const std::lock_guard held(channel->lock);
+    if (std::exchange(channel->listening, false)) channel->listener.Release();
+  }
+
+  void keep_alive(const Napi::CallbackInfo & info) {
+    if (info[0].ToBoolean()) channel->listener.Ref(info.Env());
+    else channel->listener.Unref(info.Env());
+  }
+
+  Napi::Value begin_range(const Napi::CallbackInfo & info) {
+    return Napi::BigInt::New(info.Env(), channel->device->kernels->begin_range(info[0].ToString().Utf8Value().c_str()));
+  }
+
+  void end_range(const Napi::CallbackInfo & info) {
+    bool exact;
+    channel->device->kernels->end_range(info[0].As<Napi::BigInt>().Uint64Value(&exact));
+  }
+
+ private:
+  void submit(const Napi::CallbackInfo & info, std::function<Completion(Channel &)> work) {
+    jobs.push([channel = channel, job = integer(info[0]), work = std::move(work)] {
+      own_channel = channel.get();
+      logged_errors.clear();
+      Completion completion;
+      channel->working = true;
+      try {
+        completion = work(*channel);
+      } catch (...) {
+        completion = [error = std::current_exception()]() -> Result { std::rethrow_exception(error); };
+      }
+      channel->working = false;
+      channel->completions.push([channel, job, completion = std::move(completion)] {
+        own_channel = channel.get();
+        try {
+          channel->settle(job, "", completion());
+        } catch (const std::exception & error) {
+          channel->settle(job, error.what(), {});
+        }
+      });
+    });
+  }
+
+  std::shared_ptr<Channel> channel = std::make_shared<Channel>();
+  Lane jobs;
+};
+
+}  // namespace
+
+Napi::Function define_worker(Napi::Env env) {
+  return Worker::DefineClass(env, "Worker", {
+      Worker::InstanceMethod<&Worker::open>("open"),
+      Worker::InstanceMethod<&Worker::allocate>("allocate"),
+      Worker::InstanceMethod<&Worker::write>("write"),
+      Worker::InstanceMethod<&Worker::read>("read"),
+      Worker::InstanceMethod<&Worker::define>("define"),
+      Worker::InstanceMethod<&Worker::run>("run"),
+      Worker::InstanceMethod<&Worker::release>("release"),
+      Worker::InstanceMethod<&Worker::memory>("memory"),
+      Worker::InstanceMethod<&Worker::close>("close"),
+      Worker::InstanceMethod<&Worker::stop>("stop"),
+      Worker::InstanceMethod<&Worker::keep_alive>("keepAlive"),
+      Worker::InstanceMethod<&Worker::begin_range>("beginRange"),
+      Worker::InstanceMethod<&Worker::end_range>("endRange"),
+  });
+}
+
+void note_error(const char * text) { logged_errors += text; }
+
+// A thread of ggml's CPU pool doesn't know whom it works for, so all that are computing are told.
+void report_lost_device(const std::string & message) {
+  const std::lock_guard held(channels_lock);
+  for (Channel * channel : channels)
+    if (own_channel ? channel == own_channel : channel->working.load()) channel->settle(0, logged_errors + message, {});
+}
+
+}  // namespace luce

@@ -1,0 +1,101 @@
+// A task is one head of one segment, token by token. A decode row updates its state where it lies in the pool.
+// A prompt works on a transposed copy, in which neither product needs a sum across vector lanes.
+#include <cmath>
+#include <vector>
+
+#include "cpu/kernels.h"
+#include "cpu/vector.h"
+
+namespace luce::cpu {
+namespace {
+
+struct Token {
+  std::vector<float> q, k;  // q includes the 1/√size
+  const float * v = nullptr;
+  float decay = 0, strength = 0;
+
+  void read(const GatedDelta & op, int row, int head) {
+    const auto unit = [&](const float * x, float factor, std::vector<float> & out) {
+      factor /= std::sqrt(dot(x, x, op.size) + delta_norm_epsilon);
+      out.resize(op.size);
+      for (int i = 0; i < op.size; i++) out[i] = x[i] * factor;
+    };
+    unit(op.q(row, head), 1 / std::sqrt(float(op.size)), q);
+    unit(op.k(row, head), 1, k);
+    v = op.v(row, head);
+    decay = std::exp(op.log_decay(row, head));
+    strength = op.strength(row, head);
+  }
+};
+
+void decode(const Token & token, int size, const float * from, float * to, float * out) {
+  const float *q = token.q.data(), *k = token.k.data();
+  for (int value = 0; value < size; value++, from += size, to += size) {
+    const float update = token.strength * (token.v[value] - token.decay * dot(from, k, size));
+    float sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int key = 0; key < size; key++) sum += (to[key] = token.decay * from[key] + k[key] * update) * q[key];
+    out[value] = sum;
+  }
+}
+
+// Advances `lanes` value columns, from `first`, of a state that has the value index fastest.
+template <int lanes>
+void advance(const Token & token, int size, int first, float * __restrict state, float * __restrict out) {
+  float update[lanes] = {}, sum[lanes] = {};
+  const float decay = token.decay;
+  for (int key = 0; key < size; key++) {
+    const float k = token.k[key], *row = state + key * size + first;
+#pragma omp simd
+    for (int i = 0; i < lanes; i++) update[i] += row[i] * k;
+  }
+  for (int i = 0; i < lanes; i++) update[i] = token.strength * (token.v[first + i] - decay * update[i]);
+  for (int key = 0; key < size; key++) {
+    const float k = token.k[key], q = token.q[key];
+    float * row = state + key * size + first;
+#pragma omp simd
+    for (int i = 0; i < lanes; i++) sum[i] += (row[i] = decay * row[i] + k * update[i]) * q;
+  }
+  std::copy_n(sum, lanes, out + first);
+}
+
+void transpose(const float * from, int size, float * to) {
+  for (int i = 0; i < size; i++)
+    for (int j = 0; j < size; j++) to[i * size + j] = from[j * size + i];
+}
+
+void prompt(const GatedDelta & op, const Segment & segment, int head, Token & token, float * state) {
+  if (segment.read_slot != no_slot) transpose(op.state(segment.read_slot, head), op.size, state);
+  for (int p = segment.first_piece; p < segment.first_piece + segment.pieces; p++) {
+    const Piece piece = op.table.piece(p);
+    for (int row = piece.row; row < piece.row + piece.length; row++) {
+      token.read(op, row, head);
+      int value = 0;
+      for (; value + 32 <= op.size; value += 32) advance<32>(token, op.size, value, state, op.out.at(row, head));
+      for (; value < op.size; value++) advance<1>(token, op.size, value, state, op.out.at(row, head));
+    }
+    if (piece.write_slot != no_slot) transpose(state, op.size, op.state(piece.write_slot, head));
+  }
+}
+
+}  // namespace
+
+void gated_delta(ggml_tensor * node, int thread, int threads, void *) {
+  const GatedDelta op(node);
+  std::vector<float> own(op.size * op.size);
+  Token token;
+  for (int task = thread; task < op.table.segments() * op.heads; task += threads) {
+    const Segment segment = op.table.segment(task / op.heads);
+    const int head = task % op.heads;
+    const auto state = [&](int slot) { return slot == no_slot ? own.data() : op.state(slot, head); };
+    if (segment.read_slot == no_slot) std::fill(own.begin(), own.end(), 0.f);
+    if (segment.length > 1) {
+      prompt(op, segment, head, token, own.data());
+    } else {
+      token.read(op, segment.row, head);
+      decode(token, op.size, state(segment.read_slot), state(segment.write_slot), op.out.at(segment.row, head));
+    }
+  }
+}
+
+}  // namespace luce::cpu

@@ -1,0 +1,43 @@
+// What the addon needs of a library of GPU kernels. Failures are thrown as std::runtime_error.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "ggml-backend.h"
+
+namespace luce {
+
+struct Capture {
+  virtual ~Capture() = default;
+  virtual void replay() = 0;
+};
+
+// All work is queued on the stream of the ggml back end that the library was opened for.
+struct Kernels {
+  int multiprocessors = 0;
+  int capability = 0;  // 90 for compute capability 9.0
+
+  virtual ~Kernels() = default;
+  // Rewrites a quantised matrix, in place, in the order that the product kernels read.
+  virtual void pack(ggml_tensor * matrix) = 0;
+  // A node's first parameter indexes `extents`, the counts of rows and the like that are in use; −1 means all.
+  virtual void launch(const ggml_tensor * node, const int32_t * extents) = 0;
+
+  virtual void begin_capture() = 0;
+  virtual std::unique_ptr<Capture> end_capture() = 0;
+
+  virtual void mark_time() = 0;
+  // Waits for the marks, forgets them, and gives the milliseconds between each and the next.
+  virtual std::vector<float> take_times() = 0;
+
+  // Named ranges for a profiler. Any thread may call these.
+  virtual uint64_t begin_range(const char * name) = 0;
+  virtual void end_range(uint64_t range) = 0;
+};
+
+}  // namespace luce
+
+// Gives null if the library has no code for the device.
+extern "C" luce::Kernels * luce_open_kernels(ggml_backend_t backend);

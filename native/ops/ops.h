@@ -1,0 +1,163 @@
+// Luce's operations: what each computes, and how its node's sources and parameters are laid out.
+// Shapes are in ggml's order, fastest dimension first. @luce/ggml has checked them before a node exists.
+#pragma once
+
+#include <cstring>
+
+#include "ggml-impl.h"
+#include "ggml.h"
+#include "ops/segments.h"
+
+namespace luce {
+
+enum class Op { attention_prepare, paged_attention, causal_conv, gated_delta, sample, halve, product, scratch };
+
+// The userdata of a custom node.
+struct Call {
+  Op op;
+  double params[8];
+};
+
+inline const Call & call_of(const ggml_tensor * node) {
+  ggml_custom_op_params custom;
+  std::memcpy(&custom, node->op_params, sizeof custom);
+  return *static_cast<const Call *>(custom.userdata);
+}
+
+template <class T>
+T * data_of(const ggml_tensor * tensor) {
+  return tensor ? static_cast<T *>(tensor->data) : nullptr;
+}
+
+// F32 values [size, rows] or [size, heads, rows]. Strides are in floats.
+struct Floats {
+  float * data = nullptr;
+  int64_t row_stride = 0, head_stride = 0;
+
+  static Floats rows(const ggml_tensor * t) { return t ? Floats{data_of<float>(t), int64_t(t->nb[1] / 4), 0} : Floats{}; }
+  static Floats heads(const ggml_tensor * t) {
+    return t ? Floats{data_of<float>(t), int64_t(t->nb[2] / 4), int64_t(t->nb[1] / 4)} : Floats{};
+  }
+  LUCE_SHARED float * at(int row, int head = 0) const { return data + row * row_stride + head * head_stride; }
+};
+
+// Keys and values, each [head_size, kv_heads, cells].
+struct KvPools {
+  char *keys, *values;
+  ggml_type type;
+  int head_size, kv_heads;
+  int64_t head_bytes;
+
+  KvPools(const ggml_tensor * k, const ggml_tensor * v)
+      : keys(data_of<char>(k)), values(data_of<char>(v)), type(k->type), head_size(k->ne[0]), kv_heads(k->ne[1]),
+        head_bytes(k->nb[1]) {}
+  LUCE_SHARED int64_t offset(int64_t cell, int head) const { return (cell * kv_heads + head) * head_bytes; }
+};
+
+// out = rope(norm(q)); rope(norm(k)) and v go to their cells. Pair i turns by position · base^(−2i / rope_size).
+struct AttentionPrepare {
+  Table table;
+  KvPools pools;
+  Floats q, k, v, out;
+  const float *q_norm, *k_norm;  // null: no norm
+  int heads, rope_size;
+  float rope_base, epsilon;
+  bool adjacent;  // pairs are (2i, 2i + 1), not (i, i + rope_size / 2)
+
+  explicit AttentionPrepare(const ggml_tensor * n)
+      : table{data_of<int32_t>(n->src[0])}, pools(n->src[1], n->src[2]), q(Floats::heads(n->src[3])),
+        k(Floats::heads(n->src[4])), v(Floats::heads(n->src[5])), out(Floats::heads(n)),
+        q_norm(data_of<float>(n->src[6])), k_norm(data_of<float>(n->src[7])), heads(n->ne[1]),
+        rope_size(call_of(n).params[1]), rope_base(call_of(n).params[2]), epsilon(call_of(n).params[3]),
+        adjacent(call_of(n).params[4]) {}
+};
+
+// out = softmax(q·K / √head_size)·V over the positions up to the row's own. Head j reads KV head ⌊j / group⌋.
+struct PagedAttention {
+  Table table;
+  KvPools pools;
+  Floats q, out;
+  float * scratch;  // GPU only
+  int group;
+  int spans;  // GPU only: the most that a step has
+
+  explicit PagedAttention(const ggml_tensor * n)
+      : table{data_of<int32_t>(n->src[0])}, pools(n->src[1], n->src[2]), q(Floats::heads(n->src[3])),
+        out(Floats::heads(n)), scratch(data_of<float>(n->src[4])), group(n->ne[1] / pools.kv_heads),
+        spans(call_of(n).params[1]) {}
+};
+
+constexpr int conv_history = 3;
+
+// out_t = silu(Σ_i w_i · x_{t−3+i}) per channel. The pool, [channels, 3, slots], holds the last x, oldest first.
+struct CausalConv {
+  Table table;
+  float * pool;
+  Floats x, out;
+  const float * weight;  // [4, channels]
+  int channels;
+
+  explicit CausalConv(const ggml_tensor * n)
+      : table{data_of<int32_t>(n->src[0])}, pool(data_of<float>(n->src[1])), x(Floats::rows(n->src[2])),
+        out(Floats::rows(n)), weight(data_of<float>(n->src[3])), channels(n->ne[0]) {}
+  LUCE_SHARED float * history(int slot, int age) const { return pool + (int64_t(slot) * conv_history + age) * channels; }
+};
+
+constexpr float delta_norm_epsilon = 1e-6f;
+
+// With unit q and k, g = a·softplus(alpha + dt) and β = σ(beta):
+//   S ← e^g·S;  u = β(v − Sᵀk);  S ← S + k·uᵀ;  out = Sᵀq / √size.
+// A row of qkv is all q heads, all k heads, then all v heads. Value head j reads key head j mod key_heads.
+// The pool is [key, value, heads, slots].
+struct GatedDelta {
+  Table table;
+  float * pool;
+  Floats qkv, alpha, beta, out;
+  const float *a, *dt;
+  char * scratch;  // GPU only
+  int size, heads, key_heads;
+  bool grouped;  // GPU only: which decode kernel
+
+  explicit GatedDelta(const ggml_tensor * n)
+      : table{data_of<int32_t>(n->src[0])}, pool(data_of<float>(n->src[1])), qkv(Floats::rows(n->src[2])),
+        alpha(Floats::rows(n->src[3])), beta(Floats::rows(n->src[4])), out(Floats::heads(n)),
+        a(data_of<float>(n->src[5])), dt(data_of<float>(n->src[6])), scratch(data_of<char>(n->src[7])),
+        size(n->ne[0]), heads(n->ne[1]), key_heads((n->src[2]->ne[0] / size - heads) / 2),
+        grouped(call_of(n).params[1]) {}
+  LUCE_SHARED const float * q(int row, int head) const { return qkv.at(row) + head % key_heads * size; }
+  LUCE_SHARED const float * k(int row, int head) const { return q(row, head) + key_heads * size; }
+  LUCE_SHARED const float * v(int row, int head) const { return qkv.at(row) + (2 * key_heads + head) * size; }
+  LUCE_SHARED float * state(int slot, int head) const { return pool + (int64_t(slot) * heads + head) * size * size; }
+  LUCE_SHARED float log_decay(int row, int head) const {
+    const float x = alpha.at(row)[head] + dt[head];
+    return a[head] * (x > 20 ? x : log1pf(expf(x)));
+  }
+  LUCE_SHARED float strength(int row, int head) const { return 1 / (1 + expf(-beta.at(row)[head])); }
+};
+
+struct SampleSettings {
+  float temperature, top_k, top_p, min_p;
+  float uniform;  // in [0, 1)
+  float alternatives;
+};
+
+struct Choice {
+  float token, logprob;
+};
+
+// Keeps the top_k likeliest tokens; of those, the fewest whose tempered probability reaches top_p; and only tokens
+// at least min_p times as likely as the best. Ties at a cut are kept. The draw inverts the distribution in token
+// order. A row of out is the choice, then the likeliest alternatives, lower ids first among equals.
+// If a logit is NaN or +∞, the choice is token 0 with a NaN logprob.
+struct Sample {
+  Floats logits, out;
+  const SampleSettings * settings;
+  int vocabulary;
+
+  explicit Sample(const ggml_tensor * n)
+      : logits(Floats::rows(n->src[0])), out(Floats::rows(n)), settings(data_of<SampleSettings>(n->src[1])),
+        vocabulary(n->src[0]->ne[0]) {}
+  LUCE_SHARED Choice * choices(int row) const { return reinterpret_cast<Choice *>(out.at(row)); }
+};
+
+}  // namespace luce

@@ -1,0 +1,58 @@
+// The segment table of a packed step, as `encodeSegments` in @luce/ggml writes and checks it.
+#pragma once
+
+#include <cstdint>
+
+#if defined(__CUDACC__) || defined(__HIPCC__)
+#define LUCE_SHARED __host__ __device__ inline
+#else
+#define LUCE_SHARED inline
+#endif
+
+namespace luce {
+
+constexpr int no_slot = -1;
+constexpr int piece_rows = 64;
+
+// Consecutive rows of one sequence. No segment reads a slot that another one writes.
+struct Segment {
+  int32_t row, length;
+  int32_t position;    // of its first row in the sequence
+  int32_t first_page;  // where its page table starts
+  int32_t read_slot;   // no_slot: state starts as zeros
+  int32_t write_slot;
+  int32_t first_piece, pieces;  // a segment of one row has no pieces, and first_piece numbers its first span
+};
+
+// At most piece_rows rows of a segment. Pieces end wherever state is stored: at snapshots, and at the segment's end.
+struct Piece {
+  int32_t row, length, segment, write_slot;
+};
+
+struct Table {
+  const int32_t * words;
+
+  LUCE_SHARED int segments() const { return words[0]; }
+  LUCE_SHARED int pieces() const { return words[1]; }
+  LUCE_SHARED int rows() const { return words[2]; }
+  // A GPU cuts the context of each one-row segment into spans of this many keys, to attend to them in parallel.
+  LUCE_SHARED int span_keys() const { return words[4]; }
+  LUCE_SHARED Segment segment(int index) const { return reinterpret_cast<const Segment *>(words + 8)[index]; }
+  LUCE_SHARED Piece piece(int index) const {
+    return reinterpret_cast<const Piece *>(words + 8 + 8 * segments())[index];
+  }
+  LUCE_SHARED const int32_t * row_segments() const { return words + 8 + 8 * segments() + 4 * pieces(); }
+
+  struct Pages {
+    const int32_t * numbers;
+    int shift;  // log2 of the tokens in a page
+
+    // Where a position of the sequence lies in the KV pools.
+    LUCE_SHARED int64_t cell(int position) const {
+      return (int64_t(numbers[position >> shift]) << shift) + (position & ((1 << shift) - 1));
+    }
+  };
+  LUCE_SHARED Pages pages(const Segment & of) const { return {row_segments() + rows() + of.first_page, words[3]}; }
+};
+
+}  // namespace luce

@@ -1,0 +1,130 @@
+import { existsSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import { join } from "node:path";
+import { Channel } from "./channel.ts";
+import { DeviceError, ensureInteger } from "./errors.ts";
+import { libraryFolder, native } from "./native.ts";
+import { Store, type TensorSpec } from "./store.ts";
+import { byteSize, type TensorType, tensorTypeId } from "./types.ts";
+
+export interface DeviceInfo {
+  /** ggml's name for it, such as "CPU" or "CUDA0". */
+  readonly name: string;
+  readonly description: string;
+  /** "cpu", "cuda", "hip", "vulkan", or another back end's name in lower case. */
+  readonly backend: string;
+}
+
+export interface DeviceOptions {
+  /** "auto" (the first GPU, or else the CPU), a back end, or a device's name. */
+  device?: string;
+  /** CPU threads. Default: the available cores, up to 16, past which memory bandwidth is the limit. */
+  threads?: number;
+  /** With `false`, Luce's GPU kernels are not loaded. */
+  kernels?: boolean;
+}
+
+/** The GPU, as Luce's kernel library found it. */
+export interface GpuKernels {
+  readonly multiprocessors: number;
+  /** 90 for compute capability 9.0. */
+  readonly capability: number;
+}
+
+/** Runs the GPU kernels on the CPU, very slowly, so that they are tested where there is no GPU. */
+const emulator: DeviceInfo = { name: "emulator", description: "GPU kernels on the CPU", backend: "emulator" };
+
+let found: readonly DeviceInfo[] | undefined;
+
+/** GPUs first. */
+export function listDevices(): readonly DeviceInfo[] {
+  found ??= native
+    .loadBackends(libraryFolder)
+    .map((device) => ({ ...device, backend: device.backend.toLowerCase().replace("rocm", "hip") }))
+    .sort((a, b) => Number(a.backend === "cpu") - Number(b.backend === "cpu"));
+  return found;
+}
+
+function findDevice(wanted: string): DeviceInfo {
+  const info = [...listDevices(), emulator].find(({ name, backend }) =>
+    ["auto", name.toLowerCase(), backend].includes(wanted.toLowerCase()),
+  );
+  if (info) return info;
+  const names = listDevices().map(({ name }) => name);
+  throw new DeviceError(`there is no device "${wanted}"; this build and machine have ${names.join(", ")}`);
+}
+
+function ggmlName(info: DeviceInfo): string {
+  return info === emulator ? "CPU" : info.name;
+}
+
+export async function openDevice(options: DeviceOptions = {}): Promise<Device> {
+  const { device = "auto", threads = Math.min(availableParallelism(), 16), kernels = true } = options;
+  ensureInteger("threads", threads, 1, 512);
+  const info = findDevice(device);
+  const path = join(libraryFolder, `libluce-${info.backend}.so`);
+  const library = kernels && existsSync(path) ? path : "";
+  const channel = new Channel(info.name);
+  try {
+    const [facts] = await channel.call((worker, job) => worker.open(job, ggmlName(info), threads, library));
+    const [multiprocessors, capability] = new Float64Array(facts ?? new ArrayBuffer());
+    return new Device(info, channel, multiprocessors ? { multiprocessors, capability: capability! } : undefined);
+  } catch (error) {
+    await channel.close();
+    throw error;
+  }
+}
+
+/** One ggml back end with a thread of its own. Work runs in the order in which it is asked for. */
+export class Device implements AsyncDisposable {
+  readonly info: DeviceInfo;
+  /** Absent on the CPU, and on a GPU that runs stock ggml only. */
+  readonly kernels: GpuKernels | undefined;
+  /** @internal */
+  readonly channel: Channel;
+
+  /** @internal */
+  constructor(info: DeviceInfo, channel: Channel, kernels: GpuKernels | undefined) {
+    this.info = info;
+    this.channel = channel;
+    this.kernels = kernels;
+  }
+
+  /** Makes tensors that outlive a graph. They hold no particular values until they are written. */
+  allocate<Name extends string>(specs: Record<Name, TensorSpec>): Promise<Store<Name>> {
+    return Store.allocate(this, specs);
+  }
+
+  /** Whether a matrix with rows of this type and length can be multiplied by, and whether its rows can be looked up. */
+  supports(type: TensorType, rowLength: number): { product: boolean; lookup: boolean } {
+    byteSize(type, [rowLength]);
+    return native.supports(ggmlName(this.info), tensorTypeId(type), rowLength);
+  }
+
+  /** In bytes. `arena` is what the intermediate results of the largest graph so far take. */
+  async memory(): Promise<{ free: number; total: number; arena: number }> {
+    const [bytes] = await this.channel.call((worker, job) => worker.memory(job));
+    const [free, total, arena] = new Float64Array(bytes!);
+    return { free: free!, total: total!, arena: arena! };
+  }
+
+  /** Opens a named range in the GPU's profiler (NVTX), which costs next to nothing when none is attached. */
+  range(name: string): Disposable {
+    const { channel } = this;
+    const range = this.kernels && channel.open ? channel.worker.beginRange(name) : undefined;
+    return {
+      [Symbol.dispose]: () => {
+        if (range !== undefined && channel.open) channel.worker.endRange(range);
+      },
+    };
+  }
+
+  /** Waits for work in flight, then frees all that is on the device. */
+  close(): Promise<void> {
+    return this.channel.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}

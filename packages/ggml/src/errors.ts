@@ -1,0 +1,20 @@
+/** A call that is wrong in itself: a shape that doesn't fit, an index out of range, a disposed handle. */
+export class GraphError extends Error {
+  override readonly name = "GraphError";
+}
+
+/** A device that is missing, full or lost, or that lacks an operation. */
+export class DeviceError extends Error {
+  override readonly name = "DeviceError";
+}
+
+export function ensure(condition: unknown, message: () => string): asserts condition {
+  if (!condition) throw new GraphError(message());
+}
+
+export function ensureInteger(name: string, value: number, least: number, most: number): void {
+  ensure(
+    Number.isInteger(value) && value >= least && value <= most,
+    () => `${name} is ${value}; it must be a whole number from ${least} to ${most}`,
+  );
+}

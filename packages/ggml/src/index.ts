@@ -1,0 +1,22 @@
+export { Batch, type BatchSize } from "./batch.ts";
+export {
+  type Device,
+  type DeviceInfo,
+  type DeviceOptions,
+  type GpuKernels,
+  listDevices,
+  openDevice,
+} from "./device.ts";
+export { DeviceError, GraphError } from "./errors.ts";
+export { type CompileOptions, type Extent, type Feed, Graph, type Input } from "./graph.ts";
+export { Activation } from "./ops/activation.ts";
+export { type AttentionInputs, attentionPrepare, type KvPools, pagedAttention } from "./ops/attention.ts";
+export { type ProjectOptions, project } from "./ops/project.ts";
+export { causalConv, type DeltaInputs, gatedDelta } from "./ops/recurrent.ts";
+export { type Choice, Sampler, type SampleSettings } from "./ops/sample.ts";
+export { type HeadShapes, hasKernels } from "./ops/support.ts";
+export type { OperationTime, Program } from "./program.ts";
+export type { Segment } from "./segments.ts";
+export type { Store, StoredTensor, TensorSpec } from "./store.ts";
+export type { Tensor } from "./tensor.ts";
+export { blockSize, byteSize, dequantize, quantize, type TensorType, tensorType, tensorTypeId } from "./types.ts";

@@ -1,0 +1,42 @@
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+
+/** Called once for each job. `error` is empty on success. Job 0 means that the device is lost. */
+type Listener = (job: number, error: string, results: ArrayBuffer[]) => void;
+
+export interface NativeWorker {
+  /** Gives the multiprocessor count and compute capability as doubles, if the library has kernels for the device. */
+  open(job: number, device: string, threads: number, kernelLibrary: string): void;
+  /** Seven numbers for each tensor: id, type, four sizes, layout. */
+  allocate(job: number, store: number, specs: Float64Array): void;
+  write(job: number, tensor: number, bytes: Uint8Array): void;
+  read(job: number, tensor: number): void;
+  define(job: number, program: number, code: Float64Array, replayed: boolean): void;
+  run(job: number, program: number, inputs: ArrayBufferView[], extents: Int32Array, timed: boolean): void;
+  release(job: number, storeOrProgram: number): void;
+  /** Gives the free, total and arena bytes as doubles. */
+  memory(job: number): void;
+  close(job: number): void;
+  stop(): void;
+  keepAlive(alive: boolean): void;
+  beginRange(name: string): bigint;
+  endRange(range: bigint): void;
+}
+
+interface Addon {
+  readonly operations: string[];
+  readonly types: { id: number; name: string; blockSize: number; blockBytes: number }[];
+  readonly Worker: new (listener: Listener) => NativeWorker;
+  loadBackends(folder: string): { name: string; description: string; backend: string }[];
+  supports(device: string, type: number, columns: number): { product: boolean; lookup: boolean };
+  quantize(type: number, values: Float32Array, columns: number, out: Uint8Array, done: (error?: Error) => void): void;
+  dequantize(type: number, bytes: Uint8Array, out: Float32Array): void;
+}
+
+const require = createRequire(import.meta.url);
+const addonPath: string = require("node-gyp-build").path(join(import.meta.dirname, ".."));
+
+export const native: Addon = require(addonPath);
+
+/** Holds ggml's back ends and Luce's kernel libraries. */
+export const libraryFolder: string = dirname(addonPath);

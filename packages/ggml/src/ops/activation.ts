@@ -1,0 +1,84 @@
+import { Tensor } from "../tensor.ts";
+import { aligned } from "./support.ts";
+
+/** In the order of `Halve::Mode` in the GPU library. */
+const modes = ["plain", "norm", "swiglu", "sigmoidGate", "gatedNorm"] as const;
+/** A row in F16 is followed by its scale, padded so that rows stay aligned for tensor cores. */
+const halfRowPadding = 64;
+
+interface Recipe {
+  readonly mode: (typeof modes)[number];
+  /** [size, heads, rows] */
+  readonly x: Tensor;
+  readonly gate?: Tensor;
+  readonly weight?: Tensor;
+  readonly epsilon?: number;
+}
+
+function asOneHead(x: Tensor): Tensor {
+  return x.expect("an activation", "F32").heads(x.shape[0]);
+}
+
+/** The input of a product, not yet computed: a GPU goes from its parts to half precision in one pass. */
+export class Activation {
+  readonly width: number;
+  readonly rows: number;
+  readonly #recipe: Recipe;
+
+  private constructor(recipe: Recipe) {
+    const [size, heads, rows] = recipe.x.shape;
+    recipe.x.expect("an activation", "F32", [size, heads, rows]);
+    recipe.gate?.expect("a gate", "F32", recipe.x.shape);
+    recipe.weight?.expect("the weight of a norm", "F32", [size]);
+    this.width = size * heads;
+    this.rows = rows;
+    this.#recipe = recipe;
+  }
+
+  /** x, [width, rows], as it is. */
+  static of(x: Tensor): Activation {
+    return new Activation({ mode: "plain", x: asOneHead(x) });
+  }
+
+  /** weight ⊙ rmsNorm(x) */
+  static norm(x: Tensor, weight: Tensor, epsilon: number): Activation {
+    return new Activation({ mode: "norm", x: asOneHead(x), weight, epsilon });
+  }
+
+  /** silu(gate) ⊙ up */
+  static swiglu(gate: Tensor, up: Tensor): Activation {
+    return new Activation({ mode: "swiglu", x: asOneHead(up), gate: asOneHead(gate) });
+  }
+
+  /** σ(gate) ⊙ x, both [size, heads, rows], with the heads joined. */
+  static sigmoidGate(x: Tensor, gate: Tensor): Activation {
+    return new Activation({ mode: "sigmoidGate", x, gate });
+  }
+
+  /** silu(gate) ⊙ weight ⊙ rmsNorm(x) for each head of [size, heads, rows], with the heads joined. */
+  static gatedNorm(x: Tensor, gate: Tensor, weight: Tensor, epsilon: number): Activation {
+    return new Activation({ mode: "gatedNorm", x, gate, weight, epsilon });
+  }
+
+  /** F32 [width, rows], in stock operations. */
+  compute(): Tensor {
+    const { mode, x, gate, weight, epsilon = 0 } = this.#recipe;
+    const normed = weight ? x.rmsNorm(epsilon).mul(weight) : x;
+    if (!gate) return normed.reshape(this.width, this.rows);
+    const gated =
+      mode === "sigmoidGate" ? x.mul(gate.sigmoid()) : gate.dense().derive("swiglu", x.shape, [normed.dense()]);
+    return gated.reshape(this.width, this.rows);
+  }
+
+  /** @internal F16 rows, each with a power of two that brings it back to size, so that no outlier overflows. */
+  halve(extent: number): Tensor {
+    const { mode, x, gate, weight, epsilon = 0 } = this.#recipe;
+    const fused = x.shape[0] % 4 === 0 && (mode !== "gatedNorm" || x.shape[0] === 128);
+    if (!fused) return Activation.of(this.compute()).halve(extent);
+    return new Tensor(x.graph, "F16", [this.width + halfRowPadding, this.rows], {
+      op: "halve",
+      sources: [x, gate, weight].map((tensor) => tensor && aligned(tensor)),
+      params: [extent, modes.indexOf(mode), epsilon],
+    });
+  }
+}

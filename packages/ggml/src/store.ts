@@ -1,0 +1,112 @@
+import type { Device } from "./device.ts";
+import { ensure } from "./errors.ts";
+import { asBytes, byteSize, type TensorType, tensorTypeId } from "./types.ts";
+
+export interface TensorSpec {
+  readonly type: TensorType;
+  /** In ggml's order: the fastest dimension first. */
+  readonly shape: readonly number[];
+  /** A matrix that only `project` reads. The device may then lay it out as its fastest kernels like. */
+  readonly productOnly?: boolean;
+}
+
+const layouts = ["plain", "reordered", "packed"] as const;
+const packableTypes: ReadonlySet<TensorType> = new Set(["Q4_K", "Q5_K", "Q6_K", "IQ4_XS", "Q8_0"]);
+
+function layoutOn(device: Device, { type, shape, productOnly }: TensorSpec): (typeof layouts)[number] {
+  if (!productOnly) return "plain";
+  ensure(shape.length === 2, () => `a matrix has 2 sizes, not ${shape.length}`);
+  if (!device.kernels) return "reordered";
+  return packableTypes.has(type) && shape[0]! % 256 === 0 && shape[1]! % 8 === 0 ? "packed" : "plain";
+}
+
+export function fourSizes(shape: readonly number[]): [number, number, number, number] {
+  return [shape[0] ?? 1, shape[1] ?? 1, shape[2] ?? 1, shape[3] ?? 1];
+}
+
+/** A tensor that stays on its device until its store is disposed. */
+export class StoredTensor {
+  readonly type: TensorType;
+  readonly shape: readonly number[];
+  readonly bytes: number;
+  /** @internal */
+  readonly id: number;
+  /** @internal */
+  readonly layout: (typeof layouts)[number];
+  /** @internal */
+  readonly device: Device;
+  readonly #name: string;
+  readonly #store: { disposed: boolean };
+
+  /** @internal */
+  constructor(device: Device, store: { disposed: boolean }, name: string, spec: TensorSpec) {
+    this.type = spec.type;
+    this.shape = [...spec.shape];
+    this.bytes = byteSize(spec.type, spec.shape);
+    this.id = device.channel.newId();
+    this.layout = layoutOn(device, spec);
+    this.device = device;
+    this.#name = name;
+    this.#store = store;
+  }
+
+  /** @internal */
+  ensureLive(): void {
+    ensure(!this.#store.disposed, () => `tensor ${this.#name} is disposed`);
+  }
+
+  /** Replaces the whole tensor. Leave `data` alone until this resolves. */
+  async write(data: ArrayBufferView): Promise<void> {
+    this.ensureLive();
+    ensure(
+      data.byteLength === this.bytes,
+      () => `tensor ${this.#name} has ${this.bytes} bytes, not ${data.byteLength}`,
+    );
+    await this.device.channel.call((worker, job) => worker.write(job, this.id, asBytes(data)));
+  }
+
+  async read(): Promise<ArrayBuffer> {
+    this.ensureLive();
+    ensure(this.layout === "plain", () => `tensor ${this.#name} is productOnly, so it can't be read back`);
+    const [bytes] = await this.device.channel.call((worker, job) => worker.read(job, this.id));
+    return bytes!;
+  }
+}
+
+/** Tensors that are allocated and freed together. */
+export class Store<Name extends string = string> implements AsyncDisposable {
+  readonly tensors: Readonly<Record<Name, StoredTensor>>;
+  readonly #device: Device;
+  readonly #id: number;
+  readonly #state = { disposed: false };
+
+  private constructor(device: Device, specs: Record<Name, TensorSpec>) {
+    this.#device = device;
+    this.#id = device.channel.newId();
+    this.tensors = Object.fromEntries(
+      Object.entries<TensorSpec>(specs).map(([name, spec]) => [
+        name,
+        new StoredTensor(device, this.#state, name, spec),
+      ]),
+    ) as Record<Name, StoredTensor>;
+  }
+
+  /** @internal */
+  static async allocate<Name extends string>(device: Device, specs: Record<Name, TensorSpec>): Promise<Store<Name>> {
+    const store = new Store(device, specs);
+    const words = Object.values<StoredTensor>(store.tensors).flatMap(({ id, type, shape, layout }) => [
+      id,
+      tensorTypeId(type),
+      ...fourSizes(shape),
+      layouts.indexOf(layout),
+    ]);
+    await device.channel.call((worker, job) => worker.allocate(job, store.#id, Float64Array.from(words)));
+    return store;
+  }
+
+  /** Waits for work in flight. */
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#state.disposed = true;
+    await this.#device.channel.release(this.#id);
+  }
+}
