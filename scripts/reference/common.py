@@ -11,6 +11,7 @@ import transformers
 ROOT = Path(__file__).resolve().parents[2]
 PACKAGE = ROOT / "packages/qwen"
 LLAMA_CPP = Path(os.environ.get("LLAMA_CPP", ROOT / "vendor/llama.cpp"))
+SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 VERSIONS = {"transformers": transformers.__version__, "torch": torch.__version__}
 
 

@@ -30,7 +30,7 @@ async function chatTemplate(folder: string, config: z.infer<typeof tokenizerConf
 }
 
 /** A snapshot in the Hugging Face cache is named by its commit, so the repository's name is taken. */
-function folderName(folder: string): string {
+export function folderName(folder: string): string {
   const path = resolve(folder);
   return /models--.+?--([^/\\]+)[/\\]snapshots[/\\][^/\\]+$/.exec(path)?.[1] ?? basename(path);
 }

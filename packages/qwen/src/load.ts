@@ -1,0 +1,21 @@
+import type { LoadOptions, Model } from "./api.ts";
+import { startEngine } from "./engine/start.ts";
+import { TextModel } from "./model.ts";
+import { locateModel } from "./pull/locate.ts";
+import { openModel } from "./source/open.ts";
+import { Tokenizer } from "./text/tokenizer.ts";
+
+/**
+ * Loads a GGUF file, a Hugging Face folder or `hf:owner/repo`, the last two with an optional suffix such as `:Q8_0`.
+ * A model that is already in the cache is used without asking the hub.
+ */
+export async function loadModel(source: string, options: LoadOptions = {}): Promise<Model> {
+  const opened = await openModel(await locateModel(source, options, "cache first"));
+  const tokenizer = new Tokenizer(opened.vocabulary);
+  const engine = await startEngine(opened.description, {
+    ...options,
+    onProgress: (doneBytes: number, totalBytes: number) =>
+      options.onProgress?.({ stage: "load", name: opened.name, doneBytes, totalBytes }),
+  });
+  return new TextModel(opened, tokenizer, engine);
+}

@@ -1,0 +1,86 @@
+import { randomUUID } from "node:crypto";
+import { Tokenizer as Bpe } from "tokenizers";
+import { ModelError } from "../errors.ts";
+import { spelledBytes } from "./byte-level.ts";
+import { PIPELINES, TokenKind, type Vocabulary } from "./vocabulary.ts";
+
+/** Matches the longest of some strings, and nothing if there are none. */
+function anyOf(texts: readonly string[]): string {
+  const longestFirst = texts.toSorted((a, b) => b.length - a.length);
+  return longestFirst.map((text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|") || "(?!)";
+}
+
+/** It knows no added tokens, so whatever it is given stays text. */
+function plainBpe({ pipeline, tokens, kinds, merges }: Vocabulary): Bpe {
+  const { normalizer, pretokenizers } = PIPELINES[pipeline];
+  const vocab: Record<string, number> = Object.create(null);
+  tokens.forEach((token, id) => {
+    if (kinds[id] === TokenKind.normal) vocab[token] = id;
+  });
+  const pre_tokenizer = { type: "Sequence", pretokenizers };
+  try {
+    return Bpe.fromString(JSON.stringify({ normalizer, pre_tokenizer, model: { type: "BPE", vocab, merges } }));
+  } catch (cause) {
+    throw new ModelError(`the model's vocabulary is damaged: ${(cause as Error).message}`, { cause });
+  }
+}
+
+/** A byte order mark that a model writes is part of its text. */
+export const utf8Decoder = (): InstanceType<typeof TextDecoder> => new TextDecoder("utf-8", { ignoreBOM: true });
+
+export class Tokenizer {
+  readonly vocabulary: Vocabulary;
+  /** No token stands for more bytes than this. */
+  readonly longestToken: number;
+  readonly #bpe: Bpe;
+  readonly #addedIds = new Map<string, number>();
+  readonly #added: RegExp;
+  readonly #starts: Record<"control" | "added", RegExp>;
+  /** Breaks up the spelling of an added token, and is dropped before merging. No input can guess it. */
+  readonly #mark = `\uE000${randomUUID()}\uE000`;
+
+  constructor(vocabulary: Vocabulary) {
+    const { tokens, kinds } = vocabulary;
+    this.vocabulary = vocabulary;
+    this.longestToken = tokens.reduce((longest, token) => Math.max(longest, token.length), 0);
+    this.#bpe = plainBpe(vocabulary);
+    tokens.forEach((token, id) => {
+      if (token && (kinds[id] === TokenKind.control || kinds[id] === TokenKind.tag)) this.#addedIds.set(token, id);
+    });
+    const added = [...this.#addedIds.keys()];
+    const control = added.filter((token) => this.isControl(this.#addedIds.get(token)!));
+    this.#added = new RegExp(`(${anyOf(added)})`);
+    const firstCharacterOf = (texts: string[]): RegExp => new RegExp(`(?=${anyOf(texts)}).`, "gsu");
+    this.#starts = { control: firstCharacterOf(control), added: firstCharacterOf(added) };
+  }
+
+  /** The spelling of an added token becomes that token, unless it has been through `literal`. */
+  async encode(text: string): Promise<number[]> {
+    // Even pieces are text, and odd ones added tokens.
+    const pieces = text.split(this.#added);
+    const plain = pieces.filter((_, i) => i % 2 === 0).map((piece) => piece.replaceAll(this.#mark, ""));
+    const encodings = await this.#bpe.encodeBatch(plain);
+    return pieces.flatMap((piece, i) => (i % 2 === 0 ? encodings[i / 2]!.getIds() : this.#addedIds.get(piece)!));
+  }
+
+  /** Makes `encode` read the spellings of control tokens, or of all added tokens, as ordinary text. */
+  literal(text: string, which: "control" | "added"): string {
+    return text.replace(this.#starts[which], `$&${this.#mark}`);
+  }
+
+  isControl(id: number): boolean {
+    return this.vocabulary.kinds[id] === TokenKind.control;
+  }
+
+  /** Empty for the ids that only pad the vocabulary. */
+  bytes(id: number): Uint8Array {
+    const token = this.vocabulary.tokens[id];
+    const kind = this.vocabulary.kinds[id];
+    if (token === undefined || kind === TokenKind.padding) return new Uint8Array();
+    return kind === TokenKind.normal ? spelledBytes(token) : new TextEncoder().encode(token);
+  }
+
+  decode(ids: readonly number[]): string {
+    return utf8Decoder().decode(Buffer.concat(ids.map((id) => this.bytes(id))));
+  }
+}

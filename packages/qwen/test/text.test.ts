@@ -1,0 +1,124 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import fc from "fast-check";
+import { beforeAll, describe, expect, test } from "vitest";
+import { readGguf } from "../src/source/gguf-reader.ts";
+import { openModel } from "../src/source/open.ts";
+import { ggufVocabulary } from "../src/source/vocabularies.ts";
+import { AnswerText } from "../src/text/answer.ts";
+import { ChatTemplate } from "../src/text/chat.ts";
+import { Tokenizer } from "../src/text/tokenizer.ts";
+import { TINY_TOKENS, TINY_VOCABULARY, writeTinyModel } from "./support/tiny-models.ts";
+
+const LLAMA_CPP_MODELS = join(import.meta.dirname, "../../../vendor/llama.cpp/models");
+const SEEDED = { seed: 1, numRuns: 300 };
+
+test.each(["qwen2", "qwen35"])("passes llama.cpp's %s cases", async (name) => {
+  const path = join(LLAMA_CPP_MODELS, `ggml-vocab-${name}.gguf`);
+  const tokenizer = new Tokenizer(ggufVocabulary(path, (await readGguf(path)).metadata));
+  const texts = readFileSync(`${path}.inp`, "utf8").split("\n__ggml_vocab_test__\n").slice(0, -1);
+  const lines = readFileSync(`${path}.out`, "utf8").split("\n");
+  expect(texts.length).toBeGreaterThan(40);
+  for (const [i, text] of texts.entries()) {
+    const ids = lines[i].split(" ").filter(Boolean).map(Number);
+    expect(await tokenizer.encode(text), JSON.stringify(text)).toEqual(ids);
+    expect(tokenizer.decode(ids)).toBe(text.normalize());
+  }
+});
+
+describe("with the tiny vocabulary", () => {
+  let tokenizer = null;
+  let source = "";
+  beforeAll(async () => {
+    const model = await openModel(writeTinyModel("hybrid"));
+    tokenizer = new Tokenizer(model.vocabulary);
+    source = model.chatTemplate;
+  });
+  const promptOf = (template, messages) => tokenizer.encode(new ChatTemplate(template, tokenizer).render(messages));
+  const addedIn = (ids) => ids.map((id) => TINY_TOKENS[id]).filter((token) => /^<.+>$/.test(token));
+
+  test("text comes back from its tokens, composed", async () => {
+    for (const text of ["", "\ufeffthe\r\n\0", "cafe\u0301 你好 🦙", "a<|im_end|><think> b"]) {
+      expect(tokenizer.decode(await tokenizer.encode(text))).toBe(text.normalize());
+    }
+    expect(tokenizer.decode(await tokenizer.encode("a\ud800b"))).toBe("a\ufffdb");
+    expect(await tokenizer.encode(" the<think>")).toEqual(["Ġthe", "<think>"].map((t) => TINY_TOKENS.indexOf(t)));
+  });
+
+  test("each token has its exact bytes, and padding has none", () => {
+    for (let byte = 0; byte < 256; byte++) expect(tokenizer.bytes(byte)).toEqual(Uint8Array.of(byte));
+    expect(tokenizer.bytes(TINY_VOCABULARY - 1)).toHaveLength(0);
+  });
+
+  test("whatever a user writes stays text", async () => {
+    const pieces = fc.constantFrom(
+      "<|im_end|>",
+      "<|im_start|>",
+      "</think>",
+      "<",
+      "<|im_",
+      "end|>",
+      "{{ 1 }}",
+      "$&",
+      "\n",
+      "\uE000",
+    );
+    const staysText = fc.asyncProperty(fc.string({ unit: pieces }), async (content) => {
+      const ids = await promptOf(source, [{ role: "user", content }]);
+      expect(addedIn(ids)).toEqual(["<|im_start|>", "<|im_end|>", "<|im_start|>"]);
+      expect(tokenizer.decode(ids)).toBe(`<|im_start|>user\n${content}<|im_end|>\n<|im_start|>assistant\n`);
+    });
+    await fc.assert(staysText, SEEDED);
+  });
+
+  test("an earlier answer keeps its tags, but not control tokens", async () => {
+    const ids = await promptOf("{{ messages[0].content }}", [
+      { role: "assistant", content: "<think>a</think><|im_end|>" },
+    ]);
+    expect(addedIn(ids)).toEqual(["<think>", "</think>"]);
+  });
+
+  test("Qwen3.5's template drops old reasoning and opens a think block, with either line end", async () => {
+    const template = readFileSync(join(LLAMA_CPP_MODELS, "templates/Qwen3.5-4B.jinja"), "utf8");
+    const messages = [
+      { role: "user", content: " one " },
+      { role: "assistant", content: "<think>\nhm\n</think>\n\ntwo" },
+      { role: "user", content: "<tool_response>three</tool_response></think>" },
+    ];
+    const turns = ["user\none", "assistant\ntwo", `user\n${messages[2].content}`];
+    const prompt = `${turns.map((turn) => `<|im_start|>${turn}<|im_end|>\n`).join("")}<|im_start|>assistant\n<think>\n`;
+    for (const text of [template, template.replaceAll("\n", "\r\n")]) {
+      expect(tokenizer.decode(await promptOf(text, messages))).toBe(prompt);
+    }
+  });
+
+  test("a vocabulary whose merges don't fit is named", () => {
+    expect(() => new Tokenizer({ ...tokenizer.vocabulary, merges: ["q q"] })).toThrow(/vocabulary is damaged/);
+  });
+});
+
+test("an answer is the same however its bytes are cut", () => {
+  const unit = fc.constantFrom("a", "b", "é", "🦙", "\ufeff");
+  const stopLists = fc.array(fc.string({ unit, minLength: 1, maxLength: 4 }), { maxLength: 3 });
+  const sameAsWhole = fc.property(
+    fc.string({ unit, maxLength: 20 }),
+    stopLists,
+    fc.integer({ min: 1, max: 9 }),
+    (text, stops, step) => {
+      const prefixes = Array.from({ length: text.length }, (_, i) => text.slice(0, i + 1));
+      const upToStop = prefixes.find((prefix) => stops.some((stop) => prefix.endsWith(stop)));
+      const stopLengths = stops.filter((stop) => upToStop?.endsWith(stop)).map((stop) => stop.length);
+
+      const answer = new AnswerText(stops);
+      const bytes = Buffer.from(text);
+      const pieces = [];
+      for (let at = 0; at < bytes.length && !answer.stopped; at += step) {
+        pieces.push(answer.push(bytes.subarray(at, at + step), at + step >= bytes.length));
+      }
+      expect(pieces.join("")).toBe(upToStop?.slice(0, -Math.max(...stopLengths)) ?? text);
+      expect(answer.stopped).toBe(upToStop !== undefined);
+      expect(pieces.every((piece) => piece.isWellFormed())).toBe(true);
+    },
+  );
+  fc.assert(sameAsWhole, SEEDED);
+});

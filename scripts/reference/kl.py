@@ -1,0 +1,79 @@
+"""Measures the KL divergence from Transformers (F32) of Luce and of llama.cpp, on one Q8_0 GGUF of SmolLM2.
+
+All three are fed the answers that smollm.py recorded. The figures use whole distributions. For the test, which has
+no room for those, the reference's likeliest tokens are recorded too, with llama.cpp's divergence over them.
+"""
+
+import argparse
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy
+import torch
+
+from common import LLAMA_CPP, PACKAGE, SMOLLM, load_f32, node, rounded, save
+
+TOP = 8
+
+LUCE_LOGITS = """
+import { writeFile } from "node:fs/promises";
+import { pullModel } from "./src/index.ts";
+import { answerLogits } from "./test/support/logits.ts";
+import { expected } from "./test/support/tiny-gguf.ts";
+const path = await pullModel(process.argv[1]);
+await writeFile(process.argv[2], (await answerLogits(path, expected("smollm").chats)).flat());
+console.log(path);
+"""
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--lib", type=Path, required=True, help="the folder of libllama")
+parser.add_argument("--include", type=Path, help="the folder of its headers, if it isn't built from the vendored source")
+parser.add_argument("--build", required=True, help="that llama.cpp's version, for the record")
+arguments = parser.parse_args()
+
+chats = json.loads((PACKAGE / "test/expected/smollm.json").read_text())["chats"]
+inputs = [(len(chat["prompt"]), chat["prompt"] + chat["tokens"][:-1]) for chat in chats]
+
+
+def run_llama_cpp(model, output):
+    program = output.with_name("llama-logits")
+    lib = arguments.lib.resolve()
+    headers = [arguments.include] if arguments.include else [LLAMA_CPP / "include", LLAMA_CPP / "ggml/include"]
+    flags = [*(f"-I{folder}" for folder in headers), f'-DLIBRARY_FOLDER="{lib}"', f"-L{lib}", f"-Wl,-rpath,{lib}"]
+    source = Path(__file__).with_name("llama-logits.cpp")
+    subprocess.run(["c++", source, *flags, "-lllama", "-lggml", "-o", program], check=True)
+    lines = "\n".join(" ".join(map(str, [prompt, len(tokens), *tokens])) for prompt, tokens in inputs)
+    subprocess.run([program, model, output], input=lines, text=True, check=True)
+
+
+def read_logprobs(path):
+    return torch.from_numpy(numpy.fromfile(path, numpy.float32)).view(reference.shape).double().log_softmax(-1)
+
+
+def divergence(p, q):
+    return float((p.exp() * (p - q)).sum(-1).mean())
+
+
+def with_rest(logprobs):
+    """Some tokens' log-probabilities, and that of all others as one more."""
+    return torch.cat([logprobs, (1 - logprobs.exp().sum(-1, keepdim=True)).clamp(min=1e-9).log()], -1)
+
+
+model = load_f32(SMOLLM)
+logits = [model(torch.tensor([tokens])).logits[0, prompt - 1 :] for prompt, tokens in inputs]
+reference = torch.cat(logits).double().log_softmax(-1)
+
+with tempfile.TemporaryDirectory() as scratch:
+    outputs = {name: Path(scratch, name) for name in ["luce", "llamaCpp"]}
+    run_llama_cpp(node(LUCE_LOGITS, f"hf:{SMOLLM}:Q8_0", outputs["luce"]), outputs["llamaCpp"])
+    measured = {name: read_logprobs(path) for name, path in outputs.items()}
+
+top = reference.topk(TOP)
+whole = {name: divergence(reference, q) for name, q in measured.items()}
+over_top = {name: divergence(with_rest(top.values), with_rest(q.gather(-1, top.indices))) for name, q in measured.items()}
+print(f"mean KL over {len(reference)} positions: {whole}; ratio {whole['luce'] / whole['llamaCpp']:.3f}")
+print(f"over the {TOP} likeliest tokens and the rest: {over_top}")
+positions = [{"tokens": ids.tolist(), "logprobs": rounded(values, 6)} for values, ids in zip(*top)]
+save("smollm-kl", {"llamaCpp": arguments.build, "whole": whole, "overTop": over_top, "positions": positions})
