@@ -1,2 +1,11 @@
+export { type BenchmarkResult, runBenchmark } from "./benchmark.ts";
 export { BenchError } from "./errors.ts";
+export type { Evidence } from "./evidence/schema.ts";
+export { type EvidenceFile, readEvidence } from "./evidence/store.ts";
+export { promptFileWorkload } from "./load/prompt-file.ts";
+export { type Arrivals, standardWorkload, type Workload, workloadNames } from "./load/workloads.ts";
+export type { BenchmarkOptions } from "./options.ts";
+export { svgChart } from "./report/chart.ts";
+export { markdownReport } from "./report/markdown.ts";
+export { type WorkloadResult, workloadResults } from "./report/results.ts";
 export { type SyntheticModelOptions, syntheticQuants, syntheticShapes, writeSyntheticModel } from "./synth/write.ts";

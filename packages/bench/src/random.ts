@@ -1,8 +1,8 @@
-import { type Cipher, createCipheriv, createHash } from "node:crypto";
+import { type Cipheriv, createCipheriv, createHash } from "node:crypto";
 
 /** A repeatable stream named by its labels. It is an AES keystream, which fills megabytes in milliseconds. */
 export class Random {
-  readonly #keystream: Cipher;
+  readonly #keystream: Cipheriv;
 
   constructor(...labels: (string | number)[]) {
     const key = createHash("sha256").update(JSON.stringify(labels)).digest();

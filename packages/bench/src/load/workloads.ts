@@ -1,0 +1,120 @@
+import { z } from "zod";
+import { BenchError } from "../errors.ts";
+import type { Random } from "../random.ts";
+import type { Request } from "./client.ts";
+
+const count = z.int().min(1);
+
+/** A workload as evidence records it. */
+export const workloadSchema = z.object({
+  name: z.string(),
+  /** Which tokens per second make its figure. */
+  figure: z.enum(["prompt", "output"]),
+  /** Closed loop: this many clients, each taking the next conversation when its last one ends. */
+  clients: count.max(4096),
+  /** Open loop instead: conversations begin at Poisson times, this many a second, whatever the server does. */
+  rate: z.number().positive().optional(),
+  conversations: count.max(100_000),
+  source: z.union([
+    z.object({
+      promptTokens: z.tuple([count, count]),
+      outputTokens: count,
+      /** Each turn adds `promptTokens` to the prompt of the one before. */
+      turns: count,
+      /** Every conversation of a run begins with the same ones. */
+      sharedTokens: z.int().min(0),
+    }),
+    z.object({ sha256: z.string(), salted: z.boolean() }),
+  ]),
+});
+
+export type Workload = z.infer<typeof workloadSchema> & {
+  /** The contents of a prompt file, which evidence leaves out. */
+  prompts?: Request[];
+};
+
+export interface Arrivals {
+  clients?: number;
+  rate?: number;
+  conversations?: number;
+}
+
+/** Prompt tokens are drawn from `low` up to, but without, `high`. */
+export type TokenRange = [low: number, high: number];
+
+function generated(clients: number, conversations: number, low: number, high: number, outputTokens: number) {
+  const source = { promptTokens: [low, high] as TokenRange, outputTokens, turns: 1, sharedTokens: 0 };
+  return { figure: outputTokens === 1 ? "prompt" : "output", clients, conversations, source } as const;
+}
+
+const agents = generated(8, 8, 500, 500, 64);
+
+const STANDARD: Record<string, Omit<Workload, "name">> = {
+  prefill1k: generated(1, 5, 1024, 1024, 1),
+  prefill8k: generated(1, 2, 8192, 8192, 1),
+  decode: generated(1, 1, 128, 128, 256),
+  burst8: generated(8, 8, 1000, 4000, 64),
+  decode32: generated(32, 32, 64, 64, 256),
+  chat32: generated(32, 64, 200, 2000, 128),
+  agents8: { ...agents, source: { ...agents.source, turns: 4, sharedTokens: 6000 } },
+  cpu8: generated(8, 16, 40, 400, 32),
+  long: generated(1, 1, 65_536, 65_536, 1024),
+};
+
+export const workloadNames = Object.keys(STANDARD);
+
+export const SHORT_WARM_UP: Workload = { name: "short", ...generated(4, 4, 100, 600, 8) };
+
+/** Changes how a workload's requests arrive. The name says so, so that the result can't pass for the original's. */
+export function withArrivals(workload: Workload, { clients, rate, conversations }: Arrivals): Workload {
+  if (clients !== undefined && rate !== undefined) {
+    throw new BenchError("a rate makes an open loop, which has no clients; give one of the two");
+  }
+  const changes = Object.entries({ clients, rate, conversations }).filter(([, value]) => value !== undefined);
+  const name = [workload.name, ...changes.map((change) => change.join("="))].join(" ");
+  const changed = { ...workload, ...Object.fromEntries(changes), name };
+  const { error } = workloadSchema.safeParse(changed);
+  if (error) throw new BenchError(`${name}: ${error.issues[0]!.path.join(".")}: ${error.issues[0]!.message}`);
+  return changed;
+}
+
+export function standardWorkload(name: string, arrivals: Arrivals = {}): Workload {
+  if (!workloadNames.includes(name)) throw new BenchError(`no workload "${name}"; use ${workloadNames.join(", ")}`);
+  return withArrivals({ name, ...STANDARD[name]! }, arrivals);
+}
+
+/** Steps of the golden ratio spread the lengths evenly, and give every run the same ones. */
+function promptLength(index: number, [shortest, longest]: [number, number]): number {
+  return shortest + Math.floor((((index + 1) * 0.6180339887) % 1) * (longest - shortest));
+}
+
+/** The salt goes first, since caches match prefixes. */
+function salted(request: Request, saltText: string, saltTokens: number[]): Request {
+  if ("messages" in request) {
+    const [first, ...rest] = request.messages;
+    return { ...request, messages: [{ ...first!, content: saltText + (first!.content ?? "") }, ...rest] };
+  }
+  const { prompt } = request;
+  return { ...request, prompt: typeof prompt === "string" ? saltText + prompt : [...saltTokens, ...prompt] };
+}
+
+/** The requests of one run, as conversations whose turns are sent one after another. */
+export function planConversations(workload: Workload, [low, high]: TokenRange, random: Random): Request[][] {
+  const tokens = (length: number): number[] => random.uniform(length).map((u) => low + Math.floor(u * (high - low)));
+  const { source, prompts = [] } = workload;
+  const indices = Array.from({ length: workload.conversations }, (_, index) => index);
+  if ("sha256" in source) {
+    return indices.map((index) => {
+      const request = prompts[index % prompts.length]!;
+      return [source.salted ? salted(request, `${random.bytes(4).toString("hex")}\n`, tokens(4)) : request];
+    });
+  }
+  const shared = tokens(source.sharedTokens);
+  return indices.map((index) => {
+    let prompt = shared;
+    return Array.from({ length: source.turns }, () => {
+      prompt = prompt.concat(tokens(promptLength(index, source.promptTokens)));
+      return { prompt, max_tokens: source.outputTokens, ignore_eos: true };
+    });
+  });
+}

@@ -1,0 +1,73 @@
+import type { Evidence, Run } from "../evidence/schema.ts";
+import type { Workload } from "../load/workloads.ts";
+import { type PairedRatio, pairedRatio, quantile } from "../statistics.ts";
+
+/** Medians over a side's runs; null where there is nothing to take one of. */
+export interface SideResult {
+  tokensPerSecond: number | null;
+  firstTokenMs: number | null;
+  gap99Ms: number | null;
+}
+
+export interface WorkloadResult {
+  workload: Workload;
+  /** Pairs in which every request of each side succeeded. Only those count. */
+  pairs: number;
+  failedRequests: number;
+  sides: SideResult[];
+  change: PairedRatio | null;
+  outputs: {
+    by: "ids" | "text";
+    compared: number;
+    matched: number;
+    /** The earliest token at which any request parted. All three count from 0. */
+    firstParting: { pair: number; request: number; token: number } | null;
+  };
+}
+
+export function tokensPerSecond(run: Run, { figure }: Workload): number {
+  return (figure === "prompt" ? run.promptTokens : run.outputTokens) / run.seconds;
+}
+
+function median(values: (number | undefined)[]): number | null {
+  const present = values.filter((value) => value !== undefined);
+  return present.length > 0 ? quantile(present, 0.5) : null;
+}
+
+function outputsOf(agreements: Evidence["agreements"]): WorkloadResult["outputs"] {
+  const compared = agreements.reduce((sum, agreement) => sum + agreement.compared, 0);
+  const partings = agreements.flatMap(({ pair, parted }) =>
+    parted.map(([request, token]) => ({ pair, request, token })),
+  );
+  return {
+    by: agreements.some(({ by }) => by === "text") ? "text" : "ids",
+    compared,
+    matched: compared - partings.length,
+    firstParting: partings.toSorted((a, b) => a.token - b.token)[0] ?? null,
+  };
+}
+
+/** The figures of an evidence file. They are worked out from its runs each time, and never stored. */
+export function workloadResults(evidence: Evidence): WorkloadResult[] {
+  return evidence.workloads.map((workload) => {
+    const runs = evidence.runs.filter((run) => run.workload === workload.name && !run.warmUp);
+    const speed = (run: Run): number => tokensPerSecond(run, workload);
+    const sound = runs.filter((run) => run.failed === 0 && speed(run) > 0);
+    const pairs = [...Map.groupBy(sound, (run) => run.pair).values()]
+      .filter((pair) => pair.length === evidence.sides.length)
+      .map((pair) => pair.toSorted((a, b) => a.side - b.side));
+    const compared = evidence.sides.length === 2 && pairs.length > 0;
+    return {
+      workload,
+      pairs: pairs.length,
+      failedRequests: runs.reduce((sum, run) => sum + run.failed, 0),
+      sides: evidence.sides.map((_, side) => ({
+        tokensPerSecond: median(pairs.map((pair) => speed(pair[side]!))),
+        firstTokenMs: median(pairs.map((pair) => pair[side]!.firstTokenMs?.p50)),
+        gap99Ms: median(pairs.map((pair) => pair[side]!.gapMs?.p99)),
+      })),
+      change: compared ? pairedRatio(pairs.map(([a, b]) => [speed(a!), speed(b!)])) : null,
+      outputs: outputsOf(evidence.agreements.filter((agreement) => agreement.workload === workload.name)),
+    };
+  });
+}
