@@ -1,0 +1,3 @@
+export { type Check, type CheckOptions, type CheckResult, runChecks } from "./checks/run.ts";
+export { type ModelShapes, modelChecks, smallChecks } from "./checks/suites.ts";
+export { tilingChecks, tilingShapes } from "./checks/tiling.ts";

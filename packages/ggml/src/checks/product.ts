@@ -1,0 +1,138 @@
+import type { Device } from "../device.ts";
+import { Graph } from "../graph.ts";
+import { Activation } from "../ops/activation.ts";
+import { project } from "../ops/project.ts";
+import type { Tensor } from "../tensor.ts";
+import { compareRows, type Difference, worst } from "./compare.ts";
+import { distinctRows, expandProduct, type Matrix, type MatrixShape, randomMatrix } from "./matrix.ts";
+import type { Random } from "./random.ts";
+import type { Check, Outcome, Rig } from "./run.ts";
+
+export interface ProductShape {
+  /** Which kind of `Activation` is multiplied. Default: "plain". */
+  readonly input?: "plain" | "norm" | "swiglu" | "sigmoidGate" | "gatedNorm";
+  /** Of the input of "sigmoidGate" and "gatedNorm". Default: 128. */
+  readonly headSize?: number;
+  readonly width: number;
+  readonly matrices: readonly MatrixShape[];
+  readonly residual?: boolean;
+}
+
+export interface ProductCase extends ProductShape {
+  readonly rows: number;
+  /** Runs the program once for each count, under an extent. The other rows hold NaN. */
+  readonly used?: readonly number[];
+  readonly replayed?: boolean;
+  /** Rows lie far above and below the range of F16. */
+  readonly outliers?: boolean;
+}
+
+/** ggml rounds the input of a quantised product to 8 bits; Luce's routes round it to F16. */
+export const stockBound = 5e-4;
+const ownBound = 1e-5;
+
+function partsOf({ input = "plain" }: ProductCase): number {
+  return input === "plain" || input === "norm" ? 1 : 2;
+}
+
+/** `both` is x, then its gate if it has one. */
+function activation(test: ProductCase, both: Tensor, weights: Float32Array): Activation {
+  const { input = "plain", width, headSize = 128 } = test;
+  const x = both.slice(0, 0, width);
+  const weight = (size: number): Tensor => both.graph.constant(weights.subarray(0, size));
+  if (input === "plain") return Activation.of(x);
+  if (input === "norm") return Activation.norm(x, weight(width), 1e-6);
+  const gate = both.slice(0, width, width);
+  if (input === "swiglu") return Activation.swiglu(gate, x);
+  if (input === "sigmoidGate") return Activation.sigmoidGate(x.heads(headSize), gate.heads(headSize));
+  return Activation.gatedNorm(x.heads(headSize), gate.heads(headSize), weight(headSize), 1e-6);
+}
+
+function randomInput(test: ProductCase, rows: number, random: Random): Float32Array {
+  const stride = partsOf(test) * test.width;
+  const values = random.floats(stride * rows, -2, 2);
+  for (let row = 0; test.outliers && row < rows; row++) {
+    const x = values.subarray(row * stride, row * stride + test.width);
+    if (row % 4 === 0) x[random.below(test.width)] = -3e6;
+    else x.set(x.map((value) => value * [1e6, 1e-7, 1][(row % 4) - 1]!));
+  }
+  return values;
+}
+
+/** The products with the distinct rows, dequantised, all in F32. */
+async function reference(cpu: Device, test: ProductCase, matrices: Matrix[], x: Float32Array, weights: Float32Array) {
+  const graph = new Graph(cpu);
+  const stride = partsOf(test) * test.width;
+  const input = activation(test, graph.constant(x, [stride, x.length / stride]), weights).compute();
+  const products = matrices.map(({ distinct }) => graph.constant(distinct, [test.width, distinctRows]).mulMat(input));
+  await using program = graph.compile(products);
+  return (await program.run()).map((bytes) => new Float32Array(bytes));
+}
+
+/** Read from the graph that `project` made, by the rule that the product kernel follows. */
+function routeOf(result: Tensor, matrix: Tensor, rows: number): string {
+  const { op, params } = result.node.op === "view" ? result.node.sources[0]!.node : result.node;
+  if (op !== "product") return "ggml";
+  return matrix.node.stored?.layout === "packed" && rows <= params![2]! ? "Luce narrow" : "Luce wide";
+}
+
+function padded(values: Float32Array, length: number): Float32Array {
+  const all = new Float32Array(length).fill(Number.NaN, values.length);
+  all.set(values);
+  return all;
+}
+
+async function compareProduct({ device, cpu, random }: Rig, test: ProductCase): Promise<Outcome> {
+  const { width, rows, replayed } = test;
+  const matrices: Matrix[] = [];
+  for (const shape of test.matrices) matrices.push(await randomMatrix(shape, width, random));
+  const specs = matrices.map(({ type, height }, index) => [index, { type, shape: [width, height], productOnly: true }]);
+  await using store = await device.allocate(Object.fromEntries(specs));
+  for (const [index, { bytes }] of matrices.entries()) await store.tensors[index]!.write(bytes);
+
+  const graph = new Graph(device);
+  const weights = random.floats(width, 0.5, 1.5);
+  const stride = partsOf(test) * width;
+  const input = graph.input("F32", [stride, rows]);
+  const residual = test.residual ? graph.input("F32", [matrices[0]!.height, rows]) : undefined;
+  const extent = test.used && graph.extent(rows);
+  const operands = matrices.map((_, index) => graph.use(store.tensors[index]!));
+  const results = project(activation(test, input, weights), operands, { residual, extent });
+  await using program = graph.compile(results, { replayed });
+
+  const routes = new Set<string>();
+  const differences: (Difference & { bound: number })[] = [];
+  for (const count of test.used ?? [rows]) {
+    const x = randomInput(test, count, random);
+    const added = residual && random.floats(residual.shape[0] * count, -0.5, 0.5);
+    const feeds = [input.feed(padded(x, stride * rows))];
+    if (residual && added) feeds.push(residual.feed(padded(added, residual.shape[0] * rows)));
+    if (extent) feeds.push(extent.feed(count));
+    const got = await program.run(...feeds);
+    const wanted = await reference(cpu, test, matrices, x, weights);
+    for (const [index, matrix] of matrices.entries()) {
+      const route = routeOf(results[index]!, operands[index]!, replayed ? rows : count);
+      const label = `matrix ${index} with ${count} rows, row`;
+      const right = expandProduct(matrix, wanted[index]!, added);
+      const difference = compareRows(label, new Float32Array(got[index]!), right, matrix.height);
+      routes.add(route);
+      differences.push({ ...difference, bound: route === "ggml" ? stockBound : ownBound });
+    }
+  }
+  const shares = differences.map(({ error, bound, detail }) => ({ error: error / bound, detail }));
+  return { ...differences[shares.indexOf(worst(shares))]!, route: [...routes].join(" + ") };
+}
+
+export function productCheck(test: ProductCase): Check {
+  const { input = "plain", matrices, used } = test;
+  const sizes = `${matrices.map(({ height }) => height).join("+")}×${test.rows}×${test.width}`;
+  const notes = [
+    `${matrices.map(({ type }) => type).join("+")} ${sizes}`,
+    input !== "plain" && `${input}${test.headSize ? ` by ${test.headSize}` : ""}`,
+    test.residual && "residual",
+    test.outliers && "outliers",
+    used && `${used.join(" then ")} used`,
+    test.replayed && "replayed",
+  ];
+  return { operation: "project", shape: notes.filter(Boolean).join(", "), run: (rig) => compareProduct(rig, test) };
+}

@@ -1,0 +1,191 @@
+import type { Device } from "../device.ts";
+import { hasKernels } from "../ops/support.ts";
+import { type AttentionCase, type AttentionShape, attentionCheck, prepareCheck, type Span } from "./attention.ts";
+import { type ProductCase, type ProductShape, productCheck } from "./product.ts";
+import { convCheck, type DeltaShape, deltaCheck, type RecurrentCase, type Run } from "./recurrent.ts";
+import type { Check } from "./run.ts";
+import { type SampleCase, sampleCheck } from "./sample.ts";
+
+export interface ModelShapes {
+  readonly attention: AttentionShape;
+  readonly delta?: DeltaShape | undefined;
+  /** Each distinct call of `project`. One that only sees the rows that get a token, as an LM head, has `maxRows`. */
+  readonly products: readonly (ProductShape & { readonly maxRows?: number })[];
+  readonly vocabulary: number;
+}
+
+/** "3@40 1@7" is three tokens from position 40, and one at position 7. */
+function spans(text: string): Span[] {
+  return text.split(" ").map((span) => [Number(span.split("@")[1]), Number.parseInt(span, 10)]);
+}
+
+function runs(...lengths: (number | Run)[]): Run[] {
+  return lengths.map((run) => (typeof run === "number" ? { length: run } : run));
+}
+
+/** One token and a few, with each thing that can become of their state. */
+function everyFate(length: number): Run[] {
+  return ([undefined, "fresh", "dropped", "moved"] as const).map((state) => ({ length, state }));
+}
+
+function smallAttention(): AttentionCase[] {
+  const shape = (headSize: number, group: number, kvHeads: number, kvType: string): AttentionShape => ({
+    heads: group * kvHeads,
+    kvHeads,
+    headSize,
+    kvType,
+    normed: headSize > 64,
+    rope: { base: 1e6, dimensions: headSize === 256 ? 64 : headSize, pairing: group === 3 ? "adjacent" : "halves" },
+  });
+  const mixed = [spans("1@0 5@0 1@32 18@29 1@70 2@63")];
+  return [
+    ...["F16", "Q8_0"].flatMap((kvType, turn) => [
+      ...[1, 2, 3, 4, 6].map((group, index) => ({
+        ...shape([64, 128, 256][(index + turn + 1) % 3]!, group, group < 4 ? 2 : 1, kvType),
+        pageSize: turn ? 32 : 16,
+        steps: mixed,
+      })),
+      { ...shape(256, 6, 1, kvType), pageSize: 64, steps: [spans("1@700 1@31 3@300")] },
+    ]),
+    { ...shape(64, 3, 1, "F16"), pageSize: 16, steps: [spans("130@0")] },
+    { ...shape(64, 1, 1, "F16"), pageSize: 1, steps: [spans("63@1 64@64 65@7")] },
+    { ...shape(64, 16, 1, "F16"), pageSize: 256, steps: [spans("1@1500 9@3")] },
+    { ...shape(128, 2, 2, "F16"), pageSize: 16, steps: [spans("7@9 1@40"), spans("1@3")], spare: true },
+    {
+      ...shape(128, 4, 1, "F16"),
+      pageSize: 16,
+      steps: [spans("1@5 1@64"), spans("1@200 1@0 1@33"), spans("1@95")],
+      spare: true,
+      replayed: true,
+    },
+    { ...shape(64, 2, 1, "Q8_0"), pageSize: 16, steps: [spans("1@5 9@0"), spans("3@20 2@1 1@8")], replayed: true },
+  ];
+}
+
+const decodeSteps: RecurrentCase = { steps: [runs(1, 1), everyFate(1), runs(1)], spare: true, replayed: true };
+
+const recurrentCases: readonly RecurrentCase[] = [
+  { steps: [runs(1, 2, 3)] },
+  { steps: [runs(63, 1, 64)] },
+  { steps: [runs(65), runs(2)], spare: true },
+  { steps: [runs({ length: 130, state: "fresh" })] },
+  { steps: [everyFate(2)] },
+  { steps: [runs({ length: 70, snapshots: [1, 3, 68] }, { length: 5, state: "dropped", snapshots: [2] })] },
+  { steps: [runs(4, 1), runs(1, 9, 2)], spare: true, replayed: true },
+];
+
+function smallRecurrent(): Check[] {
+  const heads = { keyHeads: 1, valueHeads: 2, headSize: 128 };
+  const shared = { keyHeads: 2, valueHeads: 6, headSize: 128 };
+  return [
+    ...[decodeSteps, ...recurrentCases].map((test, index) => convCheck(index % 3 ? 132 : 1092, test)),
+    ...(["column", "grouped"] as const).flatMap((decodeKernel) => [
+      deltaCheck({ ...heads, ...decodeSteps, decodeKernel }),
+      deltaCheck({ ...shared, steps: [runs(1, 3)], decodeKernel }),
+    ]),
+    ...recurrentCases.map((test) => deltaCheck({ ...heads, ...test })),
+    deltaCheck({ ...heads, steps: [runs(130)], data: "correlated keys" }),
+    deltaCheck({ ...heads, steps: [runs(70, 1)], data: "strong decays" }),
+  ];
+}
+
+function smallProducts(device: Device): ProductCase[] {
+  const packed = ["Q4_K", "Q5_K", "Q6_K", "IQ4_XS", "Q8_0"];
+  const one = (type: string, height = 24) => [{ type, height }];
+  // Eight outputs are too few to average the noise of ggml's 8-bit input.
+  const heights = [136, device.kernels ? 8 : 32, 48, 24];
+  const several = (...types: string[]) => types.map((type, index) => ({ type, height: heights[index]! }));
+  const modes = ["plain", "norm", "swiglu", "sigmoidGate", "gatedNorm"] as const;
+  return [
+    ...packed.flatMap((type) => [1, 9, 257].map((rows) => ({ width: 512, rows, matrices: one(type, 40) }))),
+    ...[2, 7, 8, 16, 17, 33, 64, 65, 200, 256].map((rows, index) => ({
+      width: index % 2 ? 256 : 768,
+      rows,
+      matrices: one(packed[index % packed.length]!, rows < 64 ? 136 : 24),
+      residual: index % 3 === 0,
+    })),
+    { width: 4352, rows: 3, matrices: one("Q4_K", 16), residual: true },
+    { width: 256, rows: 5, matrices: one("Q6_K", 1160) },
+    { width: 256, rows: 260, matrices: one("Q4_K"), residual: true },
+    ...["F32", "F16", "BF16", "Q4_0", "Q5_1", "Q3_K", "IQ4_NL"].flatMap((type) =>
+      [3, 257].map((rows) => ({ width: 256, rows, matrices: one(type) })),
+    ),
+    ...["Q8_0", "BF16"].map((type) => ({ width: 576, rows: 258, matrices: one(type), residual: true })),
+    { width: 256, rows: 4, matrices: one("Q4_K", 33) },
+    ...[3, 20, 257].flatMap((rows) =>
+      [several("Q4_K", "Q6_K"), several("Q5_K", "F16", "IQ4_XS"), several("Q4_K", "Q8_0", "Q4_K", "Q6_K")].map(
+        (matrices) => ({ width: 256, rows, matrices }),
+      ),
+    ),
+    ...modes.flatMap((input) => [
+      { input, width: 768, rows: 6, matrices: one("Q8_0") },
+      // ggml's own quantised products overflow on these.
+      { input, width: 256, rows: 5, matrices: one(device.kernels ? "Q4_K" : "F32"), outliers: true },
+    ]),
+    ...(["sigmoidGate", "gatedNorm"] as const).flatMap((input) =>
+      [64, 256].map((headSize) => ({ input, headSize, width: 512, rows: 3, matrices: one("Q8_0") })),
+    ),
+    { input: "swiglu", width: 9216, rows: 2, matrices: one("Q8_0", 16) },
+    { input: "norm", width: 256, rows: 64, used: [3, 64, 17], matrices: several("Q4_K", "Q6_K") },
+    { width: 256, rows: 300, used: [290, 5, 257], matrices: one("Q5_K"), residual: true },
+    { width: 256, rows: 300, used: [9, 270], matrices: several("Q4_K", "BF16") },
+    { input: "swiglu", width: 1024, rows: 8, used: [8, 2, 5], matrices: one("Q4_K"), residual: true, replayed: true },
+  ];
+}
+
+function smallSamples(device: Device): SampleCase[] {
+  // The spelling in stock operations promises nothing about ties or logits that aren't finite.
+  const edges = hasKernels(device, {}) ? (["ties", "NaN", "masked"] as const) : [];
+  return [
+    { vocabulary: 37, draws: 2 },
+    { vocabulary: 1000, draws: 3, spare: true, replayed: true },
+    { vocabulary: 20_011, draws: 1, spare: true },
+    ...edges.map((logits) => ({ vocabulary: 2500, draws: 2, logits })),
+  ];
+}
+
+/** Every operation at small, ragged and edge shapes. */
+export function smallChecks(device: Device): Check[] {
+  return [
+    ...smallAttention().map(prepareCheck),
+    ...smallAttention().map(attentionCheck),
+    ...smallRecurrent(),
+    ...smallProducts(device).map(productCheck),
+    ...smallSamples(device).map(sampleCheck),
+  ];
+}
+
+/** Every operation at a model's sizes, for decode steps and for prompts. */
+export function modelChecks({ attention, delta, products, vocabulary }: ModelShapes): Check[] {
+  const manyDecodes = Array.from({ length: 24 }, (_, index): Span => [(index * 37) % 300, 1]);
+  const attends: AttentionCase[] = [
+    { steps: [spans("1@4095"), manyDecodes, spans("1@0 1@1000")], spare: true, replayed: true },
+    { steps: [spans("1@900 300@0 1@17 130@2000 2@511")], spare: true },
+  ].map((test) => ({ ...attention, pageSize: 16, ...test }));
+  const prompts = {
+    steps: [runs(1, { length: 300, state: "fresh" }, 2, { length: 130, snapshots: [64] })],
+    spare: true,
+  };
+  const recurrent = delta
+    ? [
+        ...[decodeSteps, prompts].map((test) =>
+          convCheck((2 * delta.keyHeads + delta.valueHeads) * delta.headSize, test),
+        ),
+        deltaCheck({ ...delta, ...decodeSteps, decodeKernel: "column" }),
+        deltaCheck({ ...delta, ...decodeSteps, decodeKernel: "grouped" }),
+        deltaCheck({ ...delta, ...prompts }),
+        deltaCheck({ ...delta, steps: [runs(200)], data: "correlated keys" }),
+        deltaCheck({ ...delta, steps: [runs(200)], data: "strong decays" }),
+      ]
+    : [];
+  return [
+    ...attends.map(prepareCheck),
+    ...attends.map(attentionCheck),
+    ...recurrent,
+    ...products.flatMap(({ maxRows = 300, ...shape }) => [
+      productCheck({ ...shape, rows: 1, used: [1, 1], replayed: true }),
+      productCheck({ ...shape, rows: maxRows, used: [8, 32, 100, 300].filter((rows) => rows <= maxRows) }),
+    ]),
+    sampleCheck({ vocabulary, draws: 2, spare: true, replayed: true }),
+  ];
+}
