@@ -1,11 +1,30 @@
-import studentQuantile from "@stdlib/stats-base-dists-t-quantile";
-
 /** Interpolates between the two nearest values, as NumPy and R do by default. */
 export function quantile(values: number[], fraction: number): number {
   const sorted = Float64Array.from(values).sort();
   const rank = fraction * (sorted.length - 1);
   const below = sorted[Math.floor(rank)]!;
   return below + (sorted[Math.ceil(rank)]! - below) * (rank % 1);
+}
+
+/** The share of Student's t within ±√freedom · tan(angle). For whole degrees of freedom it is a finite series. */
+function centralShare(angle: number, freedom: number): number {
+  const odd = freedom % 2;
+  const cosine = Math.cos(angle);
+  let series = 0;
+  for (let power = odd, term = cosine ** odd; power < freedom; power += 2) {
+    series += term;
+    term *= (cosine ** 2 * (power + 1)) / (power + 2);
+  }
+  return odd ? (2 / Math.PI) * (angle + Math.sin(angle) * series) : Math.sin(angle) * series;
+}
+
+/** The half-width of a 95% interval, in standard errors. */
+export function studentReach(freedom: number): number {
+  let angle = Math.PI / 4;
+  for (let step = angle / 2; step > Number.EPSILON; step /= 2) {
+    angle += centralShare(angle, freedom) < 0.95 ? step : -step;
+  }
+  return Math.sqrt(freedom) * Math.tan(angle);
 }
 
 export interface PairedRatio {
@@ -26,7 +45,7 @@ export function pairedRatio(pairs: [baseline: number, candidate: number][]): Pai
   const freedom = logs.length - 1;
   if (freedom === 0) return { ratio: Math.exp(centre), interval: null, established: false };
   const standardError = Math.sqrt(mean(logs.map((log) => (log - centre) ** 2)) / freedom);
-  const reach = studentQuantile(0.975, freedom) * standardError;
+  const reach = studentReach(freedom) * standardError;
   return {
     ratio: Math.exp(centre),
     interval: [Math.exp(centre - reach), Math.exp(centre + reach)],
