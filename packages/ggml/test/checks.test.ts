@@ -1,0 +1,101 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { compareRows } from "../src/checks/compare.ts";
+import { modelChecks, runChecks, smallChecks, tilingChecks, tilingShapes } from "../src/checks.ts";
+import { listDevices, openDevice } from "../src/index.ts";
+import { libraryFolder } from "../src/native.ts";
+
+const present = listDevices().map(({ name }) => name);
+const emulated = existsSync(join(libraryFolder, "libluce-emulator.so")) ? ["emulator"] : [];
+const operations = ["attentionPrepare", "pagedAttention", "causalConv", "gatedDelta", "project", "sample"];
+
+async function expectToPass(device, checks, filter) {
+  const results = await Array.fromAsync(runChecks(device, checks, { filter, threads: 1 }));
+  expect(results.length).toBeGreaterThan(0);
+  expect(results.filter(({ passed }) => !passed)).toEqual([]);
+  return results;
+}
+
+describe.each([...present, ...emulated])("small shapes on %s", (name) => {
+  test.each(operations)("%s", { timeout: 600_000 }, async (operation) => {
+    await using device = await openDevice({ device: name, threads: name === "emulator" ? 1 : 2 });
+    const results = await expectToPass(device, smallChecks(device), new RegExp(`^${operation} `));
+    if (!device.kernels) return;
+    const routes = operation === "project" ? ["Luce narrow", "Luce wide", "ggml"] : ["Luce"];
+    expect(results.map(({ route }) => route)).toEqual(expect.arrayContaining(routes));
+  });
+});
+
+// With its kernels off, the emulator is a back end that runs stock ggml only.
+test.each([...present.filter((name) => name !== "CPU"), "emulator"])("the stock spelling on %s", async (name) => {
+  await using device = await openDevice({ device: name, threads: 1, kernels: false });
+  const results = await expectToPass(device, smallChecks(device));
+  expect(new Set(results.map(({ route }) => route))).toEqual(new Set(["ggml"]));
+});
+
+test.each(present)("quantised products at the edges of the tiling on %s", async (name) => {
+  await using device = await openDevice({ device: name, threads: 1 });
+  const results = await expectToPass(device, tilingChecks(device, 12));
+  const stock = results.filter(({ operation }) => operation === "mulMat");
+  expect(stock).toHaveLength(20);
+  if (name === "CPU") for (const { route } of stock) expect(route).toBe("ggml, 8-bit input");
+});
+
+test.each(present)("a model's shapes on %s", async (name) => {
+  await using device = await openDevice({ device: name, threads: 1 });
+  const rope = { base: 1e7, dimensions: 16, pairing: "halves" };
+  const checks = modelChecks({
+    attention: { heads: 3, kvHeads: 1, headSize: 64, kvType: "F16", normed: true, rope },
+    delta: { keyHeads: 1, valueHeads: 3, headSize: 128 },
+    products: [{ input: "swiglu", width: 512, matrices: [{ type: "Q4_K", height: 256 }], residual: true }],
+    vocabulary: 3000,
+  });
+  const results = await expectToPass(device, checks);
+  expect([...new Set(results.map(({ operation }) => operation))]).toEqual(operations);
+});
+
+test("the tiling shapes follow the multiprocessor count", () => {
+  expect(tilingShapes(82).map(({ height, rows, width }) => `${height}×${rows}×${width}`)).toEqual([
+    "5120×512×256",
+    "5000×512×256",
+    "4096×512×256",
+    "5121×512×256",
+    "5120×512×1024",
+  ]);
+  for (let count = 20; count <= 304; count++) {
+    const tiles = tilingShapes(count).map(({ height }) => 4 * Math.ceil(height / 128));
+    const filled = tiles.map((used) => used / (count * Math.ceil(used / count)));
+    expect(filled.map((share) => share >= 0.85)).toEqual([true, true, false, true, true]);
+    expect(2 * count - tiles[3]).toBeOneOf([0, 2]);
+  }
+});
+
+test("a seed repeats, another differs, and a filter picks by name", async () => {
+  await using device = await openDevice({ device: "cpu", threads: 1 });
+  const errors = async (seed) => {
+    const results = runChecks(device, smallChecks(device), { seed, filter: /^project Q4_K 40×/g, threads: 1 });
+    return (await Array.fromAsync(results)).map(({ error }) => error);
+  };
+  expect(await errors(1)).toHaveLength(3);
+  expect(await errors(1)).toEqual(await errors(1));
+  expect(await errors(1)).not.toEqual(await errors(2));
+});
+
+test("a check that can't run fails with the reason", async () => {
+  const device = await openDevice({ device: "cpu", threads: 1 });
+  await device.close();
+  const { value } = await runChecks(device, smallChecks(device).slice(0, 1), { threads: 1 }).next();
+  expect(value).toMatchObject({ operation: "attentionPrepare", passed: false, detail: "device CPU is closed" });
+});
+
+test.each([
+  ["equal rows", [1, 2, 3, 4], [1, 2, 3, 4], 0],
+  ["a small wrong row beside a large right one", [1e6, 1e6, 3, 5], [1e6, 1e6, 3, 4], 1 / 25],
+  ["NaN in a result", [1, NaN, 3, 4], [1, 2, 3, 4], Infinity],
+  ["memory left alone", [NaN, NaN, 3, 4], [NaN, NaN, 3, 4], 0],
+  ["a stray write", [NaN, 0, 3, 4], [NaN, NaN, 3, 4], Infinity],
+  ["a short result", [1, 2], [1, 2, 3, 4], Infinity],
+])("the error of %s", (_, got, wanted, error) => {
+  expect(compareRows("row", Float32Array.from(got), Float32Array.from(wanted), 2).error).toBe(error);
+});
