@@ -1,6 +1,7 @@
 """Measures the KL divergence from Transformers (F32) of Luce and of llama.cpp, on one Q8_0 GGUF of SmolLM2.
+Luce runs with F16 KV, as llama.cpp does, and again with Q8_0 KV.
 
-All three are fed the answers that smollm.py recorded. The figures use whole distributions. For the test, which has
+All are fed the answers that smollm.py recorded. The figures use whole distributions. For the test, which has
 no room for those, the reference's likeliest tokens are recorded too, with llama.cpp's divergence over them.
 """
 
@@ -22,8 +23,9 @@ import { writeFile } from "node:fs/promises";
 import { pullModel } from "./src/index.ts";
 import { answerLogits } from "./test/support/logits.ts";
 import { expected } from "./test/support/tiny-gguf.ts";
-const path = await pullModel(process.argv[1]);
-await writeFile(process.argv[2], (await answerLogits(path, expected("smollm").chats)).flat());
+const [, source, output, kvType] = process.argv;
+const path = await pullModel(source);
+await writeFile(output, (await answerLogits(path, expected("smollm").chats, { kvType })).flat());
 console.log(path);
 """
 
@@ -66,8 +68,10 @@ logits = [model(torch.tensor([tokens])).logits[0, prompt - 1 :] for prompt, toke
 reference = torch.cat(logits).double().log_softmax(-1)
 
 with tempfile.TemporaryDirectory() as scratch:
-    outputs = {name: Path(scratch, name) for name in ["luce", "llamaCpp"]}
-    run_llama_cpp(node(LUCE_LOGITS, f"hf:{SMOLLM}:Q8_0", outputs["luce"]), outputs["llamaCpp"])
+    outputs = {name: Path(scratch, name) for name in ["luce", "luceQ8Kv", "llamaCpp"]}
+    source = f"hf:{SMOLLM}:Q8_0"
+    node(LUCE_LOGITS, source, outputs["luceQ8Kv"], "Q8_0")
+    run_llama_cpp(node(LUCE_LOGITS, source, outputs["luce"], "F16"), outputs["llamaCpp"])
     measured = {name: read_logprobs(path) for name, path in outputs.items()}
 
 top = reference.topk(TOP)

@@ -35,7 +35,8 @@ CHATS = [
 
 TEXTS = ["", " ", "  3 33\n\n 333  4", "don't I'LL", "e\u0301 é", "\ufeffa\u0085b\u00a0c", "Ⅷ ½ ٣", "a<|im_end|> b", "🦙👩‍👩‍👧"]
 
-tokenizer = transformers.AutoTokenizer.from_pretrained(SMOLLM)
+# AutoTokenizer would put GPT-2's splitting in place of tokenizer.json's, which parts digits from what precedes them.
+tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(SMOLLM)
 model = load_f32(SMOLLM)
 
 

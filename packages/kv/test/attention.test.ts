@@ -50,7 +50,7 @@ describe.each(listDevices().map(({ name }) => name))("on %s", (name) => {
     const ledger = new KvLedger(size);
     const slices = fc.array(fc.integer({ min: 1, max: 6 }), { minLength: 1, maxLength: 4 });
 
-    const property = fc.asyncProperty(slices, slices, async (...lengths) => {
+    const property = fc.asyncProperty(fc.tuple(slices, slices), async (lengths) => {
       const sequences = lengths.map((left, id) => ({ id, left: [...left], position: 0, output: [] }));
       for (let live = sequences; live.length; live = live.filter(({ left }) => left.length)) {
         const runs = live.map(({ id, position, left }) => ({ id, position, length: left.shift() }));

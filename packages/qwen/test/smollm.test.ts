@@ -29,7 +29,7 @@ test.each(["safetensors", "gguf"])("the tokenizer and template from %s give Tran
 });
 
 test("16 chats at once get Transformers' greedy tokens, up to near-ties", async () => {
-  await using model = await loadModel(SOURCE, { device: "cpu", kvTokens: 4096, maxSequences: 16 });
+  await using model = await loadModel(SOURCE, { device: "cpu", threads: 1, kvTokens: 4096, maxSequences: 16 });
   expect(model.info).toMatchObject({ name: "SmolLM2-135M-Instruct", architecture: "llama", vocabulary: 49152 });
   const answers = await Promise.all(
     chats.map(({ messages }) => gather(model.chat({ messages, maxTokens, temperature: 0 }))),

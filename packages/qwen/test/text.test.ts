@@ -1,13 +1,14 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import fc from "fast-check";
-import { beforeAll, describe, expect, test } from "vitest";
+import * as fc from "fast-check";
+import { beforeAll, describe, expect, test, vi } from "vitest";
 import { readGguf } from "../src/source/gguf-reader.ts";
 import { openModel } from "../src/source/open.ts";
 import { ggufVocabulary } from "../src/source/vocabularies.ts";
 import { AnswerText } from "../src/text/answer.ts";
 import { ChatTemplate } from "../src/text/chat.ts";
 import { Tokenizer } from "../src/text/tokenizer.ts";
+import { PIPELINES } from "../src/text/vocabulary.ts";
 import { TINY_TOKENS, TINY_VOCABULARY, writeTinyModel } from "./support/tiny-models.ts";
 
 const LLAMA_CPP_MODELS = join(import.meta.dirname, "../../../vendor/llama.cpp/models");
@@ -15,14 +16,20 @@ const SEEDED = { seed: 1, numRuns: 300 };
 
 test.each(["qwen2", "qwen35"])("passes llama.cpp's %s cases", async (name) => {
   const path = join(LLAMA_CPP_MODELS, `ggml-vocab-${name}.gguf`);
-  const tokenizer = new Tokenizer(ggufVocabulary(path, (await readGguf(path)).metadata));
+  const vocabulary = ggufVocabulary(path, (await readGguf(path)).metadata);
+  const tokenizer = new Tokenizer(vocabulary);
+  // Qwen's own tokenizer first composes text (NFC), as Luce does. llama.cpp leaves that step out.
+  const normalizer = vi.spyOn(PIPELINES[name], "normalizer", "get").mockReturnValue(null);
+  const uncomposed = new Tokenizer(vocabulary);
+  normalizer.mockRestore();
   const texts = readFileSync(`${path}.inp`, "utf8").split("\n__ggml_vocab_test__\n").slice(0, -1);
   const lines = readFileSync(`${path}.out`, "utf8").split("\n");
   expect(texts.length).toBeGreaterThan(40);
   for (const [i, text] of texts.entries()) {
     const ids = lines[i].split(" ").filter(Boolean).map(Number);
-    expect(await tokenizer.encode(text), JSON.stringify(text)).toEqual(ids);
-    expect(tokenizer.decode(ids)).toBe(text.normalize());
+    expect(await uncomposed.encode(text), JSON.stringify(text)).toEqual(ids);
+    expect(await tokenizer.encode(text)).toEqual(await uncomposed.encode(text.normalize()));
+    expect(tokenizer.decode(ids)).toBe(text);
   }
 });
 

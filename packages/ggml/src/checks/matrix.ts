@@ -5,6 +5,8 @@ export interface MatrixShape {
   readonly type: TensorType;
   /** The width of its product. */
   readonly height: number;
+  /** Default: `true`. An embedding that doubles as the LM head is not. */
+  readonly productOnly?: boolean | undefined;
 }
 
 /** Each row is one of a few distinct ones, so that every output of a large product has an exact, cheap reference. */

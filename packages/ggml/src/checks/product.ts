@@ -89,7 +89,10 @@ async function compareProduct({ device, cpu, random }: Rig, test: ProductCase): 
   const { width, rows, replayed } = test;
   const matrices: Matrix[] = [];
   for (const shape of test.matrices) matrices.push(await randomMatrix(shape, width, random));
-  const specs = matrices.map(({ type, height }, index) => [index, { type, shape: [width, height], productOnly: true }]);
+  const specs = test.matrices.map(({ type, height, productOnly = true }, index) => [
+    index,
+    { type, shape: [width, height], productOnly },
+  ]);
   await using store = await device.allocate(Object.fromEntries(specs));
   for (const [index, { bytes }] of matrices.entries()) await store.tensors[index]!.write(bytes);
 

@@ -8,7 +8,7 @@ import { openModel } from "../../src/source/open.ts";
 export async function logitsAt(path, sequences, options = {}) {
   const { description } = await openModel(path);
   const pools = { contextLength: 256, kvTokens: 256 * sequences.length, maxSequences: sequences.length };
-  const executor = await openExecutor(description, { device: "cpu", ...pools, ...options });
+  const executor = await openExecutor(description, { device: "cpu", threads: 1, ...pools, ...options });
   const rows = sequences.map(() => []);
   try {
     for (let step = 0; sequences.some(({ ends }) => step < ends.length); step++) {
@@ -29,10 +29,10 @@ export async function logitsAt(path, sequences, options = {}) {
 }
 
 /** The logits from which each token of each chat's recorded answer is drawn. */
-export function answerLogits(path, chats) {
+export function answerLogits(path, chats, options = {}) {
   const sequences = chats.map(({ prompt, tokens }) => ({
     tokens: [...prompt, ...tokens],
     ends: tokens.map((_, i) => prompt.length + i),
   }));
-  return logitsAt(path, sequences);
+  return logitsAt(path, sequences, options);
 }

@@ -1,0 +1,4 @@
+export type { CheckResult } from "@luce/ggml/checks";
+export { type OperationTotal, type ProfileOptions, profileModel } from "./engine/profile.ts";
+export type { Agreement, Divergence } from "./qualify/agreement.ts";
+export { type Qualification, type QualifyOptions, qualifyModel } from "./qualify/qualify.ts";

@@ -1,0 +1,90 @@
+// How far a device's answers are from a reference's, when it is fed the reference's tokens.
+import type { Choices } from "./answer.ts";
+import type { Position, Reference } from "./reference.ts";
+
+export interface Divergence {
+  readonly request: number;
+  /** In the answer. */
+  readonly position: number;
+  readonly token: number;
+  readonly referenceToken: number;
+  /** By how many logits the reference prefers its token. A lower bound, if `token` is not among those that it keeps. */
+  readonly margin: number;
+}
+
+export interface Agreement {
+  /** The most prompt tokens in a step. */
+  readonly stepSize: number;
+  readonly requests: number;
+  /** Requests in which every token matches. */
+  readonly exactRequests: number;
+  readonly tokens: number;
+  readonly exactTokens: number;
+  /** Of each request that has one. Up to there, free-running greedy answers would be equal. */
+  readonly firstDivergences: readonly Divergence[];
+  /** The largest margin at any token that doesn't match. */
+  readonly margin: number;
+  readonly marginBound: number;
+  /** From the reference, in nats, over its likeliest tokens and the rest as one; the mean of all positions. */
+  readonly kl: number;
+  /** The mean difference in log-probability, weighted by the reference's probabilities, in the worst request. */
+  readonly deviation: number;
+  readonly deviationBound: number;
+  readonly passed: boolean;
+}
+
+/** A margin is the difference of two errors, and the worst of hundreds, where the deviation is a mean. */
+const MARGIN_PER_DEVIATION = 8;
+
+const sum = (values: readonly number[]): number => values.reduce((a, b) => a + b, 0);
+const mean = (values: readonly number[]): number => sum(values) / values.length;
+
+function comparePosition({ tokens, logprobs }: Position, [choice, ...top]: Choices) {
+  // A token that is not among the device's likeliest is at most as likely as the last of them.
+  const got = tokens.map((token) => (top.find((other) => other.token === token) ?? top.at(-1)!).logprob);
+  const [p, q] = [logprobs, got].map((all) => all.map(Math.exp)) as [number[], number[]];
+  const [restP, restQ] = [p, q].map((all) => Math.max(1 - sum(all), 1e-4)) as [number, number];
+  const differences = logprobs.map((logprob, index) => logprob - got[index]!);
+  const weighted = (values: number[]): number => sum(values.map((value, index) => p[index]! * value));
+  return {
+    token: choice.token,
+    referenceToken: tokens[0]!,
+    // An index of −1 gives the last.
+    margin: logprobs[0]! - logprobs.at(tokens.indexOf(choice.token))!,
+    kl: weighted(differences) + restP * Math.log(restP / restQ),
+    deviation: Number.isFinite(choice.logprob) ? weighted(differences.map(Math.abs)) / sum(p) : Number.NaN,
+  };
+}
+
+export function agreementOf(
+  reference: Reference,
+  answers: readonly (readonly Choices[])[],
+  stepSize: number,
+  deviationBound: number,
+): Agreement {
+  const compared = reference.requests.map(({ answer }, request) =>
+    answer.map((wanted, position) => ({ request, position, ...comparePosition(wanted, answers[request]![position]!) })),
+  );
+  const all = compared.flat();
+  const differs = ({ token, referenceToken }: Divergence): boolean => token !== referenceToken;
+  const firstDivergences = compared
+    .flatMap((positions) => positions.find(differs) ?? [])
+    .map(({ kl: _kl, deviation: _deviation, ...divergence }) => divergence);
+  const margin = Math.max(...all.map(({ margin }) => margin));
+  const deviation = Math.max(...compared.map((positions) => mean(positions.map(({ deviation }) => deviation))));
+  const marginBound = MARGIN_PER_DEVIATION * deviationBound;
+  return {
+    stepSize,
+    requests: compared.length,
+    exactRequests: compared.length - firstDivergences.length,
+    tokens: all.length,
+    exactTokens: all.length - all.filter(differs).length,
+    firstDivergences,
+    margin,
+    marginBound,
+    kl: mean(all.map(({ kl }) => kl)),
+    deviation,
+    deviationBound,
+    passed: deviation <= deviationBound && margin <= marginBound,
+  };
+}
