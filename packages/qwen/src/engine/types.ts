@@ -13,11 +13,16 @@ export interface EngineOptions {
   memory?: number;
   /** CPU threads. Default: the available cores. */
   threads?: number;
-  /** The precision of stored keys and values. Default: "F16". "F32" is for the CPU. */
-  kvType?: "F16" | "F32";
+  /** The precision of stored keys and values. Default: "F16". "Q8_0" nearly halves the pool; "F32" is for the CPU. */
+  kvType?: "F16" | "Q8_0" | "F32";
   /** With `false`, each of Luce's operations is spelled in stock ggml operations. Default: `true`. */
   fusion?: boolean;
+  /** On a GPU, how DeltaNet decodes: a column of the state to a warp, or several. Default: by device. */
+  deltaKernel?: "column" | "grouped";
+  /** Over the `LUCE_*` environment variables, which are over the defaults. */
   planner?: Partial<Policy>;
+  /** A file to write the steps and their packing to, as a trace that Perfetto opens. */
+  trace?: string;
 }
 
 /** What the engine settled on. */

@@ -1,0 +1,96 @@
+// The device memory behind the ledger's page and slot numbers, and the graph parts that use it.
+import {
+  type AttentionInputs,
+  attentionPrepare,
+  type Batch,
+  byteSize,
+  causalConv,
+  type DeltaInputs,
+  type Device,
+  gatedDelta,
+  pagedAttention,
+  type Store,
+  type Tensor,
+  type TensorSpec,
+} from "@luce/ggml";
+
+/** What one layer remembers of a sequence. */
+export type LayerMemory =
+  | {
+      readonly kind: "attention";
+      readonly headSize: number;
+      readonly kvHeads: number;
+      readonly type: "F16" | "Q8_0" | "F32";
+    }
+  | { readonly kind: "delta"; readonly headSize: number; readonly keyHeads: number; readonly valueHeads: number };
+
+export interface PoolSize {
+  readonly pages: number;
+  readonly pageSize: number;
+  readonly slots: number;
+}
+
+function specsOf(layer: LayerMemory, { pages, pageSize, slots }: PoolSize): Record<string, TensorSpec> {
+  const { headSize } = layer;
+  if (layer.kind === "attention") {
+    const spec = { type: layer.type, shape: [headSize, layer.kvHeads, pages * pageSize] };
+    return { keys: spec, values: spec };
+  }
+  return {
+    history: { type: "F32", shape: [(2 * layer.keyHeads + layer.valueHeads) * headSize, 3, slots] },
+    state: { type: "F32", shape: [headSize, headSize, layer.valueHeads, slots] },
+  };
+}
+
+/** The pages and state slots of some layers, on one device. A layer is named by its place in the list. */
+export class Pools implements AsyncDisposable {
+  readonly size: PoolSize;
+  readonly #store: Store;
+
+  private constructor(store: Store, size: PoolSize) {
+    this.#store = store;
+    this.size = size;
+  }
+
+  static async allocate(device: Device, layers: readonly LayerMemory[], size: PoolSize): Promise<Pools> {
+    const specs = layers.flatMap((layer, index) =>
+      Object.entries(specsOf(layer, size)).map(([name, spec]) => [`${name} of layer ${index}`, spec]),
+    );
+    return new Pools(await device.allocate(Object.fromEntries(specs)), size);
+  }
+
+  /** The bytes that one token of KV and one slot of state take, over all layers. */
+  static costs(layers: readonly LayerMemory[]): { token: number; slot: number } {
+    const total = (kind: LayerMemory["kind"]): number =>
+      layers
+        .filter((layer) => layer.kind === kind)
+        .flatMap((layer) => Object.values(specsOf(layer, { pages: 1, pageSize: 1, slots: 1 })))
+        .reduce((sum, { type, shape }) => sum + byteSize(type, shape), 0);
+    return { token: total("attention"), slot: total("delta") };
+  }
+
+  /** Stores the batch's keys and values in their pages, and attends over each sequence's own. */
+  attend(batch: Batch, layer: number, inputs: AttentionInputs): Tensor {
+    const pools = { keys: this.#use(batch, "keys", layer), values: this.#use(batch, "values", layer) };
+    return pagedAttention(batch, pools, attentionPrepare(batch, pools, inputs));
+  }
+
+  /** Convolves `qkv` and applies the gated delta rule, each from the sequence's slot and back into it. */
+  recur(batch: Batch, layer: number, inputs: DeltaInputs & { readonly convWeight: Tensor }): Tensor {
+    const qkv = causalConv(batch, this.#use(batch, "history", layer), inputs.qkv, inputs.convWeight);
+    return gatedDelta(batch, this.#use(batch, "state", layer), { ...inputs, qkv });
+  }
+
+  #use(batch: Batch, name: string, layer: number): Tensor {
+    const stored = this.#store.tensors[`${name} of layer ${layer}`];
+    if (!stored) throw new RangeError(`layer ${layer} has no ${name} in these pools`);
+    if (batch.size.pageSize !== this.size.pageSize) {
+      throw new RangeError(`the batch has pages of ${batch.size.pageSize} tokens, the pools of ${this.size.pageSize}`);
+    }
+    return batch.graph.use(stored);
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.#store[Symbol.asyncDispose]();
+  }
+}
