@@ -157,8 +157,7 @@ Completion Device::run(const Step & step) {
   else ggml_backend_synchronize(backend.get());
 
   // The direct run above has grown ggml's scratch pool, which can't allocate during a capture.
-  if (program.replayed && !program.capture) {
-    kernels->begin_capture();
+  if (program.replayed && !program.capture && kernels->begin_capture()) {
     walk(program.graph, step.extents.data());
     program.capture = kernels->end_capture();
   }

@@ -1,0 +1,32 @@
+file(GLOB KERNEL_SOURCES CONFIGURE_DEPENDS *.cu)
+
+if(TARGET ggml-cuda)
+  enable_language(CUDA)
+  find_package(CUDAToolkit REQUIRED)
+  file(GLOB CUDA_SOURCES CONFIGURE_DEPENDS cuda/*.cu)
+  add_library(luce-cuda MODULE ${KERNEL_SOURCES} ${CUDA_SOURCES})
+  target_compile_features(luce-cuda PRIVATE cuda_std_17)
+  target_compile_definitions(luce-cuda PRIVATE $<TARGET_PROPERTY:ggml-cuda,COMPILE_DEFINITIONS>)
+  target_compile_options(luce-cuda PRIVATE -Xcompiler=-fno-strict-aliasing)
+  # ggml's back end is a module, which CMake links to only by its file name.
+  add_dependencies(luce-cuda ggml-cuda)
+  target_link_directories(luce-cuda PRIVATE $<TARGET_FILE_DIR:ggml-cuda>)
+  target_link_libraries(luce-cuda PRIVATE ggml-base -lggml-cuda CUDA::cublasLt)
+  set_target_properties(luce-cuda PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
+endif()
+
+# The emulator compiles the same kernels as C++, which takes a copy under that suffix.
+include(CheckCXXSourceCompiles)
+check_cxx_source_compiles("int main() { _Float16 x = 0; return x; }" LUCE_HAS_FLOAT16)
+if(LUCE_HAS_FLOAT16 AND CMAKE_SYSTEM_NAME STREQUAL Linux AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_library(luce-emulator MODULE emulator/simt.cpp emulator/platform.cpp)
+  foreach(source ${KERNEL_SOURCES})
+    get_filename_component(name ${source} NAME_WE)
+    file(CONFIGURE OUTPUT ${name}.cpp CONTENT "#include \"${source}\"\n")
+    target_sources(luce-emulator PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  endforeach()
+  target_compile_definitions(luce-emulator PRIVATE LUCE_EMULATOR)
+  target_compile_options(luce-emulator PRIVATE ${LUCE_CPU_FLAGS} -O1 -fopenmp-simd -fno-strict-aliasing
+                         -fcf-protection=none -Wno-maybe-uninitialized)
+  target_link_libraries(luce-emulator PRIVATE ggml-base)
+endif()

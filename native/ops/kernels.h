@@ -25,7 +25,8 @@ struct Kernels {
   // A node's first parameter indexes `extents`, the counts of rows and the like that are in use; −1 means all.
   virtual void launch(const ggml_tensor * node, const int32_t * extents) = 0;
 
-  virtual void begin_capture() = 0;
+  // Gives false if the platform can't capture.
+  virtual bool begin_capture() = 0;
   virtual std::unique_ptr<Capture> end_capture() = 0;
 
   virtual void mark_time() = 0;

@@ -1,0 +1,81 @@
+// Causal conv. A thread has four channels. One item for each segment does all that touches the pool: the first three
+// rows, and the stores. The other items do a run of rows from a piece.
+#include "gpu/gpu.h"
+
+namespace luce::gpu {
+namespace {
+
+constexpr int threads = 128, run_rows = 16, runs_per_piece = piece_rows / run_rows;
+
+struct Taps {
+  float4 of[4];  // for each channel
+
+  LUCE_DEVICE float4 apply(float4 a, float4 b, float4 c, float4 d) const {
+    const auto one = [](float4 weights, float4 inputs) {
+      const float sum = dot(weights, inputs);
+      return sum * sigmoid(sum);
+    };
+    return {one(of[0], {a.x, b.x, c.x, d.x}), one(of[1], {a.y, b.y, c.y, d.y}), one(of[2], {a.z, b.z, c.z, d.z}),
+            one(of[3], {a.w, b.w, c.w, d.w})};
+  }
+};
+
+LUCE_DEVICE void start_of_segment(const CausalConv & op, const Segment & segment, int channel) {
+  await_inputs();
+  const Taps taps = as<Taps>(op.weight + 4 * channel);
+  float4 x[2 * conv_history];
+#pragma unroll
+  for (int i = 0; i < conv_history; i++) {
+    x[i] = segment.read_slot == no_slot ? float4{} : as<float4>(op.history(segment.read_slot, i) + channel);
+    x[conv_history + i] = i < segment.length ? as<float4>(op.x.at(segment.row + i) + channel) : float4{};
+  }
+#pragma unroll
+  for (int t = 0; t < conv_history; t++)
+    if (t < segment.length) as<float4>(op.out.at(segment.row + t) + channel) = taps.apply(x[t], x[t + 1], x[t + 2], x[t + 3]);
+
+  const auto store = [&](int slot, int end) {
+    if (slot == no_slot) return;
+#pragma unroll
+    for (int age = 0; age < conv_history; age++) {
+      const int t = end - conv_history + age;
+      as<float4>(op.history(slot, age) + channel) =
+          t > 0 ? as<float4>(op.x.at(segment.row + t) + channel) : t == 0 ? x[3] : t == -1 ? x[2] : x[1];
+    }
+  };
+  if (segment.length == 1) store(segment.write_slot, 1);
+  for (int p = segment.first_piece; p < segment.first_piece + segment.pieces; p++) {
+    const Piece piece = op.table.piece(p);
+    store(piece.write_slot, piece.row + piece.length - segment.row);
+  }
+}
+
+LUCE_DEVICE void run_of_piece(const CausalConv & op, const Piece & piece, int run, int channel) {
+  const int first = max(piece.row + run * run_rows, op.table.segment(piece.segment).row + conv_history);
+  const int count = piece.row + min(piece.length, (run + 1) * run_rows) - first;
+  if (count <= 0) return;
+  await_inputs();
+  const Taps taps = as<Taps>(op.weight + 4 * channel);
+  float4 x[conv_history + run_rows];
+#pragma unroll
+  for (int i = 0; i < conv_history + run_rows; i++)
+    x[i] = i < conv_history + count ? as<float4>(op.x.at(first - conv_history + i) + channel) : float4{};
+#pragma unroll
+  for (int t = 0; t < run_rows; t++)
+    if (t < count) as<float4>(op.out.at(first + t) + channel) = taps.apply(x[t], x[t + 1], x[t + 2], x[t + 3]);
+}
+
+__global__ void __launch_bounds__(threads) convolve(CausalConv op) {
+  release_next_kernel();
+  const int channel = 4 * (blockIdx.x * threads + threadIdx.x), run = blockIdx.y - op.table.segments();
+  if (channel >= op.channels || run >= runs_per_piece * op.table.pieces()) return leave();
+  if (run < 0) start_of_segment(op, op.table.segment(blockIdx.y), channel);
+  else run_of_piece(op, op.table.piece(run / runs_per_piece), run % runs_per_piece, channel);
+}
+
+}  // namespace
+
+void causal_conv(Gpu & gpu, const CausalConv & op, Live live) {
+  gpu.run(convolve, {ceil_div(op.channels, 4 * threads), live.segments + runs_per_piece * live.pieces, threads, 0}, op);
+}
+
+}  // namespace luce::gpu

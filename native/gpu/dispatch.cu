@@ -1,0 +1,24 @@
+// From a node to its kernels.
+#include "gpu/gpu.h"
+
+namespace luce::gpu {
+
+void Gpu::launch(const ggml_tensor * node, const int32_t * extents) {
+  const int extent = call_of(node).params[0];
+  const auto rows = [&] { return extent < 0 ? int(node->ne[1]) : extents[extent]; };
+  const auto live = [&] { return Live{extents[extent], extents[extent + 1], extents[extent + 2]}; };
+  switch (call_of(node).op) {
+    case Op::attention_prepare: return attention_prepare(*this, AttentionPrepare(node), live());
+    case Op::paged_attention: return paged_attention(*this, PagedAttention(node), live());
+    case Op::causal_conv: return causal_conv(*this, CausalConv(node), live());
+    case Op::gated_delta:
+      delta_decode(*this, GatedDelta(node), live());
+      return delta_chunks(*this, GatedDelta(node), live());
+    case Op::sample: return sample(*this, Sample(node), rows());
+    case Op::halve: return halve(*this, node, rows());
+    case Op::product: return product(*this, node, rows());
+    case Op::scratch: return;
+  }
+}
+
+}  // namespace luce::gpu

@@ -1,0 +1,73 @@
+// The emulated GPU, on the memory of ggml's CPU back end.
+#include <chrono>
+#include <stdexcept>
+
+#include "gpu/narrow.h"
+
+namespace luce::gpu {
+namespace {
+
+class Emulator final : public Gpu {
+ public:
+  Emulator() {
+    multiprocessors = 4, capability = 86;
+    shared_bytes = 99 << 10;  // the least of any card that the kernels are for
+    sums.resize(multiprocessors * partial_sums_per_block), counters.resize(multiprocessors * arrivals_per_block);
+    partial_sums = sums.data(), arrivals = counters.data();
+  }
+
+  void multiply(const Gemm & gemm) override {
+    std::vector<float> weights(size_t(gemm.height) * gemm.width), input(gemm.width);
+    std::copy_n(static_cast<const _Float16 *>(gemm.weights), weights.size(), weights.begin());
+    for (size_t row = 0, at = 0; row < size_t(gemm.rows); row++) {
+      std::copy_n(static_cast<const _Float16 *>(gemm.input) + row * gemm.input_stride, input.size(), input.begin());
+      for (const float * w = weights.data(); w < weights.data() + weights.size(); w += gemm.width, at++) {
+        float sum = 0;
+#pragma omp simd reduction(+ : sum)
+        for (int k = 0; k < gemm.width; k++) sum += w[k] * input[k];
+        gemm.out[at] = gemm.residual ? gemm.residual[at] + sum : sum;
+      }
+    }
+  }
+
+  void widen_plain(const ggml_tensor * matrix, void * out) override {
+    std::vector<float> values(ggml_nelements(matrix));
+    ggml_get_type_traits(matrix->type)->to_float(matrix->data, values.data(), values.size());
+    std::copy(values.begin(), values.end(), static_cast<_Float16 *>(out));
+  }
+
+  void with_copy(const ggml_tensor * tensor, const std::function<void(const char *)> & use) override {
+    use(std::vector<char>(data_of<char>(tensor), data_of<char>(tensor) + ggml_nbytes(tensor)).data());
+  }
+
+  bool begin_capture() override { return false; }
+  std::unique_ptr<Capture> end_capture() override { return nullptr; }
+
+  void mark_time() override { marks.push_back(std::chrono::steady_clock::now()); }
+  std::vector<float> take_times() override {
+    std::vector<float> times;
+    for (size_t i = 1; i < marks.size(); i++)
+      times.push_back(std::chrono::duration<float, std::milli>(marks[i] - marks[i - 1]).count());
+    marks.clear();
+    return times;
+  }
+
+  uint64_t begin_range(const char *) override { return 0; }
+  void end_range(uint64_t) override {}
+
+ private:
+  void start(const Launch & launch, Grid grid) override {
+    if (grid.shared_bytes > shared_bytes) throw std::runtime_error("a kernel asks for too much shared memory");
+    emulate({unsigned(grid.x), unsigned(grid.y)}, grid.threads, grid.shared_bytes,
+            [&] { launch.call_on_host(launch.kernel, launch.arguments); });
+  }
+
+  std::vector<float> sums;
+  std::vector<unsigned> counters;
+  std::vector<std::chrono::steady_clock::time_point> marks;
+};
+
+}  // namespace
+}  // namespace luce::gpu
+
+luce::Kernels * luce_open_kernels(ggml_backend_t) { return new luce::gpu::Emulator; }

@@ -1,0 +1,74 @@
+// What launching Luce's kernels needs of a platform.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+
+#include "gpu/warp.h"
+#include "ops/kernels.h"
+#include "ops/ops.h"
+
+namespace luce::gpu {
+
+constexpr int q8_block_bytes = 34;  // an F16 step, then 32 signed bytes
+
+LUCE_SHARED constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
+
+struct Grid {
+  int x, y, threads, shared_bytes;
+};
+
+// out[rows × height] = input[rows × width] · weightsᵀ + residual. The operands are F16; strides count elements.
+struct Gemm {
+  const void *weights, *input;
+  const float * residual;  // may be null
+  float * out;
+  int height, width, rows, input_stride;
+};
+
+struct Gpu : Kernels {
+  int shared_bytes = 0;  // the most that a block can have
+  // For the narrow product's split tiles. The counters are zero between launches.
+  float * partial_sums = nullptr;
+  unsigned * arrivals = nullptr;
+
+  void launch(const ggml_tensor * node, const int32_t * extents) final;
+  void pack(ggml_tensor * matrix) final;
+
+  virtual void multiply(const Gemm & gemm) = 0;
+  // A matrix in ggml's own layout to F16.
+  virtual void widen_plain(const ggml_tensor * matrix, void * out) = 0;
+  // Calls `use` with a copy of the tensor's bytes, and waits for what it queued.
+  virtual void with_copy(const ggml_tensor * tensor, const std::function<void(const char *)> & use) = 0;
+
+  template <class Arguments>
+  void run(void (*kernel)(Arguments), Grid grid, Arguments arguments) {
+    if (grid.x == 0 || grid.y == 0) return;
+    const auto call = [](const void * f, void * a) { reinterpret_cast<void (*)(Arguments)>(f)(*static_cast<Arguments *>(a)); };
+    start({reinterpret_cast<const void *>(kernel), &arguments, call}, grid);
+  }
+
+ protected:
+  struct Launch {
+    const void * kernel;
+    void * arguments;
+    void (*call_on_host)(const void * kernel, void * arguments);  // for the emulator
+  };
+  virtual void start(const Launch & launch, Grid grid) = 0;
+};
+
+// How much of a batch is in use.
+struct Live {
+  int rows, segments, pieces;
+};
+
+void attention_prepare(Gpu & gpu, const AttentionPrepare & op, Live live);
+void paged_attention(Gpu & gpu, const PagedAttention & op, Live live);
+void causal_conv(Gpu & gpu, const CausalConv & op, Live live);
+void delta_decode(Gpu & gpu, const GatedDelta & op, Live live);
+void delta_chunks(Gpu & gpu, const GatedDelta & op, Live live);
+void sample(Gpu & gpu, const Sample & op, int rows);
+void halve(Gpu & gpu, const ggml_tensor * node, int rows);
+void product(Gpu & gpu, const ggml_tensor * node, int rows);
+
+}  // namespace luce::gpu

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "gpu/gpu.h"
+
+namespace luce::gpu {
+
+// The input of a product: rows of `width` F16 values, each followed by the power of two that restores its size.
+struct HalfRows {
+  static constexpr int padding = 64;
+  char * data;
+  int width;
+
+  explicit HalfRows(const ggml_tensor * tensor) : data(data_of<char>(tensor)), width(tensor->ne[0] - padding) {}
+  LUCE_SHARED int row_bytes() const { return 2 * (width + padding); }
+  LUCE_SHARED char * row(int index) const { return data + int64_t(index) * row_bytes(); }
+  LUCE_SHARED float & scale(int index) const { return *reinterpret_cast<float *>(row(index) + 2 * width); }
+};
+
+}  // namespace luce::gpu

@@ -1,0 +1,96 @@
+// The input of a product, from its parts to half precision in one pass: norm, gate and activation. A block has a row.
+#include "gpu/half-rows.h"
+
+namespace luce::gpu {
+namespace {
+
+// Sources: x and gate as [size, heads, rows], and the norm's weight. Parameters: extent, mode, epsilon.
+struct Halve {
+  enum Mode { plain, norm, swiglu, sigmoid_gate, gated_norm };
+  Floats x, gate;
+  const float * weight;
+  HalfRows out;
+  int size;
+  float epsilon;
+};
+
+// Quads that a thread reads before it uses any, to hide the latency.
+constexpr int at_once = 5;
+
+// Writes the row times `factor`, and gives the largest magnitude that this thread saw.
+template <Halve::Mode mode>
+LUCE_DEVICE float write_row(const Halve & op, float factor) {
+  constexpr bool gated = mode >= Halve::swiglu, weighted = mode == Halve::norm || mode == Halve::gated_norm;
+  constexpr bool has_heads = mode >= Halve::sigmoid_gate;
+  const int row = blockIdx.x, stride = 4 * blockDim.x, width = op.out.width;
+  float largest = 0;
+  for (int first = 4 * threadIdx.x; first < width; first += at_once * stride) {
+    float4 x[at_once], gate[at_once], weight[at_once];
+#pragma unroll
+    for (int j = 0; j < at_once; j++) {
+      const int i = first + j * stride, size = mode == Halve::gated_norm ? 128 : op.size;
+      if (i >= width) continue;
+      const int head = has_heads ? i / size : 0, within = i - head * size;
+      x[j] = as<float4>(op.x.at(row, head) + within);
+      if (gated) gate[j] = as<float4>(op.gate.at(row, head) + within);
+      if (weighted) weight[j] = as<float4>(op.weight + within);
+    }
+#pragma unroll
+    for (int j = 0; j < at_once; j++) {
+      if (first + j * stride >= width) continue;
+      float scale = factor, y[4];
+      // A head of 128 is exactly one warp's quads.
+      if (mode == Halve::gated_norm) scale *= rsqrtf(warp_reduce(dot(x[j], x[j]), Sum()) / 128 + op.epsilon);
+#pragma unroll
+      for (int c = 0; c < 4; c++) {
+        const auto part = [c](const float4 & v) { return c == 0 ? v.x : c == 1 ? v.y : c == 2 ? v.z : v.w; };
+        y[c] = part(x[j]) * scale;
+        if (weighted) y[c] *= part(weight[j]);
+        if (gated) y[c] *= sigmoid(part(gate[j])) * (mode == Halve::sigmoid_gate ? 1 : part(gate[j]));
+        largest = fmaxf(largest, fabsf(y[c]));
+      }
+      as<uint2>(op.out.row(row) + 2 * (first + j * stride)) = {halves(y[0], y[1]), halves(y[2], y[3])};
+    }
+  }
+  return largest;
+}
+
+template <Halve::Mode mode>
+__global__ void __launch_bounds__(1024) halve_rows(Halve op) {
+  release_next_kernel();
+  await_inputs();
+  float factor = 1, scale = 1;
+  if (mode == Halve::norm) {
+    float squares = 0;
+#pragma unroll 4
+    for (int i = 4 * threadIdx.x; i < op.size; i += 4 * blockDim.x) {
+      const float4 x = as<float4>(op.x.at(blockIdx.x) + i);
+      squares += dot(x, x);
+    }
+    factor = rsqrtf(block_reduce(squares, Sum(), shared_memory()) / op.size + op.epsilon);
+  }
+  // Nearly every row fits F16 as it is. One that would overflow, or lose bits as subnormals, is written again.
+  const float largest = block_reduce(write_row<mode>(op, factor), Largest(), shared_memory());
+  const bool too_large = largest > 0x1p15f && largest < INFINITY, too_small = largest < 0x1p-6f && largest > 0x1p-100f;
+  if (too_large || too_small) {
+    scale = __uint_as_float(__float_as_uint(largest) & 0x7f800000) * (too_large ? 0x1p-14f : 1);
+    write_row<mode>(op, factor / scale);
+  }
+  if (threadIdx.x == 0) op.out.scale(blockIdx.x) = scale;
+}
+
+}  // namespace
+
+void halve(Gpu & gpu, const ggml_tensor * node, int rows) {
+  const double * params = call_of(node).params;
+  const Halve op{Floats::heads(node->src[0]), Floats::heads(node->src[1]), data_of<float>(node->src[2]),
+                 HalfRows(node),              int(node->src[0]->ne[0]),    float(params[2])};
+  void (*const kernels[])(Halve) = {halve_rows<Halve::plain>, halve_rows<Halve::norm>, halve_rows<Halve::swiglu>,
+                                    halve_rows<Halve::sigmoid_gate>, halve_rows<Halve::gated_norm>};
+  // Few rows are bound by latency, so each is read all at once. Many are bound by bandwidth, and want small blocks.
+  const int most = rows > 2 * gpu.multiprocessors ? 256 : 1024;
+  const int threads = std::min(most, 32 * ceil_div(op.out.width, 32 * 4 * at_once));
+  gpu.run(kernels[int(params[1])], {rows, 1, threads, 128}, op);
+}
+
+}  // namespace luce::gpu

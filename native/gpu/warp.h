@@ -1,0 +1,220 @@
+// What kernels use beyond plain arithmetic. This is the only file with PTX, and each use of it has a generic twin.
+// A warp is 32 lanes. In a matrix fragment, a lane is in row `lane / 4`, at place `lane % 4`.
+#pragma once
+
+#include <cstdint>
+
+#ifdef LUCE_EMULATOR
+#include "gpu/emulator/simt.h"
+#else
+#include <cuda_fp16.h>
+#include <cuda_runtime.h>
+#endif
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+#define LUCE_PTX 1
+#endif
+#define LUCE_DEVICE __device__ __forceinline__
+
+namespace luce::gpu {
+
+#ifndef LUCE_EMULATOR
+LUCE_DEVICE char * shared_memory() {
+  extern __shared__ __align__(1024) char bytes[];
+  return bytes;
+}
+#endif
+
+LUCE_DEVICE int lane_id() { return threadIdx.x % 32; }
+LUCE_DEVICE int warp_id() { return threadIdx.x / 32; }
+
+template <class T>
+LUCE_DEVICE T & as(const void * address) {
+  return *static_cast<T *>(const_cast<void *>(address));
+}
+
+// From Hopper on, a kernel may start before the one ahead of it has ended. Until it has called `await_inputs`, it
+// writes nothing and reads only segment tables and packed weights. At least one block of every kernel calls it, so
+// that a kernel's end implies the end of all before it.
+LUCE_DEVICE void release_next_kernel() {
+#if defined(LUCE_PTX) && __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+LUCE_DEVICE void await_inputs() {
+#if defined(LUCE_PTX) && __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+// For a block that has no work.
+LUCE_DEVICE void leave() {
+  if (blockIdx.x == 0 && blockIdx.y == 0) await_inputs();
+}
+
+template <class T>
+LUCE_DEVICE T from_lane(T value, int lane) {
+  return __shfl_sync(~0u, value, lane);
+}
+
+// Over aligned groups of `width` lanes. Every lane of a group gets the result.
+template <int width = 32, class T, class Combine>
+LUCE_DEVICE T warp_reduce(T value, Combine combine) {
+#pragma unroll
+  for (int distance = width / 2; distance > 0; distance /= 2)
+    value = combine(value, __shfl_xor_sync(~0u, value, distance));
+  return value;
+}
+
+struct Sum {
+  template <class T>
+  LUCE_DEVICE T operator()(T a, T b) const { return a + b; }
+};
+struct Largest {
+  template <class T>
+  LUCE_DEVICE T operator()(T a, T b) const { return a > b ? a : b; }
+};
+
+// The sum over this lane and those before it.
+template <class T>
+LUCE_DEVICE T warp_scan(T value) {
+#pragma unroll
+  for (int distance = 1; distance < 32; distance *= 2) {
+    const T earlier = from_lane(value, (lane_id() - distance) & 31);
+    if (lane_id() >= distance) value += earlier;
+  }
+  return value;
+}
+
+// `slots` is 32 values of shared memory. Zero must leave the result as it is, unless the block has 32 warps.
+template <class T, class Combine>
+LUCE_DEVICE T block_reduce(T value, Combine combine, void * slots) {
+  value = warp_reduce(value, combine);
+  __syncthreads();
+  if (lane_id() == 0) static_cast<T *>(slots)[warp_id()] = value;
+  __syncthreads();
+  return warp_reduce(lane_id() < int(blockDim.x / 32) ? static_cast<T *>(slots)[lane_id()] : T(0), combine);
+}
+
+// Two F16 values, the first in the low bits.
+using Halves = uint32_t;
+
+LUCE_DEVICE __half2 unpacked(Halves x) { return as<__half2>(&x); }
+LUCE_DEVICE Halves packed(__half2 x) { return as<Halves>(&x); }
+LUCE_DEVICE Halves halves(float first, float second) { return packed(__floats2half2_rn(first, second)); }
+LUCE_DEVICE Halves minus(Halves a, Halves b) { return packed(__hsub2(unpacked(a), unpacked(b))); }
+LUCE_DEVICE Halves times(Halves a, Halves b) { return packed(__hmul2(unpacked(a), unpacked(b))); }
+LUCE_DEVICE Halves times_plus(Halves a, Halves b, Halves c) {
+  return packed(__hfma2(unpacked(a), unpacked(b), unpacked(c)));
+}
+LUCE_DEVICE Halves twice(Halves x, int which) {
+  return packed(which ? __high2half2(unpacked(x)) : __low2half2(unpacked(x)));
+}
+
+// (x & mask) | bits in one instruction, which the compiler won't use for two constants.
+LUCE_DEVICE uint32_t and_or(uint32_t x, uint32_t mask, uint32_t bits) {
+#ifdef LUCE_PTX
+  asm("lop3.b32 %0, %1, %2, %3, 0xea;" : "=r"(x) : "r"(x), "r"(mask), "r"(bits));
+  return x;
+#else
+  return (x & mask) | bits;
+#endif
+}
+
+LUCE_DEVICE float power_of_two(float x) {
+#ifdef LUCE_PTX
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x));
+  return x;
+#else
+  return exp2f(x);
+#endif
+}
+
+constexpr float log2_e = 1.44269504f;
+
+LUCE_DEVICE float sigmoid(float x) { return __fdividef(1, 1 + power_of_two(-log2_e * x)); }
+LUCE_DEVICE float dot(float4 a, float4 b) { return a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; }
+
+// 16 bytes from global to shared memory, or zeros. They have arrived once their group has been awaited.
+LUCE_DEVICE void copy_async(void * to, const void * from, bool present = true) {
+#ifdef LUCE_PTX
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(uint32_t(__cvta_generic_to_shared(to))),
+               "l"(from), "r"(present ? 16 : 0)
+               : "memory");
+#else
+  as<uint4>(to) = present ? as<uint4>(from) : uint4{};
+#endif
+}
+
+LUCE_DEVICE void end_copy_group() {
+#ifdef LUCE_PTX
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+// Waits until at most `pending` of this thread's groups are still on their way.
+template <int pending>
+LUCE_DEVICE void await_copies() {
+#ifdef LUCE_PTX
+  asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory");
+#endif
+}
+
+struct Fragment {
+  Halves at[4];
+};
+
+// Four 8×8 matrices from shared memory. Lane 8m + r gives the address of row r of matrix m.
+template <bool transposed>
+LUCE_DEVICE Fragment load_matrices(const char * row) {
+  Fragment f;
+#ifdef LUCE_PTX
+  const uint32_t address = __cvta_generic_to_shared(row);
+  if constexpr (transposed)
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(f.at[0]), "=r"(f.at[1]), "=r"(f.at[2]), "=r"(f.at[3]) : "r"(address) : "memory");
+  else
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(f.at[0]), "=r"(f.at[1]), "=r"(f.at[2]), "=r"(f.at[3]) : "r"(address) : "memory");
+#else
+  const int offset = row - shared_memory(), across = lane_id() / 4, along = 2 * (lane_id() % 4);
+  const auto element = [&](int m, int r, int c) -> Halves {
+    return as<uint16_t>(shared_memory() + from_lane(offset, 8 * m + r) + 2 * c);
+  };
+  for (int m = 0; m < 4; m++) {
+    f.at[m] = transposed ? element(m, along, across) : element(m, across, along);
+    f.at[m] |= (transposed ? element(m, along + 1, across) : element(m, across, along + 1)) << 16;
+  }
+#endif
+  return f;
+}
+
+// c[16×8] += a[16×16] · b[16×8]. With g = lane / 4 and t = lane % 4, a lane holds
+//   of a: columns 2t and 2t + 1 of rows g and g + 8, then the same 8 columns on;
+//   of b: rows 2t and 2t + 1 of column g, then the same 8 rows on;
+//   of c: columns 2t and 2t + 1 of row g, then of row g + 8.
+LUCE_DEVICE void multiply_add(float (&c)[4], const Fragment & a, Halves b0, Halves b1) {
+#ifdef LUCE_PTX
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+      : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "r"(b0), "r"(b1));
+#else
+  const auto pair_from = [](uint64_t both, int lane, float2 (&out)[2]) {
+    both = from_lane(both, lane);
+    for (int i = 0; i < 2; i++) out[i] = __half22float2(unpacked(both >> 32 * i));
+  };
+  for (int t = 0; t < 4; t++) {
+    float2 rows[2][2], columns[2][2];
+    for (int i = 0; i < 2; i++) {
+      pair_from(a.at[i] | uint64_t(a.at[i + 2]) << 32, (lane_id() & ~3) + t, rows[i]);
+      pair_from(b0 | uint64_t(b1) << 32, 4 * (2 * (lane_id() % 4) + i) + t, columns[i]);
+    }
+    for (int i = 0; i < 4; i++)
+      for (int k = 0; k < 2; k++)
+        c[i] += rows[i / 2][k].x * columns[i % 2][k].x + rows[i / 2][k].y * columns[i % 2][k].y;
+  }
+#endif
+}
+
+}  // namespace luce::gpu
