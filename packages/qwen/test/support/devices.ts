@@ -1,0 +1,3 @@
+import { listDevices } from "@luce/ggml";
+
+export const DEVICES = listDevices().map(({ name }) => name);

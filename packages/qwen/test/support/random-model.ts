@@ -1,0 +1,96 @@
+// A random hybrid with the head sizes that GPU kernels take, and rows that every weight type divides.
+import { byteSize, quantize } from "@luce/ggml";
+import { isMatrix } from "../../src/source/layout.ts";
+import { seededIntegers } from "./tiny-models.ts";
+
+export const VOCABULARY = 288;
+
+const config = {
+  architecture: "qwen35",
+  vocabulary: VOCABULARY,
+  width: 256,
+  ffnWidth: 256,
+  contextLength: 1024,
+  epsilon: 1e-6,
+  layers: ["delta", "attention"],
+  attention: {
+    heads: 4,
+    kvHeads: 2,
+    headSize: 64,
+    gated: true,
+    ropeBase: 1e5,
+    ropeDimensions: 16,
+    ropePairing: "halves",
+  },
+  delta: { keyHeads: 1, valueHeads: 2, headSize: 128, convKernel: 4 },
+};
+
+const square = (...names) => Object.fromEntries(names.map((name) => [`${name}.weight`, [256, 256]]));
+const everyLayer = { "attn_norm.weight": [256], "ffn_norm.weight": [256], ...square("ffn_gate", "ffn_up", "ffn_down") };
+const layers = [
+  {
+    ...everyLayer,
+    ...square("attn_gate", "ssm_out"),
+    "attn_qkv.weight": [256, 512],
+    "ssm_conv1d.weight": [4, 512],
+    "ssm_alpha.weight": [256, 2],
+    "ssm_beta.weight": [256, 2],
+    ssm_a: [2],
+    "ssm_dt.bias": [2],
+    "ssm_norm.weight": [128],
+  },
+  {
+    ...everyLayer,
+    ...square("attn_output"),
+    "attn_q.weight": [256, 512],
+    "attn_k.weight": [256, 128],
+    "attn_v.weight": [256, 128],
+    "attn_q_norm.weight": [64],
+    "attn_k_norm.weight": [64],
+  },
+];
+const shapes = [
+  ["token_embd.weight", [256, VOCABULARY]],
+  ["output.weight", [256, VOCABULARY]],
+  ["output_norm.weight", [256]],
+  ...layers.flatMap((layer, index) => Object.entries(layer).map(([name, shape]) => [`blk.${index}.${name}`, shape])),
+];
+
+/** The quantisers of these types take up to half a minute to start. Any bits are a valid block, given an F16 step. */
+const SET_STEP = {
+  ...Object.fromEntries(["IQ2_XXS", "IQ2_XS", "IQ2_S"].map((type) => [type, (block) => block.writeUInt16LE(0x1500)])),
+  IQ1_S: (block) => block.writeUInt16LE(0x2000),
+  // Here the step is spread over the top nibbles of the last four words.
+  IQ1_M: (block) =>
+    block.set(
+      [0, 0, 0, 2].flatMap((nibble, i) => [block[48 + 2 * i], nibble << 4]),
+      48,
+    ),
+};
+
+function randomBlocks(type, count, next) {
+  const blocks = Array.from({ length: count }, () => Buffer.from(new Uint8Array(byteSize(type, [256])).map(next)));
+  for (const block of blocks) SET_STEP[type](block);
+  return Buffer.concat(blocks);
+}
+
+/** A matrix repeats this many rows, since some types are slow to quantise. */
+const DISTINCT_ROWS = 37;
+
+/** The description of a model whose matrices have this type. With `varied`, no two rows are alike. */
+export async function randomModel(type = "F32", varied = true) {
+  const next = seededIntegers(3);
+  const weights = new Map();
+  for (const [name, shape] of shapes) {
+    const [columns, rows = 1] = shape;
+    const matrix = isMatrix(name, shape);
+    const [centre, reach] = matrix ? [0, 0.11] : name.endsWith("ssm_a") ? [-0.05, 0.04] : rows > 1 ? [0, 1] : [1, 0.5];
+    const distinct = varied ? rows : Math.min(rows, DISTINCT_ROWS);
+    const values = Float32Array.from({ length: columns * distinct }, () => centre + reach * (next() / 2 ** 31 - 1));
+    const stored = matrix ? type : "F32";
+    const some = stored in SET_STEP ? randomBlocks(stored, distinct, next) : await quantize(stored, values, columns);
+    const bytes = Buffer.alloc((some.length / distinct) * rows, some);
+    weights.set(name, { type: stored, shape, read: async () => bytes });
+  }
+  return { config, weights };
+}
