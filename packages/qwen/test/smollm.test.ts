@@ -1,6 +1,9 @@
 // Real weights. The first run downloads 270 MB into the Hugging Face cache.
+import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { loadModel, pullModel } from "../src/index.ts";
+import { readReference } from "../src/qualify/reference.ts";
+import { standardRequests } from "../src/qualify/workload.ts";
 import { openModel } from "../src/source/open.ts";
 import { ChatTemplate } from "../src/text/chat.ts";
 import { Tokenizer } from "../src/text/tokenizer.ts";
@@ -26,6 +29,13 @@ test.each(["safetensors", "gguf"])("the tokenizer and template from %s give Tran
   const template = new ChatTemplate(chatTemplate, tokenizer);
   for (const { text, tokens } of texts) expect(await tokenizer.encode(text), text).toEqual(tokens);
   for (const { messages, prompt } of chats) expect(await tokenizer.encode(template.render(messages))).toEqual(prompt);
+});
+
+test("the reference saved from Transformers holds today's requests of a qualification", async () => {
+  const { description, vocabulary } = await openModel(paths.safetensors);
+  const saved = await readReference(join(import.meta.dirname, "expected/smollm-reference.json"), description.config);
+  const requests = saved.requests.map(({ prompt, answer }) => ({ prompt, answerLength: answer.length }));
+  expect(requests).toEqual(await standardRequests(new Tokenizer(vocabulary)));
 });
 
 test("16 chats at once get Transformers' greedy tokens, up to near-ties", async () => {
