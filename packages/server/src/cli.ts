@@ -3,6 +3,7 @@ import { ModelError, RequestError } from "@luce/qwen";
 import { Command } from "commander";
 import manifest from "../package.json" with { type: "json" };
 import { benchCommand } from "./commands/bench.ts";
+import { profileCommand } from "./commands/profile.ts";
 import { pullCommand } from "./commands/pull.ts";
 import { runCommand } from "./commands/run.ts";
 import { serveCommand } from "./commands/serve.ts";
@@ -29,6 +30,7 @@ new Command("luce")
   .addCommand(serveCommand())
   .addCommand(pullCommand())
   .addCommand(benchCommand())
+  .addCommand(profileCommand())
   .parseAsync()
   .catch((error: unknown) => {
     console.error(explain(error));

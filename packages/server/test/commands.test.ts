@@ -78,12 +78,16 @@ test("an interrupted run prints what it has, and closes the model", async () => 
 test("flags and the environment reach the model", async () => {
   vi.stubEnv("LUCE_MIXED_PREFILL_TOKENS", "64");
   const sizes = "--context 1 --kv-tokens 2 --max-sequences 3 --threads 4";
-  await luce(runCommand, `${sizes} --device cuda --kv-type F32 --no-fusion hi --model`, "my models/a.gguf");
+  await luce(
+    runCommand,
+    `${sizes} --device cuda --kv-type Q8_0 --no-fusion --trace t.json hi --model`,
+    "my models/a.gguf",
+  );
   expect(loadModel.mock.lastCall).toMatchObject([
     "my models/a.gguf",
     {
       ...{ contextLength: 1, kvTokens: 2, maxSequences: 3, threads: 4 },
-      ...{ device: "cuda", kvType: "F32", fusion: false, planner: { mixedPrefillTokens: 64 } },
+      ...{ device: "cuda", kvType: "Q8_0", fusion: false, trace: "t.json", planner: { mixedPrefillTokens: 64 } },
     },
   ]);
 });
@@ -103,7 +107,7 @@ test.each([
   ["--memory 0GiB", /with its unit/],
   ["--context 8k", /whole number from 1/],
   ["--port 65536", /from 0 to 65535/],
-  ["--kv-type Q3", /F16, F32/],
+  ["--kv-type Q3", /F16, Q8_0, F32/],
 ])("%s is refused before anything is loaded", async (flag, message) => {
   await expect(luce(serveCommand, `-m a ${flag}`)).rejects.toThrow(message);
   expect(loadModel).not.toHaveBeenCalled();

@@ -16,8 +16,9 @@ export function worst(differences: readonly Difference[]): Difference {
 export function compareRows(label: string, got: Float32Array, wanted: Float32Array, width: number): Difference {
   let found: Difference = { error: 0, detail: label };
   for (let start = 0; start < wanted.length; start += width) {
+    const end = Math.min(start + width, wanted.length);
     let [noise, signal, largest, at] = [0, 0, 0, start];
-    for (let index = start; index < start + width; index++) {
+    for (let index = start; index < end; index++) {
       const expected = wanted[index]!;
       if (Number.isNaN(expected) && Number.isNaN(got[index])) continue;
       const square = (got[index]! - expected) ** 2;

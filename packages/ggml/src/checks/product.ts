@@ -30,6 +30,8 @@ export interface ProductCase extends ProductShape {
 /** ggml rounds the input of a quantised product to 8 bits; Luce's routes round it to F16. */
 export const stockBound = 5e-4;
 const ownBound = 1e-5;
+/** Fewer outputs than this don't average the noise of an 8-bit input, so short rows are compared in groups. */
+const leastStockValues = 32;
 
 function partsOf({ input = "plain" }: ProductCase): number {
   return input === "plain" || input === "norm" ? 1 : 2;
@@ -118,9 +120,10 @@ async function compareProduct({ device, cpu, random }: Rig, test: ProductCase): 
     const wanted = await reference(cpu, test, matrices, x, weights);
     for (const [index, matrix] of matrices.entries()) {
       const route = routeOf(results[index]!, operands[index]!, replayed ? rows : count);
-      const label = `matrix ${index} with ${count} rows, row`;
+      const together = route === "ggml" ? Math.min(count, Math.ceil(leastStockValues / matrix.height)) : 1;
+      const label = `matrix ${index} with ${count} rows, ${together > 1 ? `group of ${together} rows` : "row"}`;
       const right = expandProduct(matrix, wanted[index]!, added);
-      const difference = compareRows(label, new Float32Array(got[index]!), right, matrix.height);
+      const difference = compareRows(label, new Float32Array(got[index]!), right, together * matrix.height);
       routes.add(route);
       differences.push({ ...difference, bound: route === "ggml" ? stockBound : ownBound });
     }

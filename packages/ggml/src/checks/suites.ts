@@ -92,8 +92,7 @@ function smallRecurrent(): Check[] {
 function smallProducts(device: Device): ProductCase[] {
   const packed = ["Q4_K", "Q5_K", "Q6_K", "IQ4_XS", "Q8_0"];
   const one = (type: string, height = 24) => [{ type, height }];
-  // Eight outputs are too few to average the noise of ggml's 8-bit input.
-  const heights = [136, device.kernels ? 8 : 32, 48, 24];
+  const heights = [136, 8, 48, 24];
   const several = (...types: string[]) => types.map((type, index) => ({ type, height: heights[index]! }));
   const modes = ["plain", "norm", "swiglu", "sigmoidGate", "gatedNorm"] as const;
   return [

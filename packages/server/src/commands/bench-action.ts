@@ -1,6 +1,5 @@
 import { constants } from "node:os";
 import { BenchError } from "@luce/bench";
-import { InvalidArgumentError } from "commander";
 import { Progress } from "./bench-progress.ts";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
@@ -25,9 +24,4 @@ export async function attended(work: (signal: AbortSignal, progress: Progress) =
     progress.clear();
     for (const name of SIGNALS) process.off(name, interrupt);
   }
-}
-
-export function wholeNumber(text: string): number {
-  if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError("Give a whole number.");
-  return Number(text);
 }

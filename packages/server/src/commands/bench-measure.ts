@@ -9,7 +9,8 @@ import {
   workloadNames,
 } from "@luce/bench";
 import { Command, InvalidArgumentError, Option } from "commander";
-import { attended, wholeNumber } from "./bench-action.ts";
+import { attended } from "./bench-action.ts";
+import { wholeNumber } from "./flags.ts";
 
 type Passed = "pairs" | "order" | "keepUp" | "warmUp" | "seed" | "tokenRange" | "note" | "apiKey" | "modelName";
 
@@ -53,16 +54,16 @@ function withSharedFlags(command: Command): Command {
     .option("-w, --workloads <names>", `with commas between: ${workloadNames.join(", ")}`, commaList)
     .option("--prompts <file>", "a JSONL file of your own prompts, as a workload (repeatable)", repeated)
     .option("--no-salt", "send your prompts unchanged, to measure a cache")
-    .option("--clients <count>", "clients at once, instead of the workload's own number", wholeNumber)
+    .option("--clients <count>", "clients at once, instead of the workload's own number", wholeNumber(1))
     .option("--rate <per-second>", "open loop: Poisson arrivals at this rate", positiveNumber)
-    .option("--conversations <count>", "requests in a run (conversations, for agents8)", wholeNumber)
+    .option("--conversations <count>", "requests in a run (conversations, for agents8)", wholeNumber(1))
     .option("--keep-up", "start each server once, instead of for each turn")
     .addOption(
       new Option("--warm-up <kind>", "after each start: four short requests, every workload, or nothing")
         .choices(["short", "full", "none"])
         .default("short"),
     )
-    .option("--seed <number>", "seed of the prompts (default: a new one)", wholeNumber)
+    .option("--seed <number>", "seed of the prompts (default: a new one)", wholeNumber(0))
     .option("--token-range <low-high>", "ids that prompts are drawn from (default: 1000-41000)", idRange)
     .option("--out <folder>", "where the evidence file goes", "evidence")
     .option("--file <path>", "another file to hash, such as the model behind a URL (repeatable)", repeated)
@@ -108,7 +109,7 @@ export function runCommand(): Command {
     .description("measure one server")
     .argument("<server>", SERVER_HELP)
     .option("--name <name>", "what the report calls it", "server")
-    .option("--runs <count>", "runs of each workload", wholeNumber, 3);
+    .option("--runs <count>", "runs of each workload", wholeNumber(1), 3);
   return withSharedFlags(command).action((server: string, flags: Flags & { name: string; runs: number }) =>
     measure([{ name: flags.name, server }], { ...flags, pairs: flags.runs }),
   );
@@ -120,7 +121,7 @@ export function compareCommand(): Command {
     .argument("<baseline>", SERVER_HELP)
     .argument("<candidate>", "the same; ratios are candidate over baseline")
     .option("--names <a,b>", "what the report calls them", twoNames, ["baseline", "candidate"])
-    .option("--pairs <count>", "runs of each workload on each side", wholeNumber, 4)
+    .option("--pairs <count>", "runs of each workload on each side", wholeNumber(1), 4)
     .addOption(new Option("--order <order>", "A-B-B-A, or A-B-A-B").choices(["abba", "interleaved"]).default("abba"));
   return withSharedFlags(command).action((baseline: string, candidate: string, flags: Flags & { names: string[] }) =>
     measure(

@@ -7,7 +7,8 @@ import {
   writeSyntheticModel,
 } from "@luce/bench";
 import { Command, Option } from "commander";
-import { attended, wholeNumber } from "./bench-action.ts";
+import { attended } from "./bench-action.ts";
+import { wholeNumber } from "./flags.ts";
 
 type Flags = Omit<SyntheticModelOptions, "path"> & { force?: boolean };
 
@@ -19,10 +20,10 @@ export function synthCommand(): Command {
     .argument("<file>", "the GGUF to write")
     .addOption(new Option("--shape <name>", "whose shapes it has").choices(syntheticShapes).makeOptionMandatory())
     .addOption(new Option("--quant <name>", "the mix of weight types").choices(syntheticQuants).default("Q4_K_M"))
-    .option("--layers <count>", "cut the depth to this many layers", wholeNumber)
+    .option("--layers <count>", "cut the depth to this many layers", wholeNumber(1))
     .option("--mtp", "add a multi-token prediction block")
     .option("--outliers", "plant activations past the range of F16")
-    .option("--seed <number>", "seed of the weights", wholeNumber, 1)
+    .option("--seed <number>", "seed of the weights", wholeNumber(0), 1)
     .option("--force", "replace the file if it exists")
     .action((path: string, { force, ...options }: Flags) =>
       attended(async (signal, progress) => {

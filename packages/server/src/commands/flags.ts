@@ -1,11 +1,12 @@
-import { type LoadOptions, loadModel, type Model, policyFromEnvironment } from "@luce/qwen";
+import { type EngineOptions, loadModel, type Model, policyFromEnvironment } from "@luce/qwen";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { withProgress } from "../terminal/progress.ts";
 
 export const SOURCE_HELP = "a GGUF file, a safetensors folder, or hf:owner/repo[:Q4_K_M]";
 
-export interface ModelFlags
-  extends Pick<LoadOptions, "device" | "kvTokens" | "maxSequences" | "memory" | "threads" | "kvType" | "fusion"> {
+type Passed = "device" | "kvTokens" | "maxSequences" | "memory" | "threads" | "kvType" | "fusion" | "trace";
+
+export interface ModelFlags extends Pick<EngineOptions, Passed> {
   model: string;
   context?: number;
 }
@@ -20,16 +21,26 @@ export function addModelFlags(command: Command): Command {
     .option("--max-sequences <count>", "most requests running at once (default: from free memory)", wholeNumber(1))
     .option("--memory <size>", "most device memory to use, such as 23GiB (default: what is free)", bytes)
     .option("--threads <count>", "CPU threads (default: the available cores)", wholeNumber(1))
-    .addOption(new Option("--kv-type <type>", "precision of keys and values (default: F16)").choices(["F16", "F32"]))
+    .addOption(
+      new Option("--kv-type <type>", "precision of keys and values (default: F16)").choices(["F16", "Q8_0", "F32"]),
+    )
     .option("--no-fusion", "spell Luce's operations in stock ggml operations");
+}
+
+/** For the commands that take requests. */
+export function traceFlag(): Option {
+  return new Option("--trace <file>", "write the steps and their packing as a trace that Perfetto opens");
+}
+
+export function engineOptions(flags: ModelFlags): EngineOptions {
+  const { context, device, kvTokens, maxSequences, memory, threads, kvType, fusion, trace } = flags;
+  const planner = policyFromEnvironment(process.env);
+  return { contextLength: context, device, kvTokens, maxSequences, memory, threads, kvType, fusion, trace, planner };
 }
 
 /** Loads the model that the flags and the environment describe, showing progress. */
 export function openModel(flags: ModelFlags, signal: AbortSignal): Promise<Model> {
-  const { model, context, device, kvTokens, maxSequences, memory, threads, kvType, fusion } = flags;
-  const planner = policyFromEnvironment(process.env);
-  const options = { contextLength: context, device, kvTokens, maxSequences, memory, threads, kvType, fusion, planner };
-  return withProgress((onProgress) => loadModel(model, { ...options, onProgress, signal }));
+  return withProgress((onProgress) => loadModel(flags.model, { ...engineOptions(flags), onProgress, signal }));
 }
 
 export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (text: string) => number {

@@ -2,7 +2,7 @@ import type { GenerationOptions, Message } from "@luce/qwen";
 import { Command } from "commander";
 import { Transcript } from "../terminal/transcript.ts";
 import { type Job, startTogether } from "../together.ts";
-import { addModelFlags, decimal, type ModelFlags, openModel, wholeNumber } from "./flags.ts";
+import { addModelFlags, decimal, type ModelFlags, openModel, traceFlag, wholeNumber } from "./flags.ts";
 import { interruptible } from "./interrupt.ts";
 
 interface RunFlags
@@ -21,6 +21,7 @@ export function runCommand(): Command {
     .option("--top-p <share>", "sample from this share of the probability", decimal)
     .option("--min-p <share>", "drop tokens below this share of the likeliest", decimal)
     .option("--seed <number>", "makes sampling repeatable", wholeNumber(0))
+    .addOption(traceFlag())
     .action((prompts: string[], flags: RunFlags) => interruptible((signal) => run(prompts, flags, signal)));
 }
 

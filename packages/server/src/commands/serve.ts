@@ -1,7 +1,7 @@
-import { aborted } from "node:util";
+import { once } from "node:events";
 import { Command, Option } from "commander";
 import { DEFAULT_HOST, DEFAULT_PORT, type ServerOptions, startServer } from "../http/server.ts";
-import { addModelFlags, type ModelFlags, openModel, wholeNumber } from "./flags.ts";
+import { addModelFlags, type ModelFlags, openModel, traceFlag, wholeNumber } from "./flags.ts";
 import { interruptible } from "./interrupt.ts";
 
 export function serveCommand(): Command {
@@ -9,6 +9,7 @@ export function serveCommand(): Command {
     .option("--host <address>", "the address to listen on", DEFAULT_HOST)
     .option("--port <number>", "the port to listen on; 0 takes any free one", wholeNumber(0, 65535), DEFAULT_PORT)
     .addOption(new Option("--api-key <key>", "the bearer token that clients must send").env("LUCE_API_KEY"))
+    .addOption(traceFlag())
     .action((flags: ModelFlags & ServerOptions) => interruptible((signal) => serve(flags, signal)));
 }
 
@@ -18,5 +19,6 @@ async function serve(flags: ModelFlags & ServerOptions, signal: AbortSignal): Pr
   const { name, device, contextLength, kvTokens, maxSequences } = model.info;
   console.error(`${name} on ${device}: context ${contextLength}, pool ${kvTokens} tokens, ${maxSequences} sequences`);
   console.log(`Listening on ${server.url}`);
-  await aborted(signal, server);
+  // Not `util.aborted`, whose listener is weak and would be collected together with this call.
+  if (!signal.aborted) await once(signal, "abort");
 }
