@@ -228,6 +228,9 @@ importers:
       node-gyp-build:
         specifier: ^4.8.4
         version: 4.8.4
+      zod:
+        specifier: ^4.6.7
+        version: 4.6.7
     devDependencies:
       cmake-js:
         specifier: ^8.0.0

@@ -15,13 +15,15 @@ struct Halve {
 };
 
 // Quads that a thread reads before it uses any, to hide the latency.
-constexpr int at_once = 5;
+template <Halve::Mode mode>
+constexpr int quads_at_once = mode == Halve::gated_norm ? 2 : 5;
 
 // Writes the row times `factor`, and gives the largest magnitude that this thread saw.
 template <Halve::Mode mode>
 LUCE_DEVICE float write_row(const Halve & op, float factor) {
   constexpr bool gated = mode >= Halve::swiglu, weighted = mode == Halve::norm || mode == Halve::gated_norm;
   constexpr bool has_heads = mode >= Halve::sigmoid_gate;
+  constexpr int at_once = quads_at_once<mode>;
   const int row = blockIdx.x, stride = 4 * blockDim.x, width = op.out.width;
   float largest = 0;
   for (int first = 4 * threadIdx.x; first < width; first += at_once * stride) {
@@ -89,6 +91,7 @@ void halve(Gpu & gpu, const ggml_tensor * node, int rows) {
                                     halve_rows<Halve::sigmoid_gate>, halve_rows<Halve::gated_norm>};
   // Few rows are bound by latency, so each is read all at once. Many are bound by bandwidth, and want small blocks.
   const int most = rows > 2 * gpu.multiprocessors ? 256 : 1024;
+  const int at_once = params[1] == Halve::gated_norm ? quads_at_once<Halve::gated_norm> : quads_at_once<Halve::plain>;
   const int threads = std::min(most, 32 * ceil_div(op.out.width, 32 * 4 * at_once));
   gpu.run(kernels[int(params[1])], {rows, 1, threads, 128}, op);
 }

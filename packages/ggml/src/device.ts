@@ -2,9 +2,11 @@ import { existsSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { Channel } from "./channel.ts";
-import { DeviceError, ensureInteger } from "./errors.ts";
+import { DeviceError, ensure, ensureInteger } from "./errors.ts";
 import { libraryFolder, native } from "./native.ts";
 import { Store, type TensorSpec } from "./store.ts";
+import { readTuning } from "./tuning/file.ts";
+import type { ProductTuning } from "./tuning/table.ts";
 import { byteSize, type TensorType, tensorTypeId } from "./types.ts";
 
 export interface DeviceInfo {
@@ -22,6 +24,8 @@ export interface DeviceOptions {
   threads?: number;
   /** With `false`, Luce's GPU kernels are not loaded. */
   kernels?: boolean;
+  /** With "ggml", products stay with ggml's own kernels, and the rest with Luce's. Default: "luce". */
+  products?: "luce" | "ggml";
 }
 
 /** The GPU, as Luce's kernel library found it. */
@@ -59,7 +63,13 @@ function ggmlName(info: DeviceInfo): string {
 }
 
 export async function openDevice(options: DeviceOptions = {}): Promise<Device> {
-  const { device = "auto", threads = Math.min(availableParallelism(), 16), kernels = true } = options;
+  const {
+    device = "auto",
+    threads = Math.min(availableParallelism(), 16),
+    kernels = true,
+    products = "luce",
+  } = options;
+  ensure(["luce", "ggml"].includes(products), () => `products is ${products}; it must be "luce" or "ggml"`);
   ensureInteger("threads", threads, 1, 512);
   const info = findDevice(device);
   const path = join(libraryFolder, `libluce-${info.backend}.so`);
@@ -68,7 +78,8 @@ export async function openDevice(options: DeviceOptions = {}): Promise<Device> {
   try {
     const [facts] = await channel.call((worker, job) => worker.open(job, ggmlName(info), threads, library));
     const [multiprocessors, capability] = new Float64Array(facts ?? new ArrayBuffer());
-    return new Device(info, channel, multiprocessors ? { multiprocessors, capability: capability! } : undefined);
+    const gpu = multiprocessors ? { multiprocessors, capability: capability! } : undefined;
+    return new Device(info, channel, gpu, gpu && products === "luce" ? await readTuning(info.description) : undefined);
   } catch (error) {
     await channel.close();
     throw error;
@@ -82,9 +93,15 @@ export class Device implements AsyncDisposable {
   readonly kernels: GpuKernels | undefined;
   /** @internal */
   readonly channel: Channel;
-
+  /** @internal Whether Luce's kernels take over products. */
+  readonly ownProducts: boolean;
   /** @internal */
-  constructor(info: DeviceInfo, channel: Channel, kernels: GpuKernels | undefined) {
+  readonly tuning: readonly ProductTuning[];
+
+  /** @internal `tuning` is absent where ggml does the products. */
+  constructor(info: DeviceInfo, channel: Channel, kernels?: GpuKernels, tuning?: readonly ProductTuning[]) {
+    this.ownProducts = tuning !== undefined;
+    this.tuning = tuning ?? [];
     this.info = info;
     this.channel = channel;
     this.kernels = kernels;

@@ -13,11 +13,16 @@ export interface TensorSpec {
 const layouts = ["plain", "reordered", "packed"] as const;
 const packableTypes: ReadonlySet<TensorType> = new Set(["Q4_K", "Q5_K", "Q6_K", "IQ4_XS", "Q8_0"]);
 
-function layoutOn(device: Device, { type, shape, productOnly }: TensorSpec): (typeof layouts)[number] {
-  if (!productOnly) return "plain";
-  ensure(shape.length === 2, () => `a matrix has 2 sizes, not ${shape.length}`);
+/** Whether the device keeps this matrix in the order of Luce's narrow kernel, which ggml can't read. */
+export function isPacked(device: Device, { type, shape, productOnly = false }: TensorSpec): boolean {
+  return device.ownProducts && productOnly && packableTypes.has(type) && shape[0]! % 256 === 0 && shape[1]! % 8 === 0;
+}
+
+function layoutOn(device: Device, spec: TensorSpec): (typeof layouts)[number] {
+  if (!spec.productOnly) return "plain";
+  ensure(spec.shape.length === 2, () => `a matrix has 2 sizes, not ${spec.shape.length}`);
   if (!device.kernels) return "reordered";
-  return packableTypes.has(type) && shape[0]! % 256 === 0 && shape[1]! % 8 === 0 ? "packed" : "plain";
+  return isPacked(device, spec) ? "packed" : "plain";
 }
 
 export function fourSizes(shape: readonly number[]): [number, number, number, number] {

@@ -1,3 +1,4 @@
+export { DeviceError } from "@luce/ggml";
 export { policyFromEnvironment } from "@luce/planner";
 export type * from "./api.ts";
 export type { EngineOptions } from "./engine/types.ts";

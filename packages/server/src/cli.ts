@@ -1,20 +1,22 @@
 #!/usr/bin/env node
-import { ModelError, RequestError } from "@luce/qwen";
+import { DeviceError, ModelError, RequestError } from "@luce/qwen";
 import { Command } from "commander";
 import manifest from "../package.json" with { type: "json" };
 import { benchCommand } from "./commands/bench.ts";
 import { profileCommand } from "./commands/profile.ts";
 import { pullCommand } from "./commands/pull.ts";
+import { qualifyCommand } from "./commands/qualify.ts";
 import { runCommand } from "./commands/run.ts";
 import { serveCommand } from "./commands/serve.ts";
+import { tuneCommand } from "./commands/tune.ts";
 
 /** What the user can put right is told in a line. Anything else is our fault, and keeps its stack. */
 function explain(error: unknown): unknown {
   if (error instanceof Error && "syscall" in error) {
     return `error: ${error.message}${error.syscall === "listen" ? "; choose another --port or --host" : ""}`;
   }
-  const expected = error instanceof ModelError || error instanceof RequestError || error instanceof RangeError;
-  return expected ? `error: ${error.message}` : error;
+  const expected = [DeviceError, ModelError, RequestError, RangeError].some((kind) => error instanceof kind);
+  return expected ? `error: ${(error as Error).message}` : error;
 }
 
 // A reader such as `head` has had enough.
@@ -30,7 +32,9 @@ new Command("luce")
   .addCommand(serveCommand())
   .addCommand(pullCommand())
   .addCommand(benchCommand())
+  .addCommand(qualifyCommand())
   .addCommand(profileCommand())
+  .addCommand(tuneCommand())
   .parseAsync()
   .catch((error: unknown) => {
     console.error(explain(error));

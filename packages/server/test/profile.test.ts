@@ -13,7 +13,7 @@ test("profile lists a step's operations, slowest first, with shares that add up"
   const rows = lines.map((line) => line.trim().split(/\s+/).slice(0, 3).map(Number.parseFloat));
   const [share, milliseconds, calls] = rows.pop();
   expect(heading).toMatch(/share +ms +calls .* operation$/);
-  expect(stdout).toMatch(/MUL_MAT .*\b7\b/);
+  expect(stdout).toMatch(/mulMat .*\b7\b/);
   expect(rows).toEqual(rows.toSorted((a, b) => b[1] - a[1]));
   expect([share, calls]).toEqual([100, rows.reduce((sum, row) => sum + row[2], 0)]);
   expect(rows[0][0]).toBeCloseTo((100 * rows[0][1]) / milliseconds, 0);

@@ -1,6 +1,7 @@
 import { ensure } from "../errors.ts";
 import type { Extent, Graph } from "../graph.ts";
 import { Tensor } from "../tensor.ts";
+import { defaultHint, hintFor, keyOf, type ProductHint, tileHolding } from "../tuning/table.ts";
 import type { Activation } from "./activation.ts";
 import { aligned } from "./support.ts";
 
@@ -8,10 +9,10 @@ export interface ProjectOptions {
   /** Added to the product, of which there must be one. */
   readonly residual?: Tensor | undefined;
   readonly extent?: Extent | undefined;
+  /** @internal In place of the device's table. */
+  readonly hint?: ProductHint;
 }
 
-/** Above this many rows, turning the weights into F16 for the BLAS library beats reading them once per 64 rows. */
-const narrowRows = 256;
 const maxMatrices = 4;
 
 /** The types that ggml's GPU back end turns into F16. F32 keeps its precision, and so stays with ggml. */
@@ -25,22 +26,29 @@ function takesOwnRoute(matrix: Tensor, rows: number): boolean {
   if (isPacked(matrix)) return true;
   const [columns, count] = matrix.shape;
   const fits = matrix.node.stored && columns % 32 === 0 && count % 8 === 0 && (columns * count) % 256 === 0;
-  return Boolean(matrix.graph.device.kernels && rows > narrowRows && fits && widens.test(matrix.type));
+  return Boolean(matrix.graph.device.ownProducts && rows > defaultHint.narrowRows && fits && widens.test(matrix.type));
 }
 
 function ownProducts(input: Activation, matrices: readonly Tensor[], options: ProjectOptions): Tensor[] {
   const graph: Graph = matrices[0]!.graph;
   const extent = graph.extentIndex(options.extent, input.rows);
-  const height = matrices.reduce((sum, matrix) => sum + matrix.shape[1], 0);
+  const key = keyOf(
+    input.width,
+    matrices.map(({ type, shape }) => ({ type, height: shape[1] })),
+  );
+  const { height } = key;
+  const { narrowRows, tiles } = options.hint ?? hintFor(graph.device.tuning, key);
+  const warps = tiles.find(({ rows }) => rows === tileHolding(input.rows))?.warps ?? 0;
   const halves = input.halve(extent);
   const residual = options.residual && aligned(options.residual.dense());
   // Its memory is free again after this product, so the arena gives every product the same.
-  const workspace = input.rows > narrowRows ? graph.scratch(2 * input.width * height) : undefined;
+  const alwaysNarrow = input.rows <= narrowRows && matrices.every(isPacked);
+  const workspace = alwaysNarrow ? undefined : graph.scratch(2 * input.width * height);
   const packedBits = matrices.reduce((bits, matrix, index) => bits | (Number(isPacked(matrix)) << index), 0);
   const stacked = new Tensor(graph, "F32", [height, input.rows], {
     op: "product",
     sources: [halves, residual, workspace, ...matrices],
-    params: [extent, packedBits, narrowRows],
+    params: [extent, packedBits, narrowRows, warps],
   });
   let end = 0;
   return matrices.map(({ shape: [, count] }) => {

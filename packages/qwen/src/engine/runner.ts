@@ -48,7 +48,8 @@ export class Runner {
     checkOptions(options);
     const given = Object.entries(options.planner ?? {}).filter(([, value]) => value !== undefined);
     const policy = resolvePolicy({ ...policyFromEnvironment(process.env), ...Object.fromEntries(given) });
-    const device = await openDevice({ device: options.device, threads: options.threads, kernels: options.fusion });
+    const { threads, products, fusion } = options;
+    const device = await openDevice({ device: options.device, threads, products, kernels: fusion });
     try {
       return await Runner.#load(device, description, options, policy);
     } catch (error) {

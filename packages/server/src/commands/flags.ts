@@ -4,9 +4,7 @@ import { withProgress } from "../terminal/progress.ts";
 
 export const SOURCE_HELP = "a GGUF file, a safetensors folder, or hf:owner/repo[:Q4_K_M]";
 
-type Passed = "device" | "kvTokens" | "maxSequences" | "memory" | "threads" | "kvType" | "fusion" | "trace";
-
-export interface ModelFlags extends Pick<EngineOptions, Passed> {
+export interface ModelFlags extends Omit<EngineOptions, "contextLength" | "planner"> {
   model: string;
   context?: number;
 }
@@ -24,7 +22,16 @@ export function addModelFlags(command: Command): Command {
     .addOption(
       new Option("--kv-type <type>", "precision of keys and values (default: F16)").choices(["F16", "Q8_0", "F32"]),
     )
+    .addOption(
+      new Option("--products <whose>", "a GPU's kernels for products (default: luce)").choices(["luce", "ggml"]),
+    )
+    .addOption(deltaKernelFlag())
     .option("--no-fusion", "spell Luce's operations in stock ggml operations");
+}
+
+function deltaKernelFlag(): Option {
+  const help = "a GPU's DeltaNet decode kernel (default: by device)";
+  return new Option("--delta-kernel <name>", help).choices(["column", "grouped"]);
 }
 
 /** For the commands that take requests. */
@@ -33,9 +40,20 @@ export function traceFlag(): Option {
 }
 
 export function engineOptions(flags: ModelFlags): EngineOptions {
-  const { context, device, kvTokens, maxSequences, memory, threads, kvType, fusion, trace } = flags;
-  const planner = policyFromEnvironment(process.env);
-  return { contextLength: context, device, kvTokens, maxSequences, memory, threads, kvType, fusion, trace, planner };
+  const { context, device, kvTokens, maxSequences, memory, threads, kvType, fusion, products, deltaKernel, trace } =
+    flags;
+  const sizes = { contextLength: context, kvTokens, maxSequences, memory };
+  return {
+    ...sizes,
+    device,
+    threads,
+    kvType,
+    fusion,
+    products,
+    deltaKernel,
+    trace,
+    planner: policyFromEnvironment(process.env),
+  };
 }
 
 /** Loads the model that the flags and the environment describe, showing progress. */

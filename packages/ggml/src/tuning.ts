@@ -1,0 +1,3 @@
+export { saveTuning } from "./tuning/file.ts";
+export { type Timing, type TunedProduct, tuneProduct } from "./tuning/measure.ts";
+export type { ProductTuning } from "./tuning/table.ts";
