@@ -1,0 +1,93 @@
+// Checks and timings for work on kernels, on a machine that has a bundle (see bundle.sh) and no test runner.
+//   probe checks DEVICE [PATTERN]         each operation at small, ragged and edge shapes
+//   probe contract DEVICE                 the engine's contract on a random hybrid
+//   probe steps MODEL OPTIONS STEP...     whole steps: d32@1000 is 32 decodes at position 1000, p4096@0 a prompt.
+//                                         A trailing ! adds the time of each operation. OPTIONS are the engine's, as JSON.
+import { runChecks, smallChecks } from "../packages/ggml/src/checks.ts";
+import { openDevice } from "../packages/ggml/src/index.ts";
+import { engineContract } from "../packages/planner/src/contract.ts";
+import { openExecutor } from "../packages/qwen/src/engine/executor.ts";
+import { profileStep } from "../packages/qwen/src/engine/profile.ts";
+import { Runner, type Task } from "../packages/qwen/src/engine/runner.ts";
+import { GREEDY } from "../packages/qwen/src/graph/step.ts";
+import { openModel } from "../packages/qwen/src/source/open.ts";
+import { randomModel, VOCABULARY } from "../packages/qwen/test/support/random-model.ts";
+
+async function checks(name: string, pattern = ""): Promise<void> {
+  await using device = await openDevice({ device: name });
+  let passed = 0;
+  for await (const result of runChecks(device, smallChecks(device), { filter: new RegExp(pattern), threads: 2 })) {
+    if (result.passed) passed++;
+    else fail(`${result.operation} ${result.shape} by ${result.route}: ${result.error}, ${result.detail}`);
+  }
+  console.log(`${passed} checks passed`);
+}
+
+async function contract(device: string): Promise<void> {
+  const pools = { contextLength: 192, kvTokens: 8 * 192, maxSequences: 8 };
+  const setUps = [["F32", "F16", 2e-2] as const, ["Q4_K", "Q8_0", 0.15] as const];
+  for (const [type, kvType, tolerance] of setUps) {
+    for (const fusion of [true, false]) {
+      const executor = await openExecutor(await randomModel(type), { ...pools, device, kvType, fusion });
+      let largest = 0;
+      for (const { name, check } of engineContract({ vocabulary: VOCABULARY, tolerance })) {
+        try {
+          largest = Math.max(largest, (await check(executor)).maxDifference);
+        } catch (error) {
+          fail(`${name}: ${error}`);
+        }
+      }
+      console.log(`${type}, ${kvType} KV, fusion ${fusion}: logits differ by ${largest.toPrecision(2)} at most`);
+      await executor.close();
+    }
+  }
+}
+
+/** The pools hold whatever they held: the time of a step does not depend on their values. */
+async function stepMilliseconds(runner: Runner, tasks: readonly Task[], repeats: number): Promise<number> {
+  await runner.step(tasks);
+  const start = performance.now();
+  await Promise.all(Array.from({ length: repeats }, () => runner.step(tasks)));
+  const elapsed = performance.now() - start;
+  for (const { id } of tasks) runner.ledger.release(id);
+  return elapsed / repeats;
+}
+
+async function steps(path: string, options: string, ...specs: string[]): Promise<void> {
+  const { description } = await openModel(path);
+  const runner = await Runner.open(description, JSON.parse(options));
+  await using _device = runner.device;
+  console.log(`loaded after ${(performance.now() / 1000).toFixed(1)} s`);
+  for (const spec of specs) {
+    const [count, position] = spec.match(/\d+/g)!.map(Number) as [number, number];
+    const decode = spec.startsWith("d");
+    const tokens = (id: number): number[] => Array.from({ length: decode ? 1 : count }, (_, row) => 300 + row + id);
+    const tasks = Array.from({ length: decode ? count : 1 }, (_, id) => ({
+      id,
+      from: position,
+      tokens: tokens(id),
+      sample: GREEDY,
+    }));
+    const milliseconds = await stepMilliseconds(runner, tasks, decode ? 20 : 2);
+    console.log(`${spec}: ${milliseconds.toFixed(2)} ms, ${((1000 * count) / milliseconds).toFixed(0)} tokens/s`);
+    if (!spec.endsWith("!")) continue;
+    const step = { [decode ? "decodes" : "promptTokens"]: count, position };
+    for (const total of (await profileStep(runner, description.config.vocabulary, step)).slice(0, 20)) {
+      const each = ((1000 * total.milliseconds) / total.calls).toFixed(1);
+      console.log(
+        `  ${total.milliseconds.toFixed(2)} ms ${total.calls}×${each} µs ${total.operation} ${total.operands}`,
+      );
+    }
+  }
+}
+
+function fail(message: string): void {
+  console.log(`FAILED ${message}`);
+  process.exitCode = 1;
+}
+
+const [command = "", first = "auto", second = "", ...rest] = process.argv.slice(2);
+if (command === "checks") await checks(first, second);
+else if (command === "contract") await contract(first);
+else if (command === "steps") await steps(first, second, ...rest);
+else fail("give checks, contract or steps");
