@@ -1,8 +1,10 @@
 """Measures the KL divergence from Transformers (F32) of Luce and of llama.cpp, on one Q8_0 GGUF of SmolLM2.
 Luce runs with F16 KV, as llama.cpp does, and again with Q8_0 KV.
 
-All are fed the answers that smollm.py recorded. The figures use whole distributions. For the test, which has
-no room for those, the reference's likeliest tokens are recorded too, with llama.cpp's divergence over them.
+All are fed the same sampled continuations of smollm.py's prompts. Both engines round activations to 8 bits, and how
+a shared first token happens to round moves every later position alike, so each prompt is also started at two later
+tokens. The figures use whole distributions. For the test, which has no room for those, the reference's likeliest
+tokens are recorded too, with llama.cpp's divergence over them.
 """
 
 import argparse
@@ -16,16 +18,16 @@ import torch
 
 from common import LLAMA_CPP, PACKAGE, SMOLLM, load_f32, node, rounded, save
 
-TOP = 8
+TOP = 4
+CONTINUATION_TOKENS = 32
 
 LUCE_LOGITS = """
-import { writeFile } from "node:fs/promises";
+import { readFile, writeFile } from "node:fs/promises";
 import { pullModel } from "./src/index.ts";
 import { answerLogits } from "./test/support/logits.ts";
-import { expected } from "./test/support/tiny-gguf.ts";
-const [, source, output, kvType] = process.argv;
+const [, source, input, output, kvType] = process.argv;
 const path = await pullModel(source);
-await writeFile(output, (await answerLogits(path, expected("smollm").chats, { kvType })).flat());
+await writeFile(output, (await answerLogits(path, JSON.parse(await readFile(input)), { kvType })).flat());
 console.log(path);
 """
 
@@ -35,8 +37,20 @@ parser.add_argument("--include", type=Path, help="the folder of its headers, if 
 parser.add_argument("--build", required=True, help="that llama.cpp's version, for the record")
 arguments = parser.parse_args()
 
+model = load_f32(SMOLLM)
+torch.manual_seed(0)
+
+
+def continued(prompt):
+    lengths = {"min_new_tokens": CONTINUATION_TOKENS, "max_new_tokens": CONTINUATION_TOKENS}
+    ids = torch.tensor([prompt])
+    tokens = model.generate(ids, attention_mask=torch.ones_like(ids), do_sample=True, temperature=0.7, **lengths)
+    return {"prompt": prompt, "tokens": tokens[0, len(prompt) :].tolist()}
+
+
 chats = json.loads((PACKAGE / "test/expected/smollm.json").read_text())["chats"]
-inputs = [(len(chat["prompt"]), chat["prompt"] + chat["tokens"][:-1]) for chat in chats]
+texts = [continued(chat["prompt"][start:]) for i, chat in enumerate(chats) for start in (0, 1 + i, -8 - i)]
+inputs = [(len(text["prompt"]), text["prompt"] + text["tokens"][:-1]) for text in texts]
 
 
 def run_llama_cpp(model, output):
@@ -63,15 +77,16 @@ def with_rest(logprobs):
     return torch.cat([logprobs, (1 - logprobs.exp().sum(-1, keepdim=True)).clamp(min=1e-9).log()], -1)
 
 
-model = load_f32(SMOLLM)
 logits = [model(torch.tensor([tokens])).logits[0, prompt - 1 :] for prompt, tokens in inputs]
 reference = torch.cat(logits).double().log_softmax(-1)
 
 with tempfile.TemporaryDirectory() as scratch:
     outputs = {name: Path(scratch, name) for name in ["luce", "luceQ8Kv", "llamaCpp"]}
     source = f"hf:{SMOLLM}:Q8_0"
-    node(LUCE_LOGITS, source, outputs["luceQ8Kv"], "Q8_0")
-    run_llama_cpp(node(LUCE_LOGITS, source, outputs["luce"], "F16"), outputs["llamaCpp"])
+    texts_path = Path(scratch, "texts.json")
+    texts_path.write_text(json.dumps(texts))
+    node(LUCE_LOGITS, source, texts_path, outputs["luceQ8Kv"], "Q8_0")
+    run_llama_cpp(node(LUCE_LOGITS, source, texts_path, outputs["luce"], "F16"), outputs["llamaCpp"])
     measured = {name: read_logprobs(path) for name, path in outputs.items()}
 
 top = reference.topk(TOP)
@@ -80,4 +95,5 @@ over_top = {name: divergence(with_rest(top.values), with_rest(q.gather(-1, top.i
 print(f"mean KL over {len(reference)} positions: {whole}; ratio {whole['luce'] / whole['llamaCpp']:.3f}")
 print(f"over the {TOP} likeliest tokens and the rest: {over_top}")
 positions = [{"tokens": ids.tolist(), "logprobs": rounded(values, 6)} for values, ids in zip(*top)]
-save("smollm-kl", {"llamaCpp": arguments.build, "whole": whole, "overTop": over_top, "positions": positions})
+figures = {"llamaCpp": arguments.build, "whole": whole, "overTop": over_top}
+save("smollm-kl", {**figures, "texts": texts, "positions": positions})

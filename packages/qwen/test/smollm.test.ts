@@ -62,8 +62,8 @@ const sum = (values) => values.reduce((a, b) => a + b);
 const withRest = (probabilities) => [...probabilities, Math.max(1 - sum(probabilities), 1e-9)];
 
 test("as a Q8_0 GGUF, its KL from Transformers is within 1.1 times llama.cpp's", async () => {
-  const { positions, overTop } = expected("smollm-kl");
-  const rows = (await answerLogits(paths.gguf, chats)).flat();
+  const { texts, positions, overTop } = expected("smollm-kl");
+  const rows = (await answerLogits(paths.gguf, texts)).flat();
   const divergences = positions.map(({ tokens, logprobs }, at) => {
     const total = rows[at].reduce((soFar, logit) => soFar + Math.exp(logit), 0);
     const q = withRest(tokens.map((token) => Math.exp(rows[at][token]) / total));
