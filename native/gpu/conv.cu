@@ -21,6 +21,8 @@ struct Taps {
 };
 
 LUCE_DEVICE void start_of_segment(const CausalConv & op, const Segment & segment, int channel) {
+  prefetch(op.weight + 4 * channel);
+  for (int i = 0; i < conv_history && segment.read_slot != no_slot; i++) prefetch(op.history(segment.read_slot, i) + channel);
   await_inputs();
   const Taps taps = as<Taps>(op.weight + 4 * channel);
   float4 x[2 * conv_history];

@@ -4,7 +4,7 @@
 namespace luce::gpu {
 namespace {
 
-constexpr int size = 128, warps = 4, warp_columns = 8, blocks_per_head = size / warps / warp_columns;
+constexpr int size = 128, warps = 4, warp_columns = 8, blocks_per_head = size / warps / warp_columns, early_segments = 4;
 
 // `lanes` lanes share a column: the whole warp, or a quarter of it, which needs fewer exchanges and more registers.
 template <int lanes>
@@ -20,6 +20,11 @@ __global__ void __launch_bounds__(32 * warps) decode(GatedDelta op) {
   const auto cell = [&](int slot, int round, int quad) -> float4 & {
     return as<float4>(op.state(slot, head) + (first_column + round * at_once) * size + key_of(quad));
   };
+  // These blocks start while the product before them runs. A warp's columns are 32 lines of 32 floats.
+  if (blockIdx.y < early_segments && segment.read_slot != no_slot) {
+    prefetch(op.state(segment.read_slot, head) + first_column / warp_columns * warp_columns * size + 32 * lane_id());
+    prefetch(op.a + head), prefetch(op.dt + head);
+  }
   await_inputs();
 
   float4 state[rounds][quads], q[quads], k[quads];

@@ -60,6 +60,8 @@ LUCE_DEVICE float write_row(const Halve & op, float factor) {
 template <Halve::Mode mode>
 __global__ void __launch_bounds__(1024) halve_rows(Halve op) {
   release_next_kernel();
+  if (op.weight && blockIdx.x == 0)
+    for (int i = 32 * threadIdx.x; i < op.size; i += 32 * blockDim.x) prefetch(op.weight + i);
   await_inputs();
   float factor = 1, scale = 1;
   if (mode == Halve::norm) {

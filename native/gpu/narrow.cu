@@ -1,15 +1,21 @@
 // Products for few rows, straight from packed weights, which are dequantised in registers into tensor-core fragments.
 //
 // Each multiprocessor gets one block, and each block an equal run of one matrix's steps, which is contiguous in
-// memory. It streams them through a ring in shared memory that starts to fill while earlier kernels still run. A warp
-// has one side of 16 or 32 weight rows. Where blocks share a tile, the last to finish adds up their partial sums, in
-// a fixed order.
+// memory. Three warps feed them to a ring in shared memory, the weights while earlier kernels still run. Each other
+// warp has one side of 16 or 32 weight rows. Where blocks share a tile, the last to finish adds up their partial sums,
+// in a fixed order.
 #include "gpu/narrow.h"
+
+#include "gpu/barrier.h"
 
 namespace luce::gpu {
 namespace {
 
-constexpr int most_stages = 12, input_row_bytes = 2 * step_columns, scales_bytes = 4 * most_narrow_rows;
+constexpr int most_stages = 12, input_row_bytes = 2 * step_columns, feeders = 3, barriers_bytes = 256;
+
+struct Barriers {
+  Barrier filled[most_stages], emptied[most_stages], met;
+};
 
 struct Share {
   PackedMatrix matrix;
@@ -26,13 +32,6 @@ struct Narrow {
   float * partial_sums;
   unsigned * arrivals;
 };
-
-template <int most = most_stages - 2>
-LUCE_DEVICE void await_all_but(int pending) {
-  if constexpr (most > 0)
-    if (pending < most) return await_all_but<most - 1>(pending);
-  await_copies<most>();
-}
 
 // A warp's sums: `down` blocks of 16 weight rows by `across` blocks of 8 input rows.
 template <int down, int across>
@@ -67,9 +66,9 @@ struct WarpSums {
   LUCE_DEVICE void store(float4 * to) {
     each_quad([&](float(&c)[4], int index) { to[index] = {c[0], c[1], c[2], c[3]}; });
   }
-  LUCE_DEVICE void add(const float4 * from) {
+  LUCE_DEVICE void add(const float4 * from, bool present = true) {
     each_quad([&](float(&c)[4], int index) {
-      const float4 x = from[index];
+      const float4 x = present ? from[index] : float4{};
       c[0] += x.x, c[1] += x.y, c[2] += x.z, c[3] += x.w;
     });
   }
@@ -102,114 +101,144 @@ struct WarpSums {
   }
 };
 
-// Called by the warps of side 0, with both sides' sums. `has_last_step`: this block adds the residual.
+// Called by the warps of side 0, with both sides' sums.
 template <int down, int across>
-LUCE_DEVICE void finish_tile(const Narrow & op, const Share & share, int tile, bool has_last_step, WarpSums<down, across> & sums) {
+LUCE_DEVICE void finish_tile(const Narrow & op, const Share & share, int tile, WarpSums<down, across> & sums) {
   const Product & product = op.product;
-  const float * scales = &as<float>(shared_memory());
-  const int height = unit_rows * share.matrix.units_in(tile), column = share.first_column + tile * tile_rows;
-  const bool adds_residual = has_last_step && product.residual.data;
-  sums.each([&](float & sum, int m, int n) {
-    const float residual = adds_residual && m < height && n < product.rows ? product.residual.at(n)[column + m] : 0;
-    sum = sum * scales[n] + residual;
-  });
-
   const int start = tile * share.matrix.steps;
   const int first = share.block_of(start), last = share.block_of(start + share.matrix.steps - 1);
+  // A block shares at most two tiles: one that it starts in, and one that it only ends in.
+  const auto partial_of = [&](int block) {
+    const int place = 2 * (share.first_block + block) + (block == first);
+    return &as<float4>(op.partial_sums + place * (partial_sums_per_block / 2));
+  };
   if (first != last) {
-    // A block shares at most two tiles: one that it starts in, and one that it only ends in.
-    const auto partial_of = [&](int block) {
-      const int place = 2 * (share.first_block + block) + (block == first);
-      return &as<float4>(op.partial_sums + place * (partial_sums_per_block / 2));
-    };
     sums.store(partial_of(blockIdx.x - share.first_block));
-    __threadfence();
-    __syncwarp();
     unsigned * arrivals = op.arrivals + (share.first_block + first) * arrivals_per_block + sums.place();
-    const int earlier = lane_id() == 0 ? atomicInc(arrivals, last - first) : 0;
-    if (from_lane(earlier, 0) != last - first) return;
-    __threadfence();
-    sums.clear();
-#pragma unroll(down * across <= 2 ? 4 : down * across <= 8 ? 2 : 1)
-    for (int block = first; block <= last; block++) sums.add(partial_of(block));
+    if (count_warp_in(arrivals, last - first) != last - first) return;
   }
-  sums.each([&](float & sum, int m, int n) {
-    if (m < height && n < product.rows) product.out.at(n)[column + m] = sum;
+
+  // These loads are under way while the partial sums are read.
+  const int height = unit_rows * share.matrix.units_in(tile), column = share.first_column + tile * tile_rows;
+  WarpSums<down, across> base;
+  base.each([&](float & x, int m, int n) {
+    x = product.residual.data && m < height && n < product.rows ? product.residual.at(n)[column + m] : 0;
+  });
+  float scales[across][2];
+#pragma unroll
+  for (int i = 0; i < 2 * across; i++)
+    scales[i / 2][i % 2] = product.input.scale(min(i / 2 * 8 + 2 * (lane_id() % 4) + i % 2, product.rows - 1));
+  if (first != last) {
+    sums.clear();
+    constexpr int at_once = down * across <= 2 ? 5 : down * across <= 4 ? 2 : 1;
+    for (int block = first; block <= last; block += at_once)
+#pragma unroll
+      for (int i = 0; i < at_once; i++) sums.add(partial_of(min(block + i, last)), block + i <= last);
+  }
+#pragma unroll
+  for (int m = 0; m < down; m++)
+#pragma unroll
+    for (int n = 0; n < across; n++)
+#pragma unroll
+      for (int i = 0; i < 4; i++) base.at[m][n][i] += sums.at[m][n][i] * scales[n][i % 2];
+  base.each([&](float & x, int m, int n) {
+    if (m < height && n < product.rows) product.out.at(n)[column + m] = x;
   });
 }
 
-template <int down, int across>
-__global__ void __launch_bounds__(512 / down, 1) multiply_narrow(Narrow op) {
-  // A thread waits for its copies in order, so inputs, which come late, have threads of their own.
-  constexpr int threads = 512 / down, input_threads = across > 2 ? threads / 2 : 64, weight_threads = threads - input_threads;
-  release_next_kernel();
-  Share share = op.shares[0];
-#pragma unroll
-  for (int i = 1; i < most_matrices; i++)
-    if (int(blockIdx.x) >= op.shares[i].first_block) share = op.shares[i];
-  const PackedMatrix & matrix = share.matrix;
-  const HalfRows & input = op.product.input;
-  const int begin = share.first_step_of(blockIdx.x - share.first_block);
-  const int end = share.first_step_of(blockIdx.x - share.first_block + 1);
-  int unit_bytes;
-  with_format(matrix.type, [&](auto tag) { unit_bytes = decltype(tag)::type::unit_bytes; });
-  const int weight_bytes = tile_units * unit_bytes, stage_bytes = weight_bytes + 8 * across * input_row_bytes;
-  const int stages = min(op.ring_bytes / stage_bytes, most_stages);
-  char * const ring = shared_memory() + scales_bytes;
+// A block's run of steps, and the ring that they pass through. A stage is a step's inputs, then its weights.
+struct Run {
+  Share share;
+  int begin, end, unit_bytes, input_bytes, stage_bytes, stages;
 
-  int tile = begin / matrix.steps, step = begin % matrix.steps;
+  LUCE_DEVICE static Barriers & barriers() { return as<Barriers>(shared_memory()); }
+  LUCE_DEVICE char * inputs(Cursor at) const { return shared_memory() + barriers_bytes + at.stage * stage_bytes; }
+  LUCE_DEVICE char * weights(Cursor at) const { return inputs(at) + input_bytes; }
+};
+
+LUCE_DEVICE void feed_weights(const Run & run) {
+  const PackedMatrix & matrix = run.share.matrix;
   const int full_steps = matrix.units / tile_units * matrix.steps;
-  const char * next_weights = matrix.data + matrix.index(tile * tile_units, step) * unit_bytes;
-  int next = begin, next_step = step, next_stage = 0;
-  const bool fetches_weights = threadIdx.x < weight_threads;
-  const auto fetch = [&] {
-    char * stage = ring + next_stage * stage_bytes;
-    if (next < end && fetches_weights) {
-      const int bytes = next < full_steps ? weight_bytes : matrix.units % tile_units * unit_bytes;
-#pragma unroll 4
-      for (int at = 16 * threadIdx.x; at < bytes; at += 16 * weight_threads) copy_async(stage + at, next_weights + at);
-      next_weights += bytes;
-    } else if (next < end) {
-      const char * from = input.data + next_step * input_row_bytes + 16 * lane_id();
-#pragma unroll 4
-      for (int row = warp_id() - weight_threads / 32; row < op.product.rows; row += input_threads / 32)
-        copy_async(stage + weight_bytes + row * input_row_bytes + 16 * (lane_id() ^ 4 * (row & 1)), from + row * input.row_bytes());
-      if (++next_step == matrix.steps) next_step = 0;
-    }
-    end_copy_group();
-    next++;
-    if (++next_stage == stages) next_stage = 0;
-  };
-  if (!fetches_weights) await_inputs();
-  for (int i = 1; i < stages; i++) fetch();
-  await_inputs();
-  if (threadIdx.x < most_narrow_rows) (&as<float>(shared_memory()))[threadIdx.x] = input.scale(min(int(threadIdx.x), op.product.rows - 1));
+  const char * from = matrix.data + matrix.index(run.begin / matrix.steps * tile_units, run.begin % matrix.steps) * run.unit_bytes;
+  Cursor at;
+  for (int step = run.begin; step < run.end; step++, at.advance(run.stages)) {
+    const int bytes = (step < full_steps ? tile_units : matrix.units % tile_units) * run.unit_bytes;
+    run.barriers().emptied[at.stage].await(at.parity ^ 1);
+    run.barriers().filled[at.stage].stream_in(run.weights(at), from, bytes);
+    from += bytes;
+  }
+}
 
+// Each of the two feeders has the even or the odd rows.
+LUCE_DEVICE void feed_inputs(const Run & run, const Product & product, int feeder) {
+  const int steps = run.share.matrix.steps, rows = (product.rows - feeder + 1) / 2, stride = 2 * product.input.row_bytes();
+  await_inputs();
+  Cursor at;
+  for (int left = run.end - run.begin, step = run.begin % steps; left > 0; left--, at.advance(run.stages)) {
+    const char * from = product.input.row(feeder) + step * input_row_bytes + 16 * lane_id();
+    char * to = run.inputs(at) + feeder * input_row_bytes + 16 * (lane_id() ^ 4 * feeder);
+    run.barriers().emptied[at.stage].await(at.parity ^ 1);
+#pragma unroll 4
+    for (int i = 0; i < rows; i++, from += stride) copy_async(to + 2 * i * input_row_bytes, from);
+    run.barriers().filled[at.stage].arrive_after_copies();
+    if (++step == steps) step = 0;
+  }
+}
+
+template <int down, int across>
+LUCE_DEVICE void consume(const Narrow & op, const Run & run) {
+  const PackedMatrix & matrix = run.share.matrix;
+  Barriers & barriers = run.barriers();
   WarpSums<down, across> sums;
-  for (int done = begin, current = 0; done < end; tile++, step = 0) {
-    const int count = min(matrix.steps - step, end - done);
-    char * stage;
+  Cursor at;
+  await_inputs();
+  for (int done = run.begin, tile = done / matrix.steps; done < run.end; tile++) {
+    const int count = min((tile + 1) * matrix.steps, run.end) - done;
+    done += count;
     sums.clear();
     with_format(matrix.type, [&](auto tag) {
 #pragma unroll 1
-      for (int i = 0; i < count; i++) {
-        await_all_but(stages - 2);
-        __syncthreads();
-        fetch();
-        stage = ring + current * stage_bytes;
-        sums.template multiply<typename decltype(tag)::type>(stage, stage + weight_bytes);
-        if (++current == stages) current = 0;
+      for (int left = count;; at.advance(run.stages)) {
+        barriers.filled[at.stage].await(at.parity);
+        sums.template multiply<typename decltype(tag)::type>(run.weights(at), run.inputs(at));
+        if (--left == 0) break;
+        barriers.emptied[at.stage].arrive_as_warp();
       }
     });
-    done += count;
-    // The stage just used is not refilled before the next barrier, so the two sides can meet in it.
-    __syncthreads();
-    if (sums.side() == 1) sums.store(&as<float4>(stage));
-    __syncthreads();
-    if (sums.side() == 1) continue;
-    sums.add(&as<float4>(stage));
-    finish_tile(op, share, tile, step + count == matrix.steps, sums);
+    // The two sides meet in the last stage's inputs, which are the size of the sums, before it is given back.
+    float4 * meeting = &as<float4>(run.inputs(at));
+    barriers.met.arrive_as_warp(), barriers.met.await(0);
+    if (sums.side() == 1) sums.store(meeting);
+    barriers.met.arrive_as_warp(), barriers.met.await(1);
+    if (sums.side() == 0) sums.add(meeting);
+    barriers.emptied[at.stage].arrive_as_warp();
+    at.advance(run.stages);
+    if (sums.side() == 0) finish_tile(op, run.share, tile, sums);
   }
+}
+
+template <int down, int across>
+__global__ void __launch_bounds__(32 * (16 / down + feeders), 1) multiply_narrow(Narrow op) {
+  constexpr int consumers = 16 / down;
+  release_next_kernel();
+  Run run;
+  run.share = op.shares[0];
+#pragma unroll
+  for (int i = 1; i < most_matrices; i++)
+    if (int(blockIdx.x) >= op.shares[i].first_block) run.share = op.shares[i];
+  run.begin = run.share.first_step_of(blockIdx.x - run.share.first_block);
+  run.end = run.share.first_step_of(blockIdx.x - run.share.first_block + 1);
+  with_format(run.share.matrix.type, [&](auto tag) { run.unit_bytes = decltype(tag)::type::unit_bytes; });
+  run.input_bytes = 8 * across * input_row_bytes;
+  run.stage_bytes = run.input_bytes + tile_units * run.unit_bytes;
+  run.stages = min(op.ring_bytes / run.stage_bytes, most_stages);
+  if (threadIdx.x < most_stages) run.barriers().filled[threadIdx.x].init(32 * feeders), run.barriers().emptied[threadIdx.x].init(consumers);
+  if (threadIdx.x == 0) run.barriers().met.init(consumers);
+  publish_barriers();
+
+  if (warp_id() < consumers) consume<down, across>(op, run);
+  else if (warp_id() == consumers) feed_weights(run);
+  else feed_inputs(run, op.product, warp_id() - consumers - 1);
 }
 
 // Deals the blocks so that the slowest ends as early as it can. Gives their number.
@@ -257,7 +286,7 @@ const Variant & variant_for(int rows, int warps) {
 
 void narrow_product(Gpu & gpu, const Product & product, const std::vector<PackedMatrix> & matrices, int warps) {
   // What is left over lets the small kernels that follow start on the same multiprocessor.
-  const int ring_bytes = gpu.shared_bytes - (gpu.shared_bytes > 128 << 10 ? 16 << 10 : scales_bytes);
+  const int ring_bytes = gpu.shared_bytes - (gpu.shared_bytes > 128 << 10 ? 16 << 10 : barriers_bytes);
   int weight_bytes = 0, pass_rows = 0;
   for (const PackedMatrix & matrix : matrices) weight_bytes = std::max(weight_bytes, tile_units * matrix.unit_bytes());
   for (const Variant & variant : variants)
@@ -271,7 +300,7 @@ void narrow_product(Gpu & gpu, const Product & product, const std::vector<Packed
     op.product.residual.data = product.residual.at(done);
     const Variant & variant = variant_for(op.product.rows, warps);
     const int blocks = deal(matrices, gpu.multiprocessors, variant.rows * input_row_bytes, op.shares);
-    gpu.run(variant.kernel, {blocks, 1, 32 * variant.warps, scales_bytes + ring_bytes}, op);
+    gpu.run(variant.kernel, {blocks, 1, 32 * (variant.warps + feeders), barriers_bytes + ring_bytes}, op);
   }
 }
 

@@ -33,25 +33,31 @@ __global__ void __launch_bounds__(32 * warps) prepare(AttentionPrepare op) {
   const int64_t offset = op.pools.offset(op.table.pages(segment).cell(position), head);
   const float * from = is_q ? op.q.at(row, head) : is_v ? op.v.at(row, head) : op.k.at(row, head);
   const float * weight = is_q ? op.q_norm : is_v ? nullptr : op.k_norm;
+  const int pairs = op.rope_size / 2;
+  const auto is_second = [&](int i) { return op.adjacent ? i % 2 : i >= pairs; };
+  float sines[size / 32], cosines[size / 32];
+#pragma unroll
+  for (int j = 0; j < size / 32; j++) {
+    const int i = 32 * j + lane_id(), pair = op.adjacent ? i / 2 : is_second(i) ? i - pairs : i;
+    sines[j] = cosines[j] = 0;
+    if (!is_v && i < op.rope_size) sincosf(position * (1 / powf(op.rope_base, 2.f * pair / op.rope_size)), sines + j, cosines + j);
+  }
+  if (weight && lane_id() < size / 32) prefetch(weight + 32 * lane_id());
   await_inputs();
 
   float x[size / 32], squares = 0;
 #pragma unroll
   for (int j = 0; j < size / 32; j++) x[j] = from[32 * j + lane_id()], squares += x[j] * x[j];
   const float scale = rsqrtf(warp_reduce(squares, Sum()) / size + op.epsilon);
-  const int pairs = op.rope_size / 2;
 #pragma unroll
   for (int j = 0; j < size / 32; j++) {
     const int i = 32 * j + lane_id();
     if (weight) x[j] *= scale * weight[i];
     if (is_v || i >= op.rope_size) continue;
-    const bool second = op.adjacent ? i % 2 : i >= pairs;
+    const bool second = is_second(i);
     const int partner = op.adjacent ? i ^ 1 : second ? i - pairs : i + pairs;
-    const int pair = op.adjacent ? i / 2 : min(i, partner);
     const float other = weight ? from[partner] * scale * weight[partner] : from[partner];
-    float sine, cosine;
-    sincosf(position * (1 / powf(op.rope_base, 2.f * pair / op.rope_size)), &sine, &cosine);
-    x[j] = x[j] * cosine + other * (second ? sine : -sine);
+    x[j] = x[j] * cosines[j] + other * (second ? sines[j] : -sines[j]);
   }
   if (!is_q) return store<size>(op.pools, x, (is_v ? op.pools.values : op.pools.keys) + offset);
 #pragma unroll

@@ -47,7 +47,7 @@ __global__ void __launch_bounds__(32 * warps) widen_units(Widen op) {
 #pragma unroll
     for (int group = 0; group < 4; group++) {
       const Fragment f = format.group(group);
-      as<uint4>(out + column_of(side, group, 0)) = {f.at[0], f.at[1], f.at[2], f.at[3]};
+      store_global(out + column_of(side, group, 0), {f.at[0], f.at[1], f.at[2], f.at[3]});
     }
   });
 }

@@ -1,4 +1,4 @@
-// What kernels use beyond plain arithmetic. This is the only file with PTX, and each use of it has a generic twin.
+// What kernels use beyond plain arithmetic. Each use of PTX has a generic twin.
 // A warp is 32 lanes. In a matrix fragment, a lane is in row `lane / 4`, at place `lane % 4`.
 #pragma once
 
@@ -136,10 +136,43 @@ constexpr float log2_e = 1.44269504f;
 LUCE_DEVICE float sigmoid(float x) { return __fdividef(1, 1 + power_of_two(-log2_e * x)); }
 LUCE_DEVICE float dot(float4 a, float4 b) { return a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; }
 
+#ifdef LUCE_PTX
+LUCE_DEVICE uint32_t shared_address(const void * at) { return __cvta_generic_to_shared(at); }
+#endif
+
+// One store, where the compiler might make four.
+LUCE_DEVICE void store_global(void * to, uint4 x) {
+#ifdef LUCE_PTX
+  asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(to), "r"(x.x), "r"(x.y), "r"(x.z), "r"(x.w) : "memory");
+#else
+  as<uint4>(to) = x;
+#endif
+}
+
+// Brings a line into the cache that all multiprocessors share. It is safe before `await_inputs`.
+LUCE_DEVICE void prefetch([[maybe_unused]] const void * at) {
+#ifdef LUCE_PTX
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(at));
+#endif
+}
+
+// Counts up to `last`, then back to zero, and gives the count before. Whoever counts later sees this warp's writes.
+LUCE_DEVICE int count_warp_in(unsigned * counter, int last) {
+  int before = 0;
+  __syncwarp();
+#ifdef LUCE_PTX
+  if (lane_id() == 0) asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(before) : "l"(counter), "r"(last) : "memory");
+#else
+  if (lane_id() == 0) __threadfence(), before = atomicInc(counter, last), __threadfence();
+#endif
+  __syncwarp();
+  return from_lane(before, 0);
+}
+
 // 16 bytes from global to shared memory, or zeros. They have arrived once their group has been awaited.
 LUCE_DEVICE void copy_async(void * to, const void * from, bool present = true) {
 #ifdef LUCE_PTX
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(uint32_t(__cvta_generic_to_shared(to))),
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)),
                "l"(from), "r"(present ? 16 : 0)
                : "memory");
 #else
@@ -170,7 +203,7 @@ template <bool transposed>
 LUCE_DEVICE Fragment load_matrices(const char * row) {
   Fragment f;
 #ifdef LUCE_PTX
-  const uint32_t address = __cvta_generic_to_shared(row);
+  const uint32_t address = shared_address(row);
   if constexpr (transposed)
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(f.at[0]), "=r"(f.at[1]), "=r"(f.at[2]), "=r"(f.at[3]) : "r"(address) : "memory");

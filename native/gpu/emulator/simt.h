@@ -30,6 +30,8 @@ void emulate(Place grid, int threads, int shared_bytes, const std::function<void
 
 char * shared_memory();
 void __syncthreads();
+// For all lanes of a warp that polls, in a kernel that has passed its last `__syncthreads`.
+inline void let_other_warps_run() { __syncthreads(); }
 // Gives the values that all lanes of the warp passed.
 const uint64_t * exchange(uint64_t value);
 

@@ -1,0 +1,85 @@
+// Barriers in shared memory, through which some warps of a block feed others. Each use of PTX has a generic twin.
+#pragma once
+
+#include "gpu/warp.h"
+
+namespace luce::gpu {
+
+// A round ends when `count` threads have arrived, and the next one begins.
+struct alignas(8) Barrier {
+  unsigned arrivals, count;  // the twin's; with PTX the 8 bytes are opaque
+
+#ifdef LUCE_PTX
+  LUCE_DEVICE void init(int threads) { asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(this)), "r"(threads) : "memory"); }
+  LUCE_DEVICE void arrive() { asm volatile("{.reg .b64 s; mbarrier.arrive.shared.b64 s, [%0];}" ::"r"(shared_address(this)) : "memory"); }
+  // Arrives once this thread's `copy_async` calls are done, without waiting for them.
+  LUCE_DEVICE void arrive_after_copies() {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(shared_address(this)) : "memory");
+  }
+  LUCE_DEVICE bool ended(int parity) {
+    int done;
+#if __CUDA_ARCH__ >= 900
+    asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.b32 %0, 1, 0, p;}"
+#else
+    asm volatile("{.reg .pred p; mbarrier.test_wait.parity.shared.b64 p, [%1], %2; selp.b32 %0, 1, 0, p;}"
+#endif
+                 : "=r"(done) : "r"(shared_address(this)), "r"(parity) : "memory");
+    return done;
+  }
+#else
+  LUCE_DEVICE void init(int threads) { arrivals = 0, count = threads; }
+  LUCE_DEVICE void arrive() { __threadfence(), atomicAdd(&arrivals, 1); }
+  LUCE_DEVICE void arrive_after_copies() { arrive(); }
+  LUCE_DEVICE bool ended(int parity) {
+    const bool done = int(as<volatile unsigned>(&arrivals) / count % 2) != parity;
+#ifdef LUCE_EMULATOR
+    if (!done) let_other_warps_run();
+#endif
+    return __threadfence(), done;
+  }
+#endif
+
+  // For the end of the latest round of this parity. At the start, an odd round counts as ended.
+  LUCE_DEVICE void await(int parity) {
+    while (!ended(parity)) {}
+  }
+  LUCE_DEVICE void arrive_as_warp() {
+    __syncwarp();
+    if (lane_id() == 0) arrive();
+  }
+
+  // A warp copies bytes that are read only once, a multiple of 16, to shared memory. That counts as 32 arrivals.
+  LUCE_DEVICE void stream_in(char * to, const char * from, int bytes) {
+#if defined(LUCE_PTX) && __CUDA_ARCH__ >= 900
+    if (lane_id() > 0) return arrive();
+    asm volatile(
+        "{.reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy;"
+        " mbarrier.arrive.expect_tx.shared.b64 _, [%3], %2;"
+        " cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint [%0], [%1], %2, [%3], policy;}"
+        ::"r"(shared_address(to)), "l"(from), "r"(bytes), "r"(shared_address(this)) : "memory");
+#else
+#pragma unroll 4
+    for (int at = 16 * lane_id(); at < bytes; at += 16 * 32) copy_async(to + at, from + at);
+    arrive_after_copies();
+#endif
+  }
+};
+
+// Follows `init`, before any thread uses the barriers.
+LUCE_DEVICE void publish_barriers() {
+#if defined(LUCE_PTX) && __CUDA_ARCH__ >= 900
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+#endif
+  __syncthreads();
+}
+
+// A place in a ring of stages, with the parity of the lap.
+struct Cursor {
+  int stage = 0, parity = 0;
+
+  LUCE_DEVICE void advance(int stages) {
+    if (++stage == stages) stage = 0, parity ^= 1;
+  }
+};
+
+}  // namespace luce::gpu
