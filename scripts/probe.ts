@@ -1,10 +1,10 @@
 // Checks and timings for work on kernels, on a machine that has a bundle (see bundle.sh) and no test runner.
-//   probe checks DEVICE [PATTERN]         each operation at small, ragged and edge shapes
+//   probe checks DEVICE [PATTERN [fp8]]   each operation at small, ragged and edge shapes
 //   probe contract DEVICE                 the engine's contract on a random hybrid
 //   probe steps MODEL OPTIONS STEP...     whole steps: d32@1000 is 32 decodes at position 1000, p4096@0 a prompt.
 //                                         A trailing ! adds the time of each operation. OPTIONS are the engine's, as JSON.
 import { runChecks, smallChecks } from "../packages/ggml/src/checks.ts";
-import { openDevice } from "../packages/ggml/src/index.ts";
+import { type DeviceOptions, openDevice } from "../packages/ggml/src/index.ts";
 import { engineContract } from "../packages/planner/src/contract.ts";
 import { openExecutor } from "../packages/qwen/src/engine/executor.ts";
 import { profileStep } from "../packages/qwen/src/engine/profile.ts";
@@ -13,8 +13,8 @@ import { GREEDY } from "../packages/qwen/src/graph/step.ts";
 import { openModel } from "../packages/qwen/src/source/open.ts";
 import { randomModel, VOCABULARY } from "../packages/qwen/test/support/random-model.ts";
 
-async function checks(name: string, pattern = ""): Promise<void> {
-  await using device = await openDevice({ device: name });
+async function checks(name: string, pattern: string, products?: string): Promise<void> {
+  await using device = await openDevice({ device: name, products: products as DeviceOptions["products"] });
   let passed = 0;
   for await (const result of runChecks(device, smallChecks(device), { filter: new RegExp(pattern), threads: 2 })) {
     if (result.passed) passed++;
@@ -87,7 +87,7 @@ function fail(message: string): void {
 }
 
 const [command = "", first = "auto", second = "", ...rest] = process.argv.slice(2);
-if (command === "checks") await checks(first, second);
+if (command === "checks") await checks(first, second, rest[0]);
 else if (command === "contract") await contract(first);
 else if (command === "steps") await steps(first, second, ...rest);
 else fail("give checks, contract or steps");

@@ -260,4 +260,20 @@ struct PackedMatrix {
   }
 };
 
+// For kernels in which a warp has one side of one unit. A block's warps lie along a row of units, to write long runs.
+constexpr int side_warps = 8;
+
+inline Grid grid_of_sides(const PackedMatrix & matrix) { return {matrix.units, ceil_div(2 * matrix.steps, side_warps), 32 * side_warps, 0}; }
+
+// use(format's tag, unit, the lane's row, step, side)
+template <class Use>
+LUCE_DEVICE void with_own_side(const PackedMatrix & matrix, Use use) {
+  const int side = blockIdx.y * side_warps + warp_id();
+  if (side >= 2 * matrix.steps) return;
+  with_format(matrix.type, [&](auto tag) {
+    char * unit = matrix.data + matrix.index(blockIdx.x, side / 2) * decltype(tag)::type::unit_bytes;
+    use(tag, unit, int64_t(blockIdx.x) * unit_rows + lane_id() / 4, side / 2, side % 2);
+  });
+}
+
 }  // namespace luce::gpu

@@ -18,12 +18,16 @@ struct Grid {
   int x, y, threads, shared_bytes;
 };
 
-// out[rows × height] = input[rows × width] · weightsᵀ + residual. The operands are F16; strides count elements.
+// out[rows × height] = factor · input[rows × width] · weightsᵀ + residual. Strides count elements.
 struct Gemm {
   const void *weights, *input;
   const float * residual;  // may be null
-  float * out;
+  void * out;
   int height, width, rows, input_stride;
+  bool half_out;  // F16, not F32
+  float factor;
+  // Null: the operands are F16. Otherwise they are E4M3, and each of their rows has a scale.
+  const float *weight_scales = nullptr, *input_scales = nullptr;
 };
 
 struct Gpu : Kernels {

@@ -4,6 +4,10 @@
 
 namespace luce::gpu {
 
+// A product whose result is F16 leaves out its input rows' scales, and is this much too small. So it overflows only
+// past 1.6e7 times the row's scale, and values near zero are right to 8e-6.
+constexpr float half_result_scale = 256;
+
 // The input of a product: rows of `width` F16 values, each followed by the power of two that restores its size.
 struct HalfRows {
   static constexpr int padding = 64;

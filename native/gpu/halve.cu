@@ -5,14 +5,22 @@ namespace luce::gpu {
 namespace {
 
 // Sources: x and gate as [size, heads, rows], and the norm's weight. Parameters: extent, mode, epsilon.
+// With `half_swiglu`, x is a product's F16 result, whose rows are the gate and then x, and `gate` is that product's input.
 struct Halve {
-  enum Mode { plain, norm, swiglu, sigmoid_gate, gated_norm };
+  enum Mode { plain, norm, swiglu, sigmoid_gate, gated_norm, half_swiglu };
   Floats x, gate;
   const float * weight;
   HalfRows out;
   int size;
   float epsilon;
+  HalfRows first_input;
 };
+
+LUCE_DEVICE float4 four_floats(const uint16_t * from, float scale) {
+  const uint2 pairs = as<uint2>(from);
+  const float2 a = __half22float2(unpacked(pairs.x)), b = __half22float2(unpacked(pairs.y));
+  return {scale * a.x, scale * a.y, scale * b.x, scale * b.y};
+}
 
 // Quads that a thread reads before it uses any, to hide the latency.
 template <Halve::Mode mode>
@@ -22,9 +30,11 @@ constexpr int quads_at_once = mode == Halve::gated_norm ? 2 : 5;
 template <Halve::Mode mode>
 LUCE_DEVICE float write_row(const Halve & op, float factor) {
   constexpr bool gated = mode >= Halve::swiglu, weighted = mode == Halve::norm || mode == Halve::gated_norm;
-  constexpr bool has_heads = mode >= Halve::sigmoid_gate;
+  constexpr bool has_heads = mode == Halve::sigmoid_gate || mode == Halve::gated_norm;
   constexpr int at_once = quads_at_once<mode>;
   const int row = blockIdx.x, stride = 4 * blockDim.x, width = op.out.width;
+  const uint16_t * both = reinterpret_cast<const uint16_t *>(op.x.data) + int64_t(row) * 2 * width;
+  const float half_scale = mode == Halve::half_swiglu ? half_result_scale * op.first_input.scale(row) : 1;
   float largest = 0;
   for (int first = 4 * threadIdx.x; first < width; first += at_once * stride) {
     float4 x[at_once], gate[at_once], weight[at_once];
@@ -32,6 +42,10 @@ LUCE_DEVICE float write_row(const Halve & op, float factor) {
     for (int j = 0; j < at_once; j++) {
       const int i = first + j * stride, size = mode == Halve::gated_norm ? 128 : op.size;
       if (i >= width) continue;
+      if (mode == Halve::half_swiglu) {
+        gate[j] = four_floats(both + i, half_scale), x[j] = four_floats(both + width + i, half_scale);
+        continue;
+      }
       const int head = has_heads ? i / size : 0, within = i - head * size;
       x[j] = as<float4>(op.x.at(row, head) + within);
       if (gated) gate[j] = as<float4>(op.gate.at(row, head) + within);
@@ -88,9 +102,10 @@ __global__ void __launch_bounds__(1024) halve_rows(Halve op) {
 void halve(Gpu & gpu, const ggml_tensor * node, int rows) {
   const double * params = call_of(node).params;
   const Halve op{Floats::heads(node->src[0]), Floats::heads(node->src[1]), data_of<float>(node->src[2]),
-                 HalfRows(node),              int(node->src[0]->ne[0]),    float(params[2])};
+                 HalfRows(node),              int(node->src[0]->ne[0]),    float(params[2]),
+                 HalfRows(params[1] == Halve::half_swiglu ? node->src[1] : node)};
   void (*const kernels[])(Halve) = {halve_rows<Halve::plain>, halve_rows<Halve::norm>, halve_rows<Halve::swiglu>,
-                                    halve_rows<Halve::sigmoid_gate>, halve_rows<Halve::gated_norm>};
+                                    halve_rows<Halve::sigmoid_gate>, halve_rows<Halve::gated_norm>, halve_rows<Halve::half_swiglu>};
   // Few rows are bound by latency, so each is read all at once. Many are bound by bandwidth, and want small blocks.
   const int most = rows > 2 * gpu.multiprocessors ? 256 : 1024;
   const int at_once = params[1] == Halve::gated_norm ? quads_at_once<Halve::gated_norm> : quads_at_once<Halve::plain>;

@@ -1,33 +1,20 @@
 // The product node. Few rows go to the narrow kernel. For many, the weights are widened to F16 in a workspace, side
 // by side, and the BLAS library multiplies by all of them at once.
-#include "gpu/narrow.h"
+#include "gpu/fp8.h"
 
 namespace luce::gpu {
 namespace {
 
 constexpr int warps = 8;
 
-// A warp has one side of one unit. A block's warps lie along a row of units, so that it writes long runs.
-template <class Arguments, class Use>
-LUCE_DEVICE void with_own_side(const Arguments & op, Use use) {
-  const int side = blockIdx.y * warps + warp_id();
-  if (side >= 2 * op.matrix.steps) return;
-  with_format(op.matrix.type, [&](auto tag) {
-    char * unit = op.matrix.data + op.matrix.index(blockIdx.x, side / 2) * decltype(tag)::type::unit_bytes;
-    use(tag, unit, int64_t(blockIdx.x) * unit_rows + lane_id() / 4, side / 2, side % 2);
-  });
-}
-
-Grid grid_for(const PackedMatrix & matrix) { return {matrix.units, ceil_div(2 * matrix.steps, warps), 32 * warps, 0}; }
-
 struct Pack {
   PackedMatrix matrix;
   const char * original;
 };
 
-__global__ void __launch_bounds__(32 * warps) pack_units(Pack op) {
+__global__ void __launch_bounds__(32 * side_warps) pack_units(Pack op) {
   await_inputs();
-  with_own_side(op, [&](auto tag, char * unit, int64_t row, int step, int side) {
+  with_own_side(op.matrix, [&](auto tag, char * unit, int64_t row, int step, int side) {
     using Format = typename decltype(tag)::type;
     Format::pack(&as<uint8_t>(op.original + (row * op.matrix.steps + step) * (Format::unit_bytes / unit_rows)), unit, side);
   });
@@ -38,9 +25,9 @@ struct Widen {
   uint16_t * out;
 };
 
-__global__ void __launch_bounds__(32 * warps) widen_units(Widen op) {
+__global__ void __launch_bounds__(32 * side_warps) widen_units(Widen op) {
   release_next_kernel();
-  with_own_side(op, [&](auto tag, const char * unit, int64_t row, int step, int side) {
+  with_own_side(op.matrix, [&](auto tag, const char * unit, int64_t row, int step, int side) {
     const typename decltype(tag)::type format(unit, side);
     uint16_t * out = op.out + (row * op.matrix.steps + step) * step_columns;
     await_inputs();
@@ -78,27 +65,34 @@ __global__ void __launch_bounds__(32 * warps) rescale_rows(Rescale op) {
 
 void Gpu::pack(ggml_tensor * tensor) {
   const PackedMatrix matrix(tensor);
-  with_copy(tensor, [&](const char * original) { run(pack_units, grid_for(matrix), Pack{matrix, original}); });
+  with_copy(tensor, [&](const char * original) { run(pack_units, grid_of_sides(matrix), Pack{matrix, original}); });
 }
 
-// Sources: the input, the residual, the workspace, then the matrices.
-// Parameters: extent, a bit for each matrix that is packed, the most rows for the narrow kernel, and its warps.
+// Sources: the input, the residual, the workspace, then the matrices. A node of type F16 is always wide.
+// Parameters: extent, a bit for each matrix that is packed, the most rows for the narrow kernel, its warps, and FP8.
 void product(Gpu & gpu, const ggml_tensor * node, int rows) {
   const double * params = call_of(node).params;
   const Product op{HalfRows(node->src[0]), Floats::rows(node), Floats::rows(node->src[1]), rows};
   const std::vector<ggml_tensor *> matrices(node->src + 3, std::find(node->src + 3, std::end(node->src), nullptr));
   const int packed_bits = params[1], height = node->ne[0], width = op.input.width;
+  const bool all_packed = packed_bits == (1 << matrices.size()) - 1, half_out = node->type == GGML_TYPE_F16;
+  const auto packed = [&] { return std::vector<PackedMatrix>(matrices.begin(), matrices.end()); };
   if (rows == 0) return;
-  if (rows <= params[2] && packed_bits == (1 << matrices.size()) - 1)
-    return narrow_product(gpu, op, std::vector<PackedMatrix>(matrices.begin(), matrices.end()), params[3]);
+  if (rows <= params[2] && all_packed && !half_out) return narrow_product(gpu, op, packed(), params[3]);
 
-  uint16_t *const workspace = data_of<uint16_t>(node->src[2]), *next = workspace;
-  for (size_t i = 0; i < matrices.size(); next += ggml_nelements(matrices[i++])) {
-    if (packed_bits >> i & 1) gpu.run(widen_units, grid_for(PackedMatrix(matrices[i])), Widen{PackedMatrix(matrices[i]), next});
-    else gpu.widen_plain(matrices[i], next);
+  Gemm gemm{node->src[2]->data,       op.input.data, op.residual.data, node->data, height, width, rows,
+            op.input.row_bytes() / 2, half_out,      half_out ? 1 / half_result_scale : 1};
+  if (params[4]) {
+    round_to_fp8(gpu, op, packed(), data_of<char>(node->src[2]), gemm);
+  } else {
+    uint16_t * next = data_of<uint16_t>(node->src[2]);
+    for (size_t i = 0; i < matrices.size(); next += ggml_nelements(matrices[i++])) {
+      if (packed_bits >> i & 1) gpu.run(widen_units, grid_of_sides(PackedMatrix(matrices[i])), Widen{PackedMatrix(matrices[i]), next});
+      else gpu.widen_plain(matrices[i], next);
+    }
   }
-  gpu.multiply({workspace, op.input.data, op.residual.data, op.out.data, height, width, rows, op.input.row_bytes() / 2});
-  gpu.run(rescale_rows, {ceil_div(rows, warps), 1, 32 * warps, 0}, Rescale{op, height});
+  gpu.multiply(gemm);
+  if (!half_out) gpu.run(rescale_rows, {ceil_div(rows, warps), 1, 32 * warps, 0}, Rescale{op, height});
 }
 
 }  // namespace luce::gpu

@@ -7,6 +7,21 @@
 namespace luce::gpu {
 namespace {
 
+float from_fp8(uint8_t byte) {
+  const int exponent = byte >> 3 & 15, mantissa = byte & 7;
+  const float size = (byte & 127) == 127 ? NAN : std::ldexp(exponent ? 8 + mantissa : 2 * mantissa, exponent - 10);
+  return byte & 128 ? -size : size;
+}
+
+std::vector<float> operand(const void * data, const float * scales, size_t rows, size_t width, size_t stride) {
+  std::vector<float> values(rows * width);
+  for (size_t row = 0; row < rows; row++)
+    for (size_t k = 0, at = row * stride; k < width; k++, at++)
+      values[row * width + k] = scales ? scales[row] * from_fp8(static_cast<const uint8_t *>(data)[at])
+                                       : float(static_cast<const _Float16 *>(data)[at]);
+  return values;
+}
+
 class Emulator final : public Gpu {
  public:
   Emulator() {
@@ -17,15 +32,17 @@ class Emulator final : public Gpu {
   }
 
   void multiply(const Gemm & gemm) override {
-    std::vector<float> weights(size_t(gemm.height) * gemm.width), input(gemm.width);
-    std::copy_n(static_cast<const _Float16 *>(gemm.weights), weights.size(), weights.begin());
+    const auto weights = operand(gemm.weights, gemm.weight_scales, gemm.height, gemm.width, gemm.width);
+    const auto inputs = operand(gemm.input, gemm.input_scales, gemm.rows, gemm.width, gemm.input_stride);
     for (size_t row = 0, at = 0; row < size_t(gemm.rows); row++) {
-      std::copy_n(static_cast<const _Float16 *>(gemm.input) + row * gemm.input_stride, input.size(), input.begin());
+      const float * input = inputs.data() + row * gemm.width;
       for (const float * w = weights.data(); w < weights.data() + weights.size(); w += gemm.width, at++) {
         float sum = 0;
 #pragma omp simd reduction(+ : sum)
         for (int k = 0; k < gemm.width; k++) sum += w[k] * input[k];
-        gemm.out[at] = gemm.residual ? gemm.residual[at] + sum : sum;
+        sum = gemm.factor * sum + (gemm.residual ? gemm.residual[at] : 0);
+        if (gemm.half_out) static_cast<_Float16 *>(gemm.out)[at] = sum;
+        else static_cast<float *>(gemm.out)[at] = sum;
       }
     }
   }

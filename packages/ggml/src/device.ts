@@ -17,6 +17,9 @@ export interface DeviceInfo {
   readonly backend: string;
 }
 
+const productChoices = ["luce", "ggml", "fp8"] as const;
+type Products = (typeof productChoices)[number];
+
 export interface DeviceOptions {
   /** "auto" (the first GPU, or else the CPU), a back end, or a device's name. */
   device?: string;
@@ -24,8 +27,11 @@ export interface DeviceOptions {
   threads?: number;
   /** With `false`, Luce's GPU kernels are not loaded. */
   kernels?: boolean;
-  /** With "ggml", products stay with ggml's own kernels, and the rest with Luce's. Default: "luce". */
-  products?: "luce" | "ggml";
+  /**
+   * With "ggml", products stay with ggml's own kernels, and the rest with Luce's. With "fp8", which needs Hopper and is
+   * lossy, wide products of quantised weights round both operands to 8 bits. Default: "luce".
+   */
+  products?: Products;
 }
 
 /** The GPU, as Luce's kernel library found it. */
@@ -69,7 +75,7 @@ export async function openDevice(options: DeviceOptions = {}): Promise<Device> {
     kernels = true,
     products = "luce",
   } = options;
-  ensure(["luce", "ggml"].includes(products), () => `products is ${products}; it must be "luce" or "ggml"`);
+  ensure(productChoices.includes(products), () => `products is ${products}; it must be one of ${productChoices}`);
   ensureInteger("threads", threads, 1, 512);
   const info = findDevice(device);
   const path = join(libraryFolder, `libluce-${info.backend}.so`);
@@ -79,7 +85,11 @@ export async function openDevice(options: DeviceOptions = {}): Promise<Device> {
     const [facts] = await channel.call((worker, job) => worker.open(job, ggmlName(info), threads, library));
     const [multiprocessors, capability] = new Float64Array(facts ?? new ArrayBuffer());
     const gpu = multiprocessors ? { multiprocessors, capability: capability! } : undefined;
-    return new Device(info, channel, gpu, gpu && products === "luce" ? await readTuning(info.description) : undefined);
+    if (products === "fp8" && capability !== 90 && info !== emulator) {
+      throw new DeviceError(`FP8 products need Luce's kernels on a Hopper GPU, and ${info.name} doesn't run those`);
+    }
+    if (!gpu || products === "ggml") return new Device(info, channel, gpu, "ggml", []);
+    return new Device(info, channel, gpu, products, await readTuning(info.description));
   } catch (error) {
     await channel.close();
     throw error;
@@ -93,15 +103,21 @@ export class Device implements AsyncDisposable {
   readonly kernels: GpuKernels | undefined;
   /** @internal */
   readonly channel: Channel;
-  /** @internal Whether Luce's kernels take over products. */
-  readonly ownProducts: boolean;
+  /** @internal "ggml" wherever Luce's kernels are absent. */
+  readonly products: Products;
   /** @internal */
   readonly tuning: readonly ProductTuning[];
 
-  /** @internal `tuning` is absent where ggml does the products. */
-  constructor(info: DeviceInfo, channel: Channel, kernels?: GpuKernels, tuning?: readonly ProductTuning[]) {
-    this.ownProducts = tuning !== undefined;
-    this.tuning = tuning ?? [];
+  /** @internal */
+  constructor(
+    info: DeviceInfo,
+    channel: Channel,
+    kernels: GpuKernels | undefined,
+    products: Products,
+    tuning: readonly ProductTuning[],
+  ) {
+    this.products = products;
+    this.tuning = tuning;
     this.info = info;
     this.channel = channel;
     this.kernels = kernels;

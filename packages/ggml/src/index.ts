@@ -11,7 +11,7 @@ export { DeviceError, GraphError } from "./errors.ts";
 export { type CompileOptions, type Extent, type Feed, Graph, type Input } from "./graph.ts";
 export { Activation } from "./ops/activation.ts";
 export { type AttentionInputs, attentionPrepare, type KvPools, pagedAttention } from "./ops/attention.ts";
-export { type ProjectOptions, project } from "./ops/project.ts";
+export { type FeedForwardWeights, feedForward, type ProjectOptions, project } from "./ops/project.ts";
 export { causalConv, type DeltaInputs, gatedDelta } from "./ops/recurrent.ts";
 export { type Choice, Sampler, type SampleSettings } from "./ops/sample.ts";
 export { type HeadShapes, hasKernels } from "./ops/support.ts";

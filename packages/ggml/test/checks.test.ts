@@ -27,6 +27,15 @@ describe.each([...present, ...emulated])("small shapes on %s", (name) => {
   });
 });
 
+test.each(emulated)("FP8 products on the %s stay within their bound, and a CPU refuses them", async (name) => {
+  await using device = await openDevice({ device: name, threads: 1, products: "fp8" });
+  const results = await expectToPass(device, smallChecks(device), /^project .*(×(257|260|300)×|feed-forward)/);
+  const rounded = results.filter(({ route }) => route === "Luce FP8");
+  expect(rounded.length).toBeGreaterThan(5);
+  for (const { error } of rounded) expect(error).toBeGreaterThan(1e-4);
+  await expect(openDevice({ device: "cpu", products: "fp8" })).rejects.toThrow("need Luce's kernels on a Hopper GPU");
+});
+
 // With its kernels off, the emulator is a back end that runs stock ggml only.
 test.each([...present.filter((name) => name !== "CPU"), "emulator"])("the stock spelling on %s", async (name) => {
   await using device = await openDevice({ device: name, threads: 1, kernels: false });

@@ -30,6 +30,8 @@ export interface ProductCase extends ProductShape {
 /** ggml rounds the input of a quantised product to 8 bits; Luce's routes round it to F16. */
 export const stockBound = 5e-4;
 const ownBound = 1e-5;
+/** Rounding to three bits of mantissa costs each operand about 7e-4. */
+const fp8Bound = 5e-3;
 /** Fewer outputs than this don't average the noise of an 8-bit input, so short rows are compared in groups. */
 const leastStockValues = 32;
 
@@ -75,10 +77,15 @@ async function reference(cpu: Device, test: ProductCase, matrices: Matrix[], x: 
 }
 
 /** Read from the graph that `project` made, by the rule that the product kernel follows. */
-function routeOf(result: Tensor, matrix: Tensor, rows: number): string {
+export function routeOf(result: Tensor, matrix: Tensor, rows: number): string {
   const { op, params } = result.node.op === "view" ? result.node.sources[0]!.node : result.node;
   if (op !== "product") return "ggml";
-  return matrix.node.stored?.layout === "packed" && rows <= params![2]! ? "Luce narrow" : "Luce wide";
+  if (matrix.node.stored?.layout === "packed" && rows <= params![2]!) return "Luce narrow";
+  return params![4] ? "Luce FP8" : "Luce wide";
+}
+
+export function boundOf(route: string): number {
+  return { ggml: stockBound, "Luce FP8": fp8Bound }[route] ?? ownBound;
 }
 
 function padded(values: Float32Array, length: number): Float32Array {
@@ -120,12 +127,12 @@ async function compareProduct({ device, cpu, random }: Rig, test: ProductCase): 
     const wanted = await reference(cpu, test, matrices, x, weights);
     for (const [index, matrix] of matrices.entries()) {
       const route = routeOf(results[index]!, operands[index]!, replayed ? rows : count);
-      const together = route === "ggml" ? Math.min(count, Math.ceil(leastStockValues / matrix.height)) : 1;
+      const together = boundOf(route) > ownBound ? Math.min(count, Math.ceil(leastStockValues / matrix.height)) : 1;
       const label = `matrix ${index} with ${count} rows, ${together > 1 ? `group of ${together} rows` : "row"}`;
       const right = expandProduct(matrix, wanted[index]!, added);
       const difference = compareRows(label, new Float32Array(got[index]!), right, together * matrix.height);
       routes.add(route);
-      differences.push({ ...difference, bound: route === "ggml" ? stockBound : ownBound });
+      differences.push({ ...difference, bound: boundOf(route) });
     }
   }
   const shares = differences.map(({ error, bound, detail }) => ({ error: error / bound, detail }));

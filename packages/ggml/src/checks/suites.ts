@@ -1,6 +1,7 @@
 import type { Device } from "../device.ts";
 import { hasKernels } from "../ops/support.ts";
 import { type AttentionCase, type AttentionShape, attentionCheck, prepareCheck, type Span } from "./attention.ts";
+import { feedForwardCheck } from "./feed-forward.ts";
 import { type ProductCase, type ProductShape, productCheck } from "./product.ts";
 import { convCheck, type DeltaShape, deltaCheck, type RecurrentCase, type Run } from "./recurrent.ts";
 import type { Check } from "./run.ts";
@@ -119,7 +120,7 @@ function smallProducts(device: Device): ProductCase[] {
     ...modes.flatMap((input) => [
       { input, width: 768, rows: 6, matrices: one("Q8_0") },
       // ggml's own quantised products overflow on these.
-      { input, width: 256, rows: 5, matrices: one(device.kernels ? "Q4_K" : "F32"), outliers: true },
+      { input, width: 256, rows: 5, matrices: one(device.products === "ggml" ? "F32" : "Q4_K"), outliers: true },
     ]),
     ...(["sigmoidGate", "gatedNorm"] as const).flatMap((input) =>
       [64, 256].map((headSize) => ({ input, headSize, width: 512, rows: 3, matrices: one("Q8_0") })),
@@ -150,6 +151,10 @@ export function smallChecks(device: Device): Check[] {
     ...smallAttention().map(attentionCheck),
     ...smallRecurrent(),
     ...smallProducts(device).map(productCheck),
+    feedForwardCheck({ type: "Q4_K", rows: 5, gains: [1] }),
+    feedForwardCheck({ type: "F16", rows: 257, gains: [1] }),
+    // ggml's own quantised products overflow on these.
+    feedForwardCheck({ type: device.products === "ggml" ? "F32" : "Q6_K", rows: 260, gains: [1, 1e4, 1e6, 1e-5] }),
     ...smallSamples(device).map(sampleCheck),
   ];
 }

@@ -2,7 +2,7 @@ import { Tensor } from "../tensor.ts";
 import { aligned } from "./support.ts";
 
 /** In the order of `Halve::Mode` in the GPU library. */
-const modes = ["plain", "norm", "swiglu", "sigmoidGate", "gatedNorm"] as const;
+const modes = ["plain", "norm", "swiglu", "sigmoidGate", "gatedNorm", "halfSwiglu"] as const;
 /** A row in F16 is followed by its scale, padded so that rows stay aligned for tensor cores. */
 const halfRowPadding = 64;
 
@@ -17,6 +17,16 @@ interface Recipe {
 
 function asOneHead(x: Tensor): Tensor {
   return x.expect("an activation", "F32").heads(x.shape[0]);
+}
+
+/** As `halve` gives it, silu(gate) ⊙ up from their F16 product, side by side, and the input of that product. */
+export function halveSwiglu(both: Tensor, firstInput: Tensor, extent: number): Tensor {
+  const [columns, rows] = both.shape;
+  return new Tensor(both.graph, "F16", [columns / 2 + halfRowPadding, rows], {
+    op: "halve",
+    sources: [both, firstInput],
+    params: [extent, modes.indexOf("halfSwiglu"), 0],
+  });
 }
 
 /** The input of a product, not yet computed: a GPU goes from its parts to half precision in one pass. */

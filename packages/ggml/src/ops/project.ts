@@ -2,7 +2,7 @@ import { ensure } from "../errors.ts";
 import type { Extent, Graph } from "../graph.ts";
 import { Tensor } from "../tensor.ts";
 import { defaultHint, hintFor, keyOf, type ProductHint, tileHolding } from "../tuning/table.ts";
-import type { Activation } from "./activation.ts";
+import { Activation, halveSwiglu } from "./activation.ts";
 import { aligned } from "./support.ts";
 
 export interface ProjectOptions {
@@ -26,34 +26,45 @@ function takesOwnRoute(matrix: Tensor, rows: number): boolean {
   if (isPacked(matrix)) return true;
   const [columns, count] = matrix.shape;
   const fits = matrix.node.stored && columns % 32 === 0 && count % 8 === 0 && (columns * count) % 256 === 0;
-  return Boolean(matrix.graph.device.ownProducts && rows > defaultHint.narrowRows && fits && widens.test(matrix.type));
+  return Boolean(
+    matrix.graph.device.products !== "ggml" && rows > defaultHint.narrowRows && fits && widens.test(matrix.type),
+  );
+}
+
+function hintOf(matrices: readonly Tensor[], options: ProjectOptions): ProductHint {
+  const { graph, shape } = matrices[0]!;
+  const heights = matrices.map(({ type, shape }) => ({ type, height: shape[1] }));
+  return options.hint ?? hintFor(graph.device.tuning, keyOf(shape[0], heights));
+}
+
+/** The results side by side. `halves` is an activation in half precision. F16 results are only for `halveSwiglu`. */
+function stackedProduct(halves: Tensor, matrices: readonly Tensor[], options: ProjectOptions, type = "F32"): Tensor {
+  const graph: Graph = halves.graph;
+  const [width, rows] = [matrices[0]!.shape[0], halves.shape[1]];
+  const height = matrices.reduce((sum, { shape }) => sum + shape[1], 0);
+  const { narrowRows, tiles } = hintOf(matrices, options);
+  const warps = tiles.find((tile) => tile.rows === tileHolding(rows))?.warps ?? 0;
+  const residual = options.residual && aligned(options.residual.dense());
+  const allPacked = matrices.every(isPacked);
+  const fp8 = allPacked && graph.device.products === "fp8";
+  // Its memory is free again after this product, so the arena gives every product the same.
+  const workspaceBytes = fp8 ? (width + 4) * (height + rows) : 2 * width * height;
+  const workspace = rows <= narrowRows && allPacked ? undefined : graph.scratch(workspaceBytes);
+  const packedBits = matrices.reduce((bits, matrix, index) => bits | (Number(isPacked(matrix)) << index), 0);
+  return new Tensor(graph, type, [height, rows], {
+    op: "product",
+    sources: [halves, residual, workspace, ...matrices],
+    params: [graph.extentIndex(options.extent, rows), packedBits, narrowRows, warps, Number(fp8)],
+  });
 }
 
 function ownProducts(input: Activation, matrices: readonly Tensor[], options: ProjectOptions): Tensor[] {
-  const graph: Graph = matrices[0]!.graph;
-  const extent = graph.extentIndex(options.extent, input.rows);
-  const key = keyOf(
-    input.width,
-    matrices.map(({ type, shape }) => ({ type, height: shape[1] })),
-  );
-  const { height } = key;
-  const { narrowRows, tiles } = options.hint ?? hintFor(graph.device.tuning, key);
-  const warps = tiles.find(({ rows }) => rows === tileHolding(input.rows))?.warps ?? 0;
-  const halves = input.halve(extent);
-  const residual = options.residual && aligned(options.residual.dense());
-  // Its memory is free again after this product, so the arena gives every product the same.
-  const alwaysNarrow = input.rows <= narrowRows && matrices.every(isPacked);
-  const workspace = alwaysNarrow ? undefined : graph.scratch(2 * input.width * height);
-  const packedBits = matrices.reduce((bits, matrix, index) => bits | (Number(isPacked(matrix)) << index), 0);
-  const stacked = new Tensor(graph, "F32", [height, input.rows], {
-    op: "product",
-    sources: [halves, residual, workspace, ...matrices],
-    params: [extent, packedBits, narrowRows, warps],
-  });
+  const halves = input.halve(matrices[0]!.graph.extentIndex(options.extent, input.rows));
+  const stacked = stackedProduct(halves, matrices, options);
   let end = 0;
   return matrices.map(({ shape: [, count] }) => {
     end += count;
-    return count === height ? stacked : stacked.slice(0, end - count, count);
+    return matrices.length === 1 ? stacked : stacked.slice(0, end - count, count);
   });
 }
 
@@ -79,4 +90,31 @@ export function project<const Matrices extends readonly Tensor[]>(
     if (own.includes(matrix)) return ownResults[own.indexOf(matrix)]!;
     return residual ? matrix.mulMat(x!).add(residual) : matrix.mulMat(x!);
   }) as { -readonly [Index in keyof Matrices]: Tensor };
+}
+
+export interface FeedForwardWeights {
+  /** [width, hidden], as is `up`. */
+  readonly gate: Tensor;
+  readonly up: Tensor;
+  /** [hidden, n] */
+  readonly down: Tensor;
+}
+
+/** down · (silu(gate · input) ⊙ (up · input)). Between wide products, the values stay in half precision. */
+export function feedForward(input: Activation, weights: FeedForwardWeights, options: ProjectOptions = {}): Tensor {
+  const { gate, up, down } = weights;
+  const { extent, residual } = options;
+  const { rows, width } = input;
+  const wide = rows > hintOf([gate, up], options).narrowRows;
+  if (!wide || ![gate, up, down].every((matrix) => takesOwnRoute(matrix, rows))) {
+    return project(Activation.swiglu(...project(input, [gate, up], { extent })), [down], options)[0];
+  }
+  const [hidden, height] = down.shape;
+  for (const matrix of [gate, up]) matrix.expect("a matrix of feedForward", matrix.type, [width, hidden]);
+  down.expect("a matrix of feedForward", down.type, [hidden, height]);
+  residual?.expect("the residual", "F32", [height, rows]);
+  const index = gate.graph.extentIndex(extent, rows);
+  const halves = input.halve(index);
+  const both = stackedProduct(halves, [gate, up], { extent }, "F16");
+  return stackedProduct(halveSwiglu(both, halves, index), [down], options);
 }

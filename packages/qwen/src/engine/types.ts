@@ -17,8 +17,8 @@ export interface EngineOptions {
   kvType?: "F16" | "Q8_0" | "F32";
   /** With `false`, each of Luce's operations is spelled in stock ggml operations. Default: `true`. */
   fusion?: boolean;
-  /** With "ggml", a GPU multiplies by the weights with ggml's own kernels. Default: "luce". */
-  products?: "luce" | "ggml";
+  /** With "ggml", a GPU multiplies by the weights with ggml's own kernels. "fp8" is faster and lossy. Default: "luce". */
+  products?: "luce" | "ggml" | "fp8";
   /** On a GPU, how DeltaNet decodes: a column of the state to a warp, or several. Default: by device. */
   deltaKernel?: "column" | "grouped";
   /** Over the `LUCE_*` environment variables, which are over the defaults. */

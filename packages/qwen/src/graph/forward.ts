@@ -1,5 +1,5 @@
 // The forward pass of Qwen3.5 and 3.6, of Qwen3, and of Llama's layout, over a flat batch.
-import { Activation, type Batch, type Extent, project, type Tensor } from "@luce/ggml";
+import { Activation, type Batch, type Extent, feedForward, project, type Tensor } from "@luce/ggml";
 import type { Stage } from "./stage.ts";
 
 /** The residual stream, [width, rows], and how many of its rows are in use. */
@@ -65,10 +65,10 @@ function mix(layer: Layer, { x, extent }: Stream): Stream {
   return { x: project(mixer(layer, input), [layer.weight(output)], { residual: x, extent })[0], extent };
 }
 
-function feedForward({ stage, weight }: Layer, { x, extent }: Stream): Stream {
+function transform({ stage, weight }: Layer, { x, extent }: Stream): Stream {
   const input = Activation.norm(x, weight("ffn_norm.weight"), stage.config.epsilon);
-  const [gate, up] = project(input, [weight("ffn_gate.weight"), weight("ffn_up.weight")], { extent });
-  return { x: project(Activation.swiglu(gate, up), [weight("ffn_down.weight")], { residual: x, extent })[0], extent };
+  const weights = { gate: weight("ffn_gate.weight"), up: weight("ffn_up.weight"), down: weight("ffn_down.weight") };
+  return { x: feedForward(input, weights, { residual: x, extent }), extent };
 }
 
 export function embed({ weights }: Stage, batch: Batch, tokens: Tensor): Stream {
@@ -81,7 +81,7 @@ export function runLayers(stage: Stage, batch: Batch, input: Stream, keep: (stre
     const weight = (name: string): Tensor => batch.graph.use(stage.weights[`blk.${number}.${name}`]!);
     const layer = { stage, batch, index, weight };
     const mixed = mix(layer, stream);
-    return feedForward(layer, index === stage.layers.length - 1 ? keep(mixed) : mixed);
+    return transform(layer, index === stage.layers.length - 1 ? keep(mixed) : mixed);
   }, input);
 }
 

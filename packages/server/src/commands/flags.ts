@@ -23,7 +23,11 @@ export function addModelFlags(command: Command): Command {
       new Option("--kv-type <type>", "precision of keys and values (default: F16)").choices(["F16", "Q8_0", "F32"]),
     )
     .addOption(
-      new Option("--products <whose>", "a GPU's kernels for products (default: luce)").choices(["luce", "ggml"]),
+      new Option("--products <kind>", "a GPU's kernels for products; fp8 is lossy (default: luce)").choices([
+        "luce",
+        "ggml",
+        "fp8",
+      ]),
     )
     .addOption(deltaKernelFlag())
     .option("--no-fusion", "spell Luce's operations in stock ggml operations");
