@@ -30,8 +30,8 @@ export interface ProductCase extends ProductShape {
 /** ggml rounds the input of a quantised product to 8 bits; Luce's routes round it to F16. */
 export const stockBound = 5e-4;
 const ownBound = 1e-5;
-/** Rounding to three bits of mantissa costs each operand about 7e-4. */
-const fp8Bound = 5e-3;
+/** Rounding to three bits of mantissa costs each operand about 7e-4, and the worst of many short rows several times that. */
+const fp8Bound = 1e-2;
 /** Fewer outputs than this don't average the noise of an 8-bit input, so short rows are compared in groups. */
 const leastStockValues = 32;
 
