@@ -36,6 +36,10 @@ Napi::Value supports(const Napi::CallbackInfo & info) {
   return answer;
 }
 
+Napi::Value tiles(const Napi::CallbackInfo & info) {
+  return Napi::Boolean::New(info.Env(), tiles_products(ggml_backend_dev_by_name(info[0].ToString().Utf8Value().c_str())));
+}
+
 // The caller keeps both arrays alive until the callback.
 class Quantizer : public Napi::AsyncWorker {
  public:
@@ -95,6 +99,7 @@ Napi::Object init(Napi::Env env, Napi::Object exports) {
   exports["types"] = list_types(env);
   exports["loadBackends"] = Napi::Function::New<load_backends>(env);
   exports["supports"] = Napi::Function::New<supports>(env);
+  exports["tilesProducts"] = Napi::Function::New<tiles>(env);
   exports["quantize"] = Napi::Function::New<quantize>(env);
   exports["dequantize"] = Napi::Function::New<dequantize>(env);
   exports["Worker"] = define_worker(env);

@@ -16,6 +16,12 @@ Function * extension(ggml_backend_dev_t device, const char * name) {
   return reinterpret_cast<Function *>(ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(device), name));
 }
 
+// Null, or a list that ends with null.
+ggml_backend_buffer_type_t * extra_buffer_types(ggml_backend_dev_t device) {
+  const auto list = extension<ggml_backend_buffer_type_t *(ggml_backend_dev_t)>(device, "ggml_backend_dev_get_extra_bufts");
+  return list ? list(device) : nullptr;
+}
+
 ggml_context_ptr context_for(size_t tensors) {
   return ggml_context_ptr(ggml_init({tensors * ggml_tensor_overhead(), nullptr, true}));
 }
@@ -51,10 +57,8 @@ Device::~Device() {
 }
 
 ggml_backend_buffer_type_t Device::place(const TensorSpec & spec) const {
-  const auto extra_types = extension<ggml_backend_buffer_type_t *(ggml_backend_dev_t)>(
-      handle, "ggml_backend_dev_get_extra_bufts");
-  if (spec.layout == Layout::reordered && extra_types) {
-    for (ggml_backend_buffer_type_t * type = extra_types(handle); type && *type; type++) {
+  if (spec.layout == Layout::reordered) {
+    for (ggml_backend_buffer_type_t * type = extra_buffer_types(handle); type && *type; type++) {
       const ggml_context_ptr context = context_for(3);
       const ggml_backend_buffer_ptr empty(ggml_backend_buft_alloc_buffer(*type, 0));
       ggml_tensor * matrix = ggml_new_tensor_2d(context.get(), spec.type, spec.columns, spec.rows);
@@ -118,6 +122,16 @@ std::pair<bool, bool> supports_matrix(ggml_backend_dev_t device, ggml_type type,
   ggml_tensor * lookup = ggml_get_rows(context.get(), matrix, ggml_new_tensor_1d(context.get(), GGML_TYPE_I32, 1));
   return {ggml_backend_dev_supports_op(device, product_with(context.get(), matrix)),
           ggml_backend_dev_supports_op(device, lookup)};
+}
+
+bool tiles_products([[maybe_unused]] ggml_backend_dev_t device) {
+#ifdef __x86_64__
+  for (ggml_backend_buffer_type_t * type = extra_buffer_types(device); type && *type; type++)
+    if (std::string(ggml_backend_buft_name(*type)) == "AMX") return false;
+  return ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_CPU;
+#else
+  return false;
+#endif
 }
 
 }  // namespace luce

@@ -39,24 +39,24 @@ void decode(const Token & token, int size, const float * from, float * to, float
   }
 }
 
-// Advances `lanes` value columns, from `first`, of a state that has the value index fastest.
-template <int lanes>
+// Advances some value columns, from `first`, of a state that has the value index fastest.
+template <int columns>
 void advance(const Token & token, int size, int first, float * __restrict state, float * __restrict out) {
-  float update[lanes] = {}, sum[lanes] = {};
+  float update[columns] = {}, sum[columns] = {};
   const float decay = token.decay;
   for (int key = 0; key < size; key++) {
     const float k = token.k[key], *row = state + key * size + first;
 #pragma omp simd
-    for (int i = 0; i < lanes; i++) update[i] += row[i] * k;
+    for (int i = 0; i < columns; i++) update[i] += row[i] * k;
   }
-  for (int i = 0; i < lanes; i++) update[i] = token.strength * (token.v[first + i] - decay * update[i]);
+  for (int i = 0; i < columns; i++) update[i] = token.strength * (token.v[first + i] - decay * update[i]);
   for (int key = 0; key < size; key++) {
     const float k = token.k[key], q = token.q[key];
     float * row = state + key * size + first;
 #pragma omp simd
-    for (int i = 0; i < lanes; i++) sum[i] += (row[i] = decay * row[i] + k * update[i]) * q;
+    for (int i = 0; i < columns; i++) sum[i] += (row[i] = decay * row[i] + k * update[i]) * q;
   }
-  std::copy_n(sum, lanes, out + first);
+  std::copy_n(sum, columns, out + first);
 }
 
 void transpose(const float * from, int size, float * to) {

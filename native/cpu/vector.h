@@ -7,6 +7,15 @@
 
 namespace luce::cpu {
 
+// Floats in a register. A wider vector type would live on the stack.
+#if defined(__AVX512F__)
+constexpr int lanes = 16;
+#elif defined(__AVX__)
+constexpr int lanes = 8;
+#else
+constexpr int lanes = 4;
+#endif
+
 inline float from_bits(uint32_t bits) {
   float value;
   std::memcpy(&value, &bits, sizeof value);
@@ -49,17 +58,20 @@ inline void widen_halves(const uint16_t * halves, float * out, int count) {
 // out[rows × count] += left[rows × depth] · right[depth × count], all row after row.
 template <int rows>
 void multiply_add(const float * left, int depth, const float * right, int count, float * out) {
-  constexpr int lanes = 16;
   typedef float Lanes __attribute__((vector_size(4 * lanes), aligned(4), may_alias));
   int column = 0;
-  for (; column + lanes <= count; column += lanes) {
-    Lanes sums[rows];
-    for (int r = 0; r < rows; r++) sums[r] = *reinterpret_cast<Lanes *>(out + r * count + column);
+  for (; column + 2 * lanes <= count; column += 2 * lanes) {
+    const auto place = [&](int i) -> Lanes & { return reinterpret_cast<Lanes *>(out + i / 2 * count + column)[i % 2]; };
+    Lanes sums[2 * rows];
+#pragma GCC unroll 8
+    for (int i = 0; i < 2 * rows; i++) sums[i] = place(i);
     for (int d = 0; d < depth; d++) {
-      const Lanes factor = *reinterpret_cast<const Lanes *>(right + d * count + column);
-      for (int r = 0; r < rows; r++) sums[r] += left[r * depth + d] * factor;
+      const Lanes * factors = reinterpret_cast<const Lanes *>(right + d * count + column);
+#pragma GCC unroll 8
+      for (int i = 0; i < 2 * rows; i++) sums[i] += left[i / 2 * depth + d] * factors[i % 2];
     }
-    for (int r = 0; r < rows; r++) *reinterpret_cast<Lanes *>(out + r * count + column) = sums[r];
+#pragma GCC unroll 8
+    for (int i = 0; i < 2 * rows; i++) place(i) = sums[i];
   }
   for (; column < count; column++)
     for (int r = 0; r < rows; r++)

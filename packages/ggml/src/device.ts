@@ -134,6 +134,11 @@ export class Device implements AsyncDisposable {
     return native.supports(ggmlName(this.info), tensorTypeId(type), rowLength);
   }
 
+  /** @internal Whether matrices of this type are best left in ggml's plain layout, for its tiled CPU kernels. */
+  tiles(type: TensorType): boolean {
+    return /^(Q[2-6]_K|IQ4_XS)$/.test(type) && native.tilesProducts(ggmlName(this.info));
+  }
+
   /** In bytes. `arena` is what the intermediate results of the largest graph so far take. */
   async memory(): Promise<{ free: number; total: number; arena: number }> {
     const [bytes] = await this.channel.call((worker, job) => worker.memory(job));

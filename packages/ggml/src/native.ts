@@ -29,6 +29,7 @@ interface Addon {
   readonly Worker: new (listener: Listener) => NativeWorker;
   loadBackends(folder: string): { name: string; description: string; backend: string }[];
   supports(device: string, type: number, columns: number): { product: boolean; lookup: boolean };
+  tilesProducts(device: string): boolean;
   quantize(type: number, values: Float32Array, columns: number, out: Uint8Array, done: (error?: Error) => void): void;
   dequantize(type: number, bytes: Uint8Array, out: Float32Array): void;
 }

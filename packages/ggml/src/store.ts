@@ -23,7 +23,7 @@ export function isPacked(device: Device, { type, shape, productOnly = false }: T
 function layoutOn(device: Device, spec: TensorSpec): (typeof layouts)[number] {
   if (!spec.productOnly) return "plain";
   ensure(spec.shape.length === 2, () => `a matrix has 2 sizes, not ${spec.shape.length}`);
-  if (!device.kernels) return "reordered";
+  if (!device.kernels) return device.tiles(spec.type) ? "plain" : "reordered";
   return isPacked(device, spec) ? "packed" : "plain";
 }
 

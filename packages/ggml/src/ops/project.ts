@@ -68,6 +68,13 @@ function ownProducts(input: Activation, matrices: readonly Tensor[], options: Pr
   });
 }
 
+/** ggml's CPU takes its tiled kernel from 8 rows, which pays only from 16. As planes of one row, they avoid it. */
+function stockProduct(matrix: Tensor, x: Tensor): Tensor {
+  const [width, rows] = x.shape;
+  if (rows < 8 || rows >= 16 || !x.graph.device.tiles(matrix.type)) return matrix.mulMat(x);
+  return matrix.mulMat(x.dense().reshape(width, 1, rows)).reshape(matrix.shape[1], rows);
+}
+
 /**
  * Multiplies up to four [width, n] matrices by one input, giving [n, rows] for each. On a GPU with Luce's kernels they
  * run as one product; everywhere else they are ggml's own.
@@ -88,7 +95,8 @@ export function project<const Matrices extends readonly Tensor[]>(
   const x = own.length < matrices.length ? input.compute() : undefined;
   return matrices.map((matrix) => {
     if (own.includes(matrix)) return ownResults[own.indexOf(matrix)]!;
-    return residual ? matrix.mulMat(x!).add(residual) : matrix.mulMat(x!);
+    const product = stockProduct(matrix, x!);
+    return residual ? product.add(residual) : product;
   }) as { -readonly [Index in keyof Matrices]: Tensor };
 }
 
