@@ -271,7 +271,7 @@ struct Variant {
 
 // For each number of rows, the first is the default.
 const Variant variants[] = {
-    {8, 16, multiply_narrow<1, 1>}, {8, 8, multiply_narrow<2, 1>},  {16, 8, multiply_narrow<2, 2>},
+    {8, 8, multiply_narrow<2, 1>},  {8, 16, multiply_narrow<1, 1>}, {16, 8, multiply_narrow<2, 2>},
     {16, 16, multiply_narrow<1, 2>}, {24, 8, multiply_narrow<2, 3>}, {32, 8, multiply_narrow<2, 4>},
     {32, 16, multiply_narrow<1, 4>}, {48, 8, multiply_narrow<2, 6>}, {64, 8, multiply_narrow<2, 8>},
 };

@@ -42,7 +42,7 @@ __global__ void __launch_bounds__(32 * warps) prepare(AttentionPrepare op) {
     sines[j] = cosines[j] = 0;
     if (!is_v && i < op.rope_size) sincosf(position * (1 / powf(op.rope_base, 2.f * pair / op.rope_size)), sines + j, cosines + j);
   }
-  if (weight && lane_id() < size / 32) prefetch(weight + 32 * lane_id());
+  if (weight && row == 0 && lane_id() < size / 32) prefetch(weight + 32 * lane_id());
   await_inputs();
 
   float x[size / 32], squares = 0;

@@ -25,6 +25,7 @@ test.each([
   ["chat32", "output", 32, 64, 71286, 8192],
   ["agents8", "output", 8, 32, 232_000, 2048],
   ["cpu8", "output", 8, 16, 3528, 512],
+  ["prefill64k", "prompt", 1, 1, 65_536, 1],
   ["long", "output", 1, 1, 65_536, 1024],
 ])("%s keeps its size", (name, ...expected) => {
   const workload = standardWorkload(name);

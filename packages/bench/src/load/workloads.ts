@@ -52,6 +52,7 @@ const agents = generated(8, 8, 500, 500, 64);
 const STANDARD: Record<string, Omit<Workload, "name">> = {
   prefill1k: generated(1, 5, 1024, 1024, 1),
   prefill8k: generated(1, 2, 8192, 8192, 1),
+  prefill64k: generated(1, 1, 65_536, 65_536, 1),
   decode: generated(1, 1, 128, 128, 256),
   burst8: generated(8, 8, 1000, 4000, 64),
   decode32: generated(32, 32, 64, 64, 256),
