@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "addon/guard.h"
+#include "cpu/kernels.h"
 
 namespace luce {
 namespace {
@@ -124,14 +125,10 @@ std::pair<bool, bool> supports_matrix(ggml_backend_dev_t device, ggml_type type,
           ggml_backend_dev_supports_op(device, lookup)};
 }
 
-bool tiles_products([[maybe_unused]] ggml_backend_dev_t device) {
-#ifdef __x86_64__
+bool tiles_products(ggml_backend_dev_t device) {
   for (ggml_backend_buffer_type_t * type = extra_buffer_types(device); type && *type; type++)
     if (std::string(ggml_backend_buft_name(*type)) == "AMX") return false;
-  return ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_CPU;
-#else
-  return false;
-#endif
+  return cpu::has_avx2 && ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_CPU;
 }
 
 }  // namespace luce

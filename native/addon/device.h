@@ -79,7 +79,7 @@ class Device {
 // Whether a device can multiply by a matrix of this type and row length, and whether it can look up its rows.
 std::pair<bool, bool> supports_matrix(ggml_backend_dev_t device, ggml_type type, int64_t columns);
 
-// Whether ggml's tiled kernels are this device's best for K-quants: on x86-64 without AMX, they beat its repacked ones.
+// Whether ggml's tiled kernels are this device's best for K-quants: with AVX2 and no AMX, they beat its repacked ones.
 bool tiles_products(ggml_backend_dev_t device);
 
 }  // namespace luce

@@ -108,6 +108,7 @@ const struct {
     {"causalConv", custom<Op::causal_conv, cpu::causal_conv>},
     {"gatedDelta", custom<Op::gated_delta, cpu::gated_delta>},
     {"sample", custom<Op::sample, cpu::sample>},
+    {"fewRows", custom<Op::few_rows, cpu::few_rows>},
     {"halve", custom<Op::halve>},
     {"product", custom<Op::product>},
     {"scratch", custom<Op::scratch>},

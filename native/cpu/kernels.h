@@ -11,4 +11,8 @@ void causal_conv(ggml_tensor * node, int thread, int threads, void *);
 void gated_delta(ggml_tensor * node, int thread, int threads, void *);
 void sample(ggml_tensor * node, int thread, int threads, void *);
 
+// Only a build with AVX2 has this one.
+extern const bool has_avx2;
+void few_rows(ggml_tensor * node, int thread, int threads, void *);
+
 }  // namespace luce::cpu

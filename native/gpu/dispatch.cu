@@ -1,4 +1,6 @@
 // From a node to its kernels.
+#include <stdexcept>
+
 #include "gpu/gpu.h"
 
 namespace luce::gpu {
@@ -18,6 +20,7 @@ void Gpu::launch(const ggml_tensor * node, const int32_t * extents) {
     case Op::halve: return halve(*this, node, rows());
     case Op::product: return product(*this, node, rows());
     case Op::scratch: return;
+    case Op::few_rows: throw std::runtime_error("fewRows is for the CPU");
   }
 }
 

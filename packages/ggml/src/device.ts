@@ -25,7 +25,7 @@ export interface DeviceOptions {
   device?: string;
   /** CPU threads. Default: the available cores, up to 16, past which memory bandwidth is the limit. */
   threads?: number;
-  /** With `false`, Luce's GPU kernels are not loaded. */
+  /** With `false`, Luce's GPU kernels are not loaded, and all products are ggml's. */
   kernels?: boolean;
   /**
    * With "ggml", products stay with ggml's own kernels, and the rest with Luce's. With "fp8", which needs Hopper and is
@@ -88,7 +88,8 @@ export async function openDevice(options: DeviceOptions = {}): Promise<Device> {
     if (products === "fp8" && capability !== 90 && info !== emulator) {
       throw new DeviceError(`FP8 products need Luce's kernels on a Hopper GPU, and ${info.name} doesn't run those`);
     }
-    if (!gpu || products === "ggml") return new Device(info, channel, gpu, "ggml", []);
+    const ownOnCpu = kernels && info.backend === "cpu";
+    if (!gpu || products === "ggml") return new Device(info, channel, gpu, ownOnCpu ? products : "ggml", []);
     return new Device(info, channel, gpu, products, await readTuning(info.description));
   } catch (error) {
     await channel.close();
@@ -103,7 +104,7 @@ export class Device implements AsyncDisposable {
   readonly kernels: GpuKernels | undefined;
   /** @internal */
   readonly channel: Channel;
-  /** @internal "ggml" wherever Luce's kernels are absent. */
+  /** @internal "ggml" wherever Luce has no kernels, or they are off. */
   readonly products: Products;
   /** @internal */
   readonly tuning: readonly ProductTuning[];
@@ -134,9 +135,14 @@ export class Device implements AsyncDisposable {
     return native.supports(ggmlName(this.info), tensorTypeId(type), rowLength);
   }
 
+  /** @internal Whether Luce's GPU kernels take over products. */
+  get gpuProducts(): boolean {
+    return this.kernels !== undefined && this.products !== "ggml";
+  }
+
   /** @internal Whether matrices of this type are best left in ggml's plain layout, for its tiled CPU kernels. */
   tiles(type: TensorType): boolean {
-    return /^(Q[2-6]_K|IQ4_XS)$/.test(type) && native.tilesProducts(ggmlName(this.info));
+    return /^Q[456]_K$/.test(type) && native.tilesProducts(ggmlName(this.info));
   }
 
   /** In bytes. `arena` is what the intermediate results of the largest graph so far take. */

@@ -15,9 +15,7 @@ const packableTypes: ReadonlySet<TensorType> = new Set(["Q4_K", "Q5_K", "Q6_K", 
 
 /** Whether the device keeps this matrix in the order of Luce's narrow kernel, which ggml can't read. */
 export function isPacked(device: Device, { type, shape, productOnly = false }: TensorSpec): boolean {
-  return (
-    device.products !== "ggml" && productOnly && packableTypes.has(type) && shape[0]! % 256 === 0 && shape[1]! % 8 === 0
-  );
+  return device.gpuProducts && productOnly && packableTypes.has(type) && shape[0]! % 256 === 0 && shape[1]! % 8 === 0;
 }
 
 function layoutOn(device: Device, spec: TensorSpec): (typeof layouts)[number] {

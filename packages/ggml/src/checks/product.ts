@@ -27,7 +27,7 @@ export interface ProductCase extends ProductShape {
   readonly outliers?: boolean;
 }
 
-/** ggml rounds the input of a quantised product to 8 bits; Luce's routes round it to F16. */
+/** ggml and the CPU round the input of a quantised product to 8 bits; Luce's GPU routes round it to F16. */
 export const stockBound = 5e-4;
 const ownBound = 1e-5;
 /** Rounding to three bits of mantissa costs each operand about 7e-4, and the worst of many short rows several times that. */
@@ -79,13 +79,13 @@ async function reference(cpu: Device, test: ProductCase, matrices: Matrix[], x: 
 /** Read from the graph that `project` made, by the rule that the product kernel follows. */
 export function routeOf(result: Tensor, matrix: Tensor, rows: number): string {
   const { op, params } = result.node.op === "view" ? result.node.sources[0]!.node : result.node;
-  if (op !== "product") return "ggml";
+  if (op !== "product") return op === "fewRows" ? "Luce few rows" : "ggml";
   if (matrix.node.stored?.layout === "packed" && rows <= params![2]!) return "Luce narrow";
   return params![4] ? "Luce FP8" : "Luce wide";
 }
 
 export function boundOf(route: string): number {
-  return { ggml: stockBound, "Luce FP8": fp8Bound }[route] ?? ownBound;
+  return { ggml: stockBound, "Luce few rows": stockBound, "Luce FP8": fp8Bound }[route] ?? ownBound;
 }
 
 function padded(values: Float32Array, length: number): Float32Array {

@@ -120,7 +120,7 @@ function smallProducts(device: Device): ProductCase[] {
     ...modes.flatMap((input) => [
       { input, width: 768, rows: 6, matrices: one("Q8_0") },
       // ggml's own quantised products overflow on these.
-      { input, width: 256, rows: 5, matrices: one(device.products === "ggml" ? "F32" : "Q4_K"), outliers: true },
+      { input, width: 256, rows: 5, matrices: one(device.gpuProducts ? "Q4_K" : "F32"), outliers: true },
     ]),
     ...(["sigmoidGate", "gatedNorm"] as const).flatMap((input) =>
       [64, 256].map((headSize) => ({ input, headSize, width: 512, rows: 3, matrices: one("Q8_0") })),
@@ -154,7 +154,7 @@ export function smallChecks(device: Device): Check[] {
     feedForwardCheck({ type: "Q4_K", rows: 5, gains: [1] }),
     feedForwardCheck({ type: "F16", rows: 257, gains: [1] }),
     // ggml's own quantised products overflow on these.
-    feedForwardCheck({ type: device.products === "ggml" ? "F32" : "Q6_K", rows: 260, gains: [1, 1e4, 1e6, 1e-5] }),
+    feedForwardCheck({ type: device.gpuProducts ? "Q6_K" : "F32", rows: 260, gains: [1, 1e4, 1e6, 1e-5] }),
     ...smallSamples(device).map(sampleCheck),
   ];
 }

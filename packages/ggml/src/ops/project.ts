@@ -26,9 +26,7 @@ function takesOwnRoute(matrix: Tensor, rows: number): boolean {
   if (isPacked(matrix)) return true;
   const [columns, count] = matrix.shape;
   const fits = matrix.node.stored && columns % 32 === 0 && count % 8 === 0 && (columns * count) % 256 === 0;
-  return Boolean(
-    matrix.graph.device.products !== "ggml" && rows > defaultHint.narrowRows && fits && widens.test(matrix.type),
-  );
+  return Boolean(matrix.graph.device.gpuProducts && rows > defaultHint.narrowRows && fits && widens.test(matrix.type));
 }
 
 function hintOf(matrices: readonly Tensor[], options: ProjectOptions): ProductHint {
@@ -68,16 +66,23 @@ function ownProducts(input: Activation, matrices: readonly Tensor[], options: Pr
   });
 }
 
-/** ggml's CPU takes its tiled kernel from 8 rows, which pays only from 16. As planes of one row, they avoid it. */
-function stockProduct(matrix: Tensor, x: Tensor): Tensor {
-  const [width, rows] = x.shape;
-  if (rows < 8 || rows >= 16 || !x.graph.device.tiles(matrix.type)) return matrix.mulMat(x);
-  return matrix.mulMat(x.dense().reshape(width, 1, rows)).reshape(matrix.shape[1], rows);
+/** On the CPU, ggml's kernel for one row is bound by memory, and its tiled one wins from this many. */
+const tiledRows = 32;
+
+function plainProduct(matrix: Tensor, x: Tensor, residual: Tensor | undefined): Tensor {
+  const { graph } = x;
+  const rows = x.shape[1];
+  const own = graph.device.products !== "ggml" && graph.device.tiles(matrix.type) && matrix.isDense;
+  if (own && rows > 1 && rows < tiledRows) {
+    const sources = [matrix, x.dense(), residual?.dense()];
+    return new Tensor(graph, "F32", [matrix.shape[1], rows], { op: "fewRows", sources });
+  }
+  return residual ? matrix.mulMat(x).add(residual) : matrix.mulMat(x);
 }
 
 /**
  * Multiplies up to four [width, n] matrices by one input, giving [n, rows] for each. On a GPU with Luce's kernels they
- * run as one product; everywhere else they are ggml's own.
+ * run as one product; everywhere else each is its own.
  */
 export function project<const Matrices extends readonly Tensor[]>(
   input: Activation,
@@ -95,8 +100,7 @@ export function project<const Matrices extends readonly Tensor[]>(
   const x = own.length < matrices.length ? input.compute() : undefined;
   return matrices.map((matrix) => {
     if (own.includes(matrix)) return ownResults[own.indexOf(matrix)]!;
-    const product = stockProduct(matrix, x!);
-    return residual ? product.add(residual) : product;
+    return plainProduct(matrix, x!, residual);
   }) as { -readonly [Index in keyof Matrices]: Tensor };
 }
 
