@@ -1,3 +1,4 @@
+export type { ProductShape } from "./checks/product.ts";
 export { type Check, type CheckOptions, type CheckResult, runChecks } from "./checks/run.ts";
 export { type ModelShapes, modelChecks, smallChecks } from "./checks/suites.ts";
 export { tilingChecks, tilingShapes } from "./checks/tiling.ts";

@@ -142,7 +142,7 @@ export class Device implements AsyncDisposable {
 
   /** @internal Whether matrices of this type are best left in ggml's plain layout, for its tiled CPU kernels. */
   tiles(type: TensorType): boolean {
-    return /^Q[456]_K$/.test(type) && native.tilesProducts(ggmlName(this.info));
+    return !this.kernels && /^Q[456]_K$/.test(type) && native.tilesProducts(ggmlName(this.info));
   }
 
   /** In bytes. `arena` is what the intermediate results of the largest graph so far take. */
