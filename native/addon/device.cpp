@@ -31,6 +31,15 @@ ggml_tensor * product_with(ggml_context * context, ggml_tensor * matrix) {
   return ggml_mul_mat(context, matrix, ggml_new_tensor_2d(context, GGML_TYPE_F32, matrix->ne[0], 16));
 }
 
+ggml_tensor bytes_of(const ggml_tensor * whole, size_t offset, size_t size) {
+  if (offset + size > ggml_nbytes(whole)) throw std::runtime_error("a copy reaches outside its tensor");
+  ggml_tensor part = *whole;
+  part.type = GGML_TYPE_I8;
+  part.data = static_cast<char *>(whole->data) + offset;
+  for (int i = 0; i < GGML_MAX_DIMS; i++) part.ne[i] = i ? 1 : size, part.nb[i] = i ? size : 1;
+  return part;
+}
+
 }  // namespace
 
 Device::Device(const std::string & name, int threads, const std::string & kernel_library)
@@ -57,7 +66,13 @@ Device::~Device() {
   kernels.reset();
 }
 
+ggml_backend_buffer_type_t Device::host_memory() const {
+  const auto locked = ggml_backend_dev_host_buffer_type(handle);
+  return locked ? locked : ggml_backend_cpu_buffer_type();
+}
+
 ggml_backend_buffer_type_t Device::place(const TensorSpec & spec) const {
+  if (spec.layout == Layout::host) return host_memory();
   if (spec.layout == Layout::reordered) {
     for (ggml_backend_buffer_type_t * type = extra_buffer_types(handle); type && *type; type++) {
       const ggml_context_ptr context = context_for(3);
@@ -107,6 +122,18 @@ Bytes Device::read(int id) {
   ggml_backend_synchronize(backend.get());
   ggml_backend_tensor_get(tensor, bytes.data(), 0, bytes.size());
   return bytes;
+}
+
+void Device::copy(const Copy & copy) {
+  ggml_tensor from = bytes_of(tensors.at(copy.from), copy.from_offset, copy.size);
+  ggml_tensor to = bytes_of(tensors.at(copy.to), copy.to_offset, copy.size);
+  const bool from_host = ggml_backend_buffer_is_host(from.buffer), to_host = ggml_backend_buffer_is_host(to.buffer);
+  if (from_host && to_host) {
+    ggml_backend_synchronize(backend.get());
+    std::memcpy(to.data, from.data, copy.size);
+  } else if (from_host) ggml_backend_tensor_set_async(backend.get(), &to, from.data, 0, copy.size);
+  else if (to_host) ggml_backend_tensor_get_async(backend.get(), &from, to.data, 0, copy.size);
+  else ggml_backend_tensor_copy_async(backend.get(), backend.get(), &from, &to);
 }
 
 void Device::release(int id) {

@@ -15,13 +15,20 @@ using Result = std::vector<Bytes>;
 using Completion = std::function<Result()>;
 
 // `reordered`: any layout that the back end likes for products. `packed`: that of Luce's GPU kernels.
-enum class Layout { plain, reordered, packed };
+// `host`: plain, in the host's memory, page-locked where the device has such.
+enum class Layout { plain, reordered, packed, host };
 
 struct TensorSpec {
   int id;
   ggml_type type;
   int64_t columns, rows, planes, volumes;
   Layout layout;
+};
+
+// Offsets and size are in bytes.
+struct Copy {
+  int from, to;
+  size_t from_offset, to_offset, size;
 };
 
 struct Step {
@@ -40,6 +47,8 @@ class Device {
   void allocate(int store, const std::vector<TensorSpec> & specs);
   void write(int tensor, const uint8_t * bytes, size_t size);
   Bytes read(int tensor);
+  // Queued behind earlier runs, and ahead of later ones.
+  void copy(const Copy & copy);
   void define(int program, std::vector<double> code, bool replayed);
   Completion run(const Step & step);
   // Frees a store or a program.
@@ -57,6 +66,7 @@ class Device {
   };
 
   ggml_backend_buffer_type_t place(const TensorSpec & spec) const;
+  ggml_backend_buffer_type_t host_memory() const;
   void prepare(Program & program);
   void compute(ggml_cgraph * graph, int first, int end);
   void walk(ggml_cgraph * graph, const int32_t * extents);

@@ -107,6 +107,7 @@ const struct {
     {"pagedAttention", custom<Op::paged_attention, cpu::paged_attention>},
     {"causalConv", custom<Op::causal_conv, cpu::causal_conv>},
     {"gatedDelta", custom<Op::gated_delta, cpu::gated_delta>},
+    {"editLogits", custom<Op::edit_logits, cpu::edit_logits>},
     {"sample", custom<Op::sample, cpu::sample>},
     {"fewRows", custom<Op::few_rows, cpu::few_rows>},
     {"halve", custom<Op::halve>},

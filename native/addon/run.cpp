@@ -110,8 +110,7 @@ std::shared_ptr<ggml_backend_buffer> Device::borrow_staging(size_t size) {
     idle_staging.pop_back();
   }
   if (!buffer || ggml_backend_buffer_get_size(buffer.get()) < size) {
-    const auto host = ggml_backend_dev_host_buffer_type(handle);
-    buffer.reset(ggml_backend_buft_alloc_buffer(host ? host : ggml_backend_cpu_buffer_type(), size + (1 << 20)));
+    buffer.reset(ggml_backend_buft_alloc_buffer(host_memory(), size + (1 << 20)));
     if (!buffer) throw std::runtime_error("out of memory: no room on the host for a step's inputs and outputs");
   }
   return {buffer.release(), [this](ggml_backend_buffer * returned) {

@@ -108,6 +108,14 @@ class Worker : public Napi::ObjectWrap<Worker> {
     submit(info, [id = integer(info[1])](Channel & c) { return done({c.device->read(id)}); });
   }
 
+  void copy(const Napi::CallbackInfo & info) {
+    submit(info, [w = numbers_of<double>(info[1])](Channel & c) {
+      for (size_t i = 0; i + 5 <= w.size(); i += 5)
+        c.device->copy({int(w[i]), int(w[i + 1]), size_t(w[i + 2]), size_t(w[i + 3]), size_t(w[i + 4])});
+      return done();
+    });
+  }
+
   void define(const Napi::CallbackInfo & info) {
     submit(info, [id = integer(info[1]), code = numbers_of<double>(info[2]), replayed = bool(info[3].ToBoolean())](
                      Channel & c) { return c.device->define(id, code, replayed), done(); });
@@ -192,6 +200,7 @@ Napi::Function define_worker(Napi::Env env) {
       Worker::InstanceMethod<&Worker::allocate>("allocate"),
       Worker::InstanceMethod<&Worker::write>("write"),
       Worker::InstanceMethod<&Worker::read>("read"),
+      Worker::InstanceMethod<&Worker::copy>("copy"),
       Worker::InstanceMethod<&Worker::define>("define"),
       Worker::InstanceMethod<&Worker::run>("run"),
       Worker::InstanceMethod<&Worker::release>("release"),

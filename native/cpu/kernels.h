@@ -9,6 +9,7 @@ void attention_prepare(ggml_tensor * node, int thread, int threads, void *);
 void paged_attention(ggml_tensor * node, int thread, int threads, void *);
 void causal_conv(ggml_tensor * node, int thread, int threads, void *);
 void gated_delta(ggml_tensor * node, int thread, int threads, void *);
+void edit_logits(ggml_tensor * node, int thread, int threads, void *);
 void sample(ggml_tensor * node, int thread, int threads, void *);
 
 // Only a build with AVX2 has this one.

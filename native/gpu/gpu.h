@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "gpu/warp.h"
+#include "ops/edit-logits.h"
 #include "ops/kernels.h"
 #include "ops/ops.h"
 
@@ -71,6 +72,7 @@ void paged_attention(Gpu & gpu, const PagedAttention & op, Live live);
 void causal_conv(Gpu & gpu, const CausalConv & op, Live live);
 void delta_decode(Gpu & gpu, const GatedDelta & op, Live live);
 void delta_chunks(Gpu & gpu, const GatedDelta & op, Live live);
+void edit_logits(Gpu & gpu, const EditLogits & op, int rows);
 void sample(Gpu & gpu, const Sample & op, int rows);
 void halve(Gpu & gpu, const ggml_tensor * node, int rows);
 void product(Gpu & gpu, const ggml_tensor * node, int rows);

@@ -10,7 +10,9 @@
 
 namespace luce {
 
-enum class Op { attention_prepare, paged_attention, causal_conv, gated_delta, sample, halve, product, scratch, few_rows };
+enum class Op {
+  attention_prepare, paged_attention, causal_conv, gated_delta, edit_logits, sample, halve, product, scratch, few_rows
+};
 
 // The userdata of a custom node.
 struct Call {

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { Channel } from "./channel.ts";
 import { DeviceError, ensure, ensureInteger } from "./errors.ts";
 import { libraryFolder, native } from "./native.ts";
-import { Store, type TensorSpec } from "./store.ts";
+import { type Copy, encodeCopy, Store, type TensorSpec } from "./store.ts";
 import { readTuning } from "./tuning/file.ts";
 import type { ProductTuning } from "./tuning/table.ts";
 import { byteSize, type TensorType, tensorTypeId } from "./types.ts";
@@ -127,6 +127,12 @@ export class Device implements AsyncDisposable {
   /** Makes tensors that outlive a graph. They hold no particular values until they are written. */
   allocate<Name extends string>(specs: Record<Name, TensorSpec>): Promise<Store<Name>> {
     return Store.allocate(this, specs);
+  }
+
+  /** Queues copies between stored tensors, behind the runs so far and ahead of later ones. */
+  async copy(copies: readonly Copy[]): Promise<void> {
+    const words = Float64Array.from(copies.flatMap((copy) => encodeCopy(this, copy)));
+    await this.channel.call((worker, job) => worker.copy(job, words));
   }
 
   /** Whether a matrix with rows of this type and length can be multiplied by, and whether its rows can be looked up. */

@@ -70,6 +70,7 @@ export class Graph {
   use(stored: StoredTensor): Tensor {
     stored.ensureLive();
     ensure(stored.device === this.device, () => "the tensor is stored on another device than the graph's");
+    ensure(stored.layout !== "host", () => "the tensor is onHost, so copy it to the device first");
     const tensor =
       this.#used.get(stored) ??
       new Tensor(this, stored.type, stored.shape, { op: "stored", sources: [], params: [stored.id], stored });

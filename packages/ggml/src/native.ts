@@ -11,6 +11,8 @@ export interface NativeWorker {
   allocate(job: number, store: number, specs: Float64Array): void;
   write(job: number, tensor: number, bytes: Uint8Array): void;
   read(job: number, tensor: number): void;
+  /** Five numbers for each copy: the two tensors, the offset into each, and the size, in bytes. */
+  copy(job: number, copies: Float64Array): void;
   define(job: number, program: number, code: Float64Array, replayed: boolean): void;
   run(job: number, program: number, inputs: ArrayBufferView[], extents: Int32Array, timed: boolean): void;
   release(job: number, storeOrProgram: number): void;

@@ -1,5 +1,5 @@
 import type { Device } from "./device.ts";
-import { ensure } from "./errors.ts";
+import { ensure, ensureInteger } from "./errors.ts";
 import { asBytes, byteSize, type TensorType, tensorTypeId } from "./types.ts";
 
 export interface TensorSpec {
@@ -8,9 +8,20 @@ export interface TensorSpec {
   readonly shape: readonly number[];
   /** A matrix that only `project` reads. The device may then lay it out as its fastest kernels like. */
   readonly productOnly?: boolean;
+  /** It lies in the host's memory, where `Device.copy` reaches it and graphs don't. */
+  readonly onHost?: boolean;
 }
 
-const layouts = ["plain", "reordered", "packed"] as const;
+/** `count` entries of the last axis. */
+export interface Copy {
+  readonly from: StoredTensor;
+  readonly fromIndex: number;
+  readonly to: StoredTensor;
+  readonly toIndex: number;
+  readonly count: number;
+}
+
+const layouts = ["plain", "reordered", "packed", "host"] as const;
 const packableTypes: ReadonlySet<TensorType> = new Set(["Q4_K", "Q5_K", "Q6_K", "IQ4_XS", "Q8_0"]);
 
 /** Whether the device keeps this matrix in the order of Luce's narrow kernel, which ggml can't read. */
@@ -19,6 +30,7 @@ export function isPacked(device: Device, { type, shape, productOnly = false }: T
 }
 
 function layoutOn(device: Device, spec: TensorSpec): (typeof layouts)[number] {
+  if (spec.onHost) return "host";
   if (!spec.productOnly) return "plain";
   ensure(spec.shape.length === 2, () => `a matrix has 2 sizes, not ${spec.shape.length}`);
   if (!device.kernels) return device.tiles(spec.type) ? "plain" : "reordered";
@@ -60,6 +72,15 @@ export class StoredTensor {
     ensure(!this.#store.disposed, () => `tensor ${this.#name} is disposed`);
   }
 
+  /** @internal */
+  ensureReadable(): void {
+    this.ensureLive();
+    ensure(
+      ["plain", "host"].includes(this.layout),
+      () => `tensor ${this.#name} is productOnly, so it can't be read back`,
+    );
+  }
+
   /** Replaces the whole tensor. Leave `data` alone until this resolves. */
   async write(data: ArrayBufferView): Promise<void> {
     this.ensureLive();
@@ -71,11 +92,25 @@ export class StoredTensor {
   }
 
   async read(): Promise<ArrayBuffer> {
-    this.ensureLive();
-    ensure(this.layout === "plain", () => `tensor ${this.#name} is productOnly, so it can't be read back`);
+    this.ensureReadable();
     const [bytes] = await this.device.channel.call((worker, job) => worker.read(job, this.id));
     return bytes!;
   }
+}
+
+/** Checks a copy, and gives the numbers that the addon takes for it. */
+export function encodeCopy(device: Device, { from, fromIndex, to, toIndex, count }: Copy): number[] {
+  const entry = ({ type, shape }: StoredTensor): string => `${type} [${shape.slice(0, -1).join(", ")}]`;
+  ensure(entry(from) === entry(to), () => `entries of ${entry(from)} can't be copied to entries of ${entry(to)}`);
+  ensureInteger("the count of a copy", count, 1, 2 ** 31);
+  for (const [tensor, index] of [[from, fromIndex] as const, [to, toIndex] as const]) {
+    tensor.ensureReadable();
+    ensure(tensor.device === device, () => "a copy's tensor is stored on another device");
+    ensureInteger("the index of a copy", index, 0, tensor.shape.at(-1)! - count);
+  }
+  ensure(from !== to || Math.abs(fromIndex - toIndex) >= count, () => "a copy overlaps itself");
+  const bytes = from.bytes / from.shape.at(-1)!;
+  return [from.id, to.id, fromIndex * bytes, toIndex * bytes, count * bytes];
 }
 
 /** Tensors that are allocated and freed together. */

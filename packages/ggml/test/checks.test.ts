@@ -8,7 +8,15 @@ import { libraryFolder } from "../src/native.ts";
 
 const present = listDevices().map(({ name }) => name);
 const emulated = existsSync(join(libraryFolder, "libluce-emulator.so")) ? ["emulator"] : [];
-const operations = ["attentionPrepare", "pagedAttention", "causalConv", "gatedDelta", "project", "sample"];
+const operations = [
+  "attentionPrepare",
+  "pagedAttention",
+  "causalConv",
+  "gatedDelta",
+  "project",
+  "editLogits",
+  "sample",
+];
 
 async function expectToPass(device, checks, filter) {
   const results = await Array.fromAsync(runChecks(device, checks, { filter, threads: 1 }));

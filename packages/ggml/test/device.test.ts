@@ -19,6 +19,25 @@ describe.each(listDevices().map(({ name }) => name))("%s", (name) => {
     expect(await run((x) => x.mulMat(x))).toEqual([14, 32, 32, 77]);
   });
 
+  test("copies go through the host and back, in order, and stay inside their tensors", async () => {
+    await using device = await open();
+    const spec = { type: "F32", shape: [2, 3] };
+    await using store = await device.allocate({
+      pool: spec,
+      spare: { ...spec, onHost: true },
+      other: { type: "F16", shape: [2, 3] },
+    });
+    const { pool, spare, other } = store.tensors;
+    const copy = (from, fromIndex, to, toIndex, count = 1) => ({ from, fromIndex, to, toIndex, count });
+    await pool.write(Float32Array.of(1, 2, 3, 4, 5, 6));
+    await device.copy([copy(pool, 0, spare, 1, 2), copy(pool, 2, pool, 0), copy(spare, 1, pool, 2)]);
+    expect([...new Float32Array(await pool.read())]).toEqual([5, 6, 3, 4, 1, 2]);
+    await expect(device.copy([copy(pool, 2, spare, 0, 2)])).rejects.toThrow(/index of a copy/);
+    await expect(device.copy([copy(pool, 0, pool, 1, 2)])).rejects.toThrow(/overlaps/);
+    await expect(device.copy([copy(pool, 0, other, 0)])).rejects.toThrow(/can't be copied/);
+    expect(() => new Graph(device).use(spare)).toThrow(/onHost/);
+  });
+
   test("runs keep their order, copy their feeds, and end before a disposal", async () => {
     await using device = await open();
     const store = await device.allocate({ total: { type: "F32", shape: [1] } });

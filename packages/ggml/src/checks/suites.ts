@@ -1,6 +1,7 @@
 import type { Device } from "../device.ts";
 import { hasKernels } from "../ops/support.ts";
 import { type AttentionCase, type AttentionShape, attentionCheck, prepareCheck, type Span } from "./attention.ts";
+import { editLogitsCheck } from "./edit-logits.ts";
 import { feedForwardCheck } from "./feed-forward.ts";
 import { type ProductCase, type ProductShape, productCheck } from "./product.ts";
 import { convCheck, type DeltaShape, deltaCheck, type RecurrentCase, type Run } from "./recurrent.ts";
@@ -155,6 +156,7 @@ export function smallChecks(device: Device): Check[] {
     feedForwardCheck({ type: "F16", rows: 257, gains: [1] }),
     // ggml's own quantised products overflow on these.
     feedForwardCheck({ type: device.gpuProducts ? "Q6_K" : "F32", rows: 260, gains: [1, 1e4, 1e6, 1e-5] }),
+    ...[33, 2500].map(editLogitsCheck),
     ...smallSamples(device).map(sampleCheck),
   ];
 }
@@ -190,6 +192,7 @@ export function modelChecks({ attention, delta, products, vocabulary }: ModelSha
       productCheck({ ...shape, rows: 1, used: [1, 1], replayed: true }),
       productCheck({ ...shape, rows: maxRows, used: [8, 32, 100, 300].filter((rows) => rows <= maxRows) }),
     ]),
+    editLogitsCheck(vocabulary),
     sampleCheck({ vocabulary, draws: 2, spare: true, replayed: true }),
   ];
 }

@@ -1,7 +1,7 @@
 import { ensure, ensureInteger } from "../errors.ts";
 import type { Extent, Feed, Graph, Input } from "../graph.ts";
 import { Tensor } from "../tensor.ts";
-import { concatAll } from "./support.ts";
+import { atLeast, concatAll } from "./support.ts";
 
 /**
  * Keeps the `topK` likeliest tokens; of those, the fewest whose tempered probability reaches `topP`; and only tokens at
@@ -40,11 +40,6 @@ function encode({ temperature, topK, topP, minP, uniform, alternatives }: Sample
   ensureInteger("alternatives", alternatives, 0, maxAlternatives);
   const tempered = temperature < leastTemperature ? 0 : Math.min(temperature, 1e6);
   return [tempered, topK, topP, minP, Math.min(uniform, 1 - 2 ** -24), alternatives];
-}
-
-/** 1 where x ≥ bound, else 0. */
-function atLeast(x: Tensor, bound: Tensor): Tensor {
-  return x.sub(bound).scale(-1).step().scale(-1, 1);
 }
 
 function spellDraw(logits: Tensor, sorted: Tensor, { temperature, topK, topP, minP, uniform }: SampleSettings): Tensor {

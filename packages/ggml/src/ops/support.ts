@@ -47,3 +47,8 @@ export function concatAll(parts: readonly Tensor[], axis: number): Tensor {
   const half = parts.length >> 1;
   return concatAll(parts.slice(0, half), axis).concat(concatAll(parts.slice(half), axis), axis);
 }
+
+/** 1 where x ≥ bound, else 0. */
+export function atLeast(x: Tensor, bound: Tensor): Tensor {
+  return x.sub(bound).scale(-1).step().scale(-1, 1);
+}
