@@ -10,6 +10,7 @@ import {
   gatedDelta,
   pagedAttention,
   type Store,
+  type StoredTensor,
   type Tensor,
   type TensorSpec,
 } from "@luce/ggml";
@@ -28,26 +29,38 @@ export interface PoolSize {
   readonly pages: number;
   readonly pageSize: number;
   readonly slots: number;
+  /** More slots, numbered after the others, in the host's memory. Only copies reach them. */
+  readonly hostSlots?: number;
 }
 
-function specsOf(layer: LayerMemory, { pages, pageSize, slots }: PoolSize): Record<string, TensorSpec> {
+function specsOf(layer: LayerMemory, { pages, pageSize, slots, hostSlots }: PoolSize): Record<string, TensorSpec> {
   const { headSize } = layer;
   if (layer.kind === "attention") {
     const spec = { type: layer.type, shape: [headSize, layer.kvHeads, pages * pageSize] };
     return { keys: spec, values: spec };
   }
+  const history = [(2 * layer.keyHeads + layer.valueHeads) * headSize, 3];
+  const state = [headSize, headSize, layer.valueHeads];
+  const spec = (shape: number[], count: number, onHost: boolean): TensorSpec => ({
+    type: "F32",
+    shape: [...shape, count],
+    onHost,
+  });
   return {
-    history: { type: "F32", shape: [(2 * layer.keyHeads + layer.valueHeads) * headSize, 3, slots] },
-    state: { type: "F32", shape: [headSize, headSize, layer.valueHeads, slots] },
+    history: spec(history, slots, false),
+    state: spec(state, slots, false),
+    ...(hostSlots && { "host history": spec(history, hostSlots, true), "host state": spec(state, hostSlots, true) }),
   };
 }
 
 /** The pages and state slots of some layers, on one device. A layer is named by its place in the list. */
 export class Pools implements AsyncDisposable {
   readonly size: PoolSize;
+  readonly #device: Device;
   readonly #store: Store;
 
-  private constructor(store: Store, size: PoolSize) {
+  private constructor(device: Device, store: Store, size: PoolSize) {
+    this.#device = device;
     this.#store = store;
     this.size = size;
   }
@@ -56,7 +69,7 @@ export class Pools implements AsyncDisposable {
     const specs = layers.flatMap((layer, index) =>
       Object.entries(specsOf(layer, size)).map(([name, spec]) => [`${name} of layer ${index}`, spec]),
     );
-    return new Pools(await device.allocate(Object.fromEntries(specs)), size);
+    return new Pools(device, await device.allocate(Object.fromEntries(specs)), size);
   }
 
   /** The bytes that one token of KV and one slot of state take, over all layers. */
@@ -79,6 +92,34 @@ export class Pools implements AsyncDisposable {
   recur(batch: Batch, layer: number, inputs: DeltaInputs & { readonly convWeight: Tensor }): Tensor {
     const qkv = causalConv(batch, this.#use(batch, "history", layer), inputs.qkv, inputs.convWeight);
     return gatedDelta(batch, this.#use(batch, "state", layer), { ...inputs, qkv });
+  }
+
+  /** Queues a copy of a page, in all layers. */
+  copyPage(from: number, to: number): Promise<void> {
+    const count = this.size.pageSize;
+    const pools = Object.entries(this.#store.tensors).filter(([name]) => /^(keys|values)/.test(name));
+    return this.#device.copy(
+      pools.map(([, pool]) => ({ from: pool, fromIndex: from * count, to: pool, toIndex: to * count, count })),
+    );
+  }
+
+  /** Queues a copy of a slot's recurrent and convolution state, in all layers. */
+  copyState(from: number, to: number): Promise<void> {
+    const { tensors } = this.#store;
+    const { slots } = this.size;
+    const pool = (name: string, slot: number): StoredTensor =>
+      tensors[`host ${name}`] && slot >= slots ? tensors[`host ${name}`]! : tensors[name]!;
+    const index = (slot: number): number => (this.size.hostSlots && slot >= slots ? slot - slots : slot);
+    const names = Object.keys(tensors).filter((name) => /^(history|state)/.test(name));
+    return this.#device.copy(
+      names.map((name) => ({
+        from: pool(name, from),
+        fromIndex: index(from),
+        to: pool(name, to),
+        toIndex: index(to),
+        count: 1,
+      })),
+    );
   }
 
   #use(batch: Batch, name: string, layer: number): Tensor {

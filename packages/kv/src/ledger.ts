@@ -19,21 +19,34 @@ interface Holding {
   readonly pages: number[];
 }
 
-/** Records which sequence owns which pages and which slot. Both are numbered from 0. */
+/**
+ * Records which sequence holds which pages and which slot. Both are numbered from 0. Through a `PrefixCache`,
+ * sequences share the pages of a common beginning, which none of them writes to.
+ */
 export class KvLedger {
   readonly pageSize: number;
+  readonly slots: number;
   readonly #pages: FreeList;
   readonly #slots: FreeList;
   readonly #holdings = new Map<number, Holding>();
+  /** For each page, how many sequences hold it, and how many entries of the cache keep it. */
+  readonly #holders: Int32Array;
+  readonly #keepers: Int32Array;
+  #heldPages = 0;
+  #reclaim?: () => void;
 
   constructor({ pages, pageSize, slots }: KvLedgerOptions) {
     this.pageSize = whole("pageSize", pageSize, 1);
     this.#pages = new FreeList("page", whole("pages", pages, 0));
     this.#slots = new FreeList("slot", whole("slots", slots, 0));
+    this.slots = slots;
+    this.#holders = new Int32Array(pages);
+    this.#keepers = new Int32Array(pages);
   }
 
+  /** Pages that no sequence holds. The cache may keep some of them until they are needed. */
   get freePages(): number {
-    return this.#pages.length;
+    return this.#pages.size - this.#heldPages;
   }
 
   get freeSlots(): number {
@@ -60,7 +73,7 @@ export class KvLedger {
     for (const [id, pages] of targets) {
       const holding = this.#holdings.get(id) ?? { slot: this.#slots.take(), pages: [] };
       this.#holdings.set(id, holding);
-      while (holding.pages.length < pages) holding.pages.push(this.#pages.take());
+      while (holding.pages.length < pages) holding.pages.push(this.#takePage());
     }
     return true;
   }
@@ -74,20 +87,93 @@ export class KvLedger {
     return this.#holding(id).slot;
   }
 
+  /** How many of a sequence's pages others hold too, so that releasing it won't free them. */
+  sharedPages(id: number): number {
+    return this.countHeld(this.pagesOf(id), 2);
+  }
+
   /** Frees what a sequence holds, if anything. */
   release(id: number): void {
     const holding = this.#holdings.get(id);
     if (!holding) return;
     this.#holdings.delete(id);
-    this.#pages.give(holding.pages);
+    this.#letGo(holding.pages);
     this.#slots.give([holding.slot]);
   }
 
-  /** Throws if a page or a slot has leaked or is owned twice. */
-  audit(): void {
+  /** Throws if a page or a slot has leaked or is owned twice. With a cache, call its `audit`, which gives `kept`. */
+  audit(kept: readonly number[] = []): void {
     const holdings = [...this.#holdings.values()];
-    this.#pages.audit(holdings.flatMap(({ pages }) => pages));
+    const held = holdings.flatMap(({ pages }) => pages);
+    this.#pages.audit([...new Set([...held, ...kept])]);
     this.#slots.audit(holdings.map(({ slot }) => slot));
+    for (const [counts, pages] of [[this.#holders, held] as const, [this.#keepers, kept] as const]) {
+      const left = counts.slice();
+      for (const page of pages) left[page]!--;
+      const wrong = left.findIndex((count) => count !== 0);
+      if (wrong >= 0)
+        throw new Error(`page ${wrong} is owned twice, or has leaked: its count is off by ${left[wrong]}`);
+    }
+    if (new Set(held).size !== this.#heldPages) throw new Error("the count of free pages is wrong");
+  }
+
+  /** @internal `reclaim` drops an entry of the cache that keeps a free page. */
+  reclaimWith(reclaim: () => void): void {
+    if (this.#reclaim) throw new RangeError("the ledger has a cache already");
+    this.#reclaim = reclaim;
+  }
+
+  /** @internal How many pages at the start of the list have at least that many holders. */
+  countHeld(pages: readonly number[], holders: number): number {
+    const end = pages.findIndex((page) => this.#holders[page]! < holders);
+    return end < 0 ? pages.length : end;
+  }
+
+  /** @internal The pages of a sequence's first tokens, which stay as they are until they are dropped. */
+  keep(id: number, tokens: number): number[] {
+    const pages = this.pagesOf(id).slice(0, Math.ceil(tokens / this.pageSize));
+    if (pages.length * this.pageSize < tokens) throw new RangeError(`sequence ${id} has no room for ${tokens} tokens`);
+    for (const page of pages) this.#keepers[page]!++;
+    return pages;
+  }
+
+  /** @internal */
+  drop(pages: readonly number[]): void {
+    this.#pages.give(pages.filter((page) => --this.#keepers[page]! + this.#holders[page]! === 0));
+  }
+
+  /** @internal Starts a sequence on kept pages. */
+  share(id: number, pages: number[]): void {
+    if (this.#holdings.has(id)) throw new RangeError(`sequence ${id} has started already`);
+    if (this.freeSlots === 0) throw new RangeError(`no slot is free for sequence ${id}`);
+    this.#holdings.set(id, { slot: this.#slots.take(), pages });
+    for (const page of pages) this.#hold(page);
+  }
+
+  /** @internal Gives the sequence a last page of its own, to write to. That may be the one it had. */
+  replaceLastPage(id: number): { from: number; to: number } {
+    const { pages } = this.#holding(id);
+    const from = pages.pop()!;
+    this.#letGo([from]);
+    pages.push(this.#takePage());
+    return { from, to: pages.at(-1)! };
+  }
+
+  #hold(page: number): number {
+    if (this.#holders[page]!++ === 0) this.#heldPages++;
+    return page;
+  }
+
+  #letGo(pages: readonly number[]): void {
+    const unheld = pages.filter((page) => --this.#holders[page]! === 0);
+    this.#heldPages -= unheld.length;
+    this.#pages.give(unheld.filter((page) => this.#keepers[page] === 0));
+  }
+
+  #takePage(): number {
+    if (this.freePages === 0) throw new RangeError("no page is free");
+    while (this.#pages.length === 0) this.#reclaim!();
+    return this.#hold(this.#pages.take());
   }
 
   #holding(id: number): Holding {
@@ -97,7 +183,8 @@ export class KvLedger {
   }
 }
 
-function whole(name: string, value: number, least: number): number {
+/** @internal */
+export function whole(name: string, value: number, least: number): number {
   if (Number.isSafeInteger(value) && value >= least) return value;
   throw new RangeError(`${name} is ${value}; it must be a whole number from ${least}`);
 }

@@ -31,12 +31,12 @@ export function shareMemory(state: State, maxAdmissions: number): Memory {
     const held = pagesFor(sequence.computed);
     const missing = pagesFor(sequence.known) - held;
     const needsPageNow = missing > 0 && sequence.computed % state.pageSize === 0;
-    if (needsPageNow && freePages === 0) {
-      if (sequence === holders.at(-1)) break;
+    while (needsPageNow && freePages === 0 && sequence !== holders.at(-1)) {
       const victim = holders.pop()!;
       preempt.push(victim.id);
-      freePages += pagesFor(victim.computed);
+      freePages += pagesFor(victim.computed) - (victim.sharedPages ?? 0);
     }
+    if (needsPageNow && freePages === 0) break;
     // The whole prompt's pages are set aside, though this step may use few of them: nobody younger can take them.
     const granted = Math.min(missing, freePages);
     freePages -= granted;
@@ -49,12 +49,14 @@ export function shareMemory(state: State, maxAdmissions: number): Memory {
   let admissions = Math.min(maxAdmissions, state.freeSlots);
   for (const sequence of state.sequences) {
     if (sequence.computed > 0 || sequence.known === 0) continue;
-    const pages = pagesFor(sequence.known);
+    const { known, cached = 0, sharedPages = 0 } = sequence;
+    const pages = pagesFor(known) - sharedPages;
     if (admissions === 0 || pages + headroom > freePages) break;
     admissions--;
     freePages -= pages;
     headroom += headroomOf(sequence);
-    grants.push({ sequence, tokens: sequence.known });
+    const started = { id: sequence.id, promptLength: sequence.promptLength, known, computed: cached };
+    grants.push({ sequence: started, tokens: known - cached });
   }
   return { grants, preempt };
 }

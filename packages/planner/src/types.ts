@@ -6,6 +6,10 @@ export interface Sequence {
   readonly known: number;
   /** Tokens whose KV and state exist. Above zero, the sequence holds one slot and the pages that they fill. */
   readonly computed: number;
+  /** While `computed` is zero: prompt tokens that a cache has, after which its first run starts. Less than all. */
+  readonly cached?: number;
+  /** Pages of those, or of `computed`, that other sequences hold too: admission and preemption leave them as they are. */
+  readonly sharedPages?: number;
 }
 
 export interface State {

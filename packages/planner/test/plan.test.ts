@@ -13,6 +13,19 @@ function planFor(list, pool = {}, options = {}) {
   return { runs, preempt, counts: list.map((_, id) => runs.find((run) => run.id === id)?.count ?? 0) };
 }
 
+describe("with a prefix cache", () => {
+  test("a run starts after the cached tokens, and shared pages need no room", () => {
+    const hit = { ...waiting(100), cached: 70 };
+    expect(planFor([{ ...hit, sharedPages: 4 }], { freePages: 3 }).runs).toEqual([{ id: 0, from: 70, count: 30 }]);
+    expect(planFor([hit], { freePages: 6 }).runs).toEqual([]);
+  });
+
+  test("preemption goes on past a victim whose pages are all shared", () => {
+    const list = [decoding(32), decoding(5), decoding(5), { ...decoding(32), sharedPages: 2 }];
+    expect(planFor(list, { freePages: 0 })).toMatchObject({ preempt: [3, 2], counts: [1, 1, 0, 0] });
+  });
+});
+
 describe("budgets", () => {
   test("with no decode live, what a short prompt leaves goes to the others", () => {
     expect(planFor([waiting(100), waiting(5000), waiting(5000)]).counts).toEqual([100, 2048, 1948]);

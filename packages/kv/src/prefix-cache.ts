@@ -1,0 +1,199 @@
+import { FreeList } from "./free-list.ts";
+import { type KvLedger, whole } from "./ledger.ts";
+import { PrefixTree, valuesUnder } from "./prefix-tree.ts";
+
+/** Queues copies on the device, in order with its steps. */
+export interface Copier {
+  copyPage(from: number, to: number): void;
+  copyState(from: number, to: number): void;
+}
+
+/** State slots are numbered through: the ledger's, then the device's snapshots, then the host's. */
+export interface SnapshotSlots {
+  readonly device: number;
+  readonly host: number;
+  /** A snapshot of fewer tokens is cheap to compute again, and is dropped in place of going to the host. */
+  readonly spillTokens: number;
+}
+
+export interface Match {
+  /** Tokens that need not be computed. */
+  readonly cached: number;
+  /** Of their pages, those that running sequences hold anyway. */
+  readonly sharedPages: number;
+  /** Tokens in common with the closest entry. Past `cached`, this is where a snapshot is lacking. */
+  readonly common: number;
+}
+
+interface Entry {
+  readonly length: number;
+  readonly pages: readonly number[];
+  /** Absent if the model has no recurrent state. */
+  slot: number | undefined;
+}
+
+/**
+ * Beginnings of sequences that others can resume from: their pages, by reference, and a snapshot of the state after
+ * them. Pages that only the cache holds count as free in the ledger, which takes them back when it needs them.
+ */
+export class PrefixCache {
+  readonly #ledger: KvLedger;
+  readonly #copier: Copier;
+  readonly #snapshots: SnapshotSlots | undefined;
+  readonly #onDevice: FreeList;
+  readonly #onHost: FreeList;
+  readonly #tree = new PrefixTree<Entry>();
+  /** Least recently used first. */
+  readonly #entries = new Set<Entry>();
+  /** Entries that their only conversation has gone past. They go first. */
+  readonly #passed = new Set<Entry>();
+
+  /** Without `snapshots` the model has no recurrent state, so a sequence can resume at any token of an entry. */
+  constructor(ledger: KvLedger, copier: Copier, snapshots?: SnapshotSlots) {
+    const device = whole("device", snapshots?.device ?? 0, 0);
+    this.#ledger = ledger;
+    this.#copier = copier;
+    this.#snapshots = snapshots;
+    this.#onDevice = new FreeList("snapshot slot", device, ledger.slots);
+    this.#onHost = new FreeList("snapshot slot", whole("host", snapshots?.host ?? 0, 0), ledger.slots + device);
+    ledger.reclaimWith(() => this.#reclaim());
+  }
+
+  /** Whether an entry needs a snapshot. */
+  get recurrent(): boolean {
+    return this.#snapshots !== undefined;
+  }
+
+  /** The entries, and how many of them have their snapshot on the host. */
+  get size(): { entries: number; onHost: number } {
+    return { entries: this.#entries.size, onHost: this.#onHost.size - this.#onHost.length };
+  }
+
+  /** How much of `tokens` a sequence could skip now. It changes nothing. */
+  match(tokens: Int32Array): Match {
+    const { entry, cached, common } = this.#find(tokens);
+    const wholePages = entry?.pages.slice(0, Math.floor(cached / this.#ledger.pageSize)) ?? [];
+    return { cached, common, sharedPages: this.#ledger.countHeld(wholePages, 1) };
+  }
+
+  /**
+   * Starts sequences with what `match` gives for their tokens, which must be something. Each takes a slot, and the
+   * pages for that which are not shared.
+   */
+  resume(sequences: readonly { readonly id: number; readonly tokens: Int32Array }[]): void {
+    const ledger = this.#ledger;
+    const endsInsidePage = sequences.filter(({ id, tokens }) => {
+      const { entry, cached } = this.#find(tokens);
+      if (!entry) throw new RangeError(`nothing of sequence ${id} is cached`);
+      ledger.share(id, entry.pages.slice(0, Math.ceil(cached / ledger.pageSize)));
+      if (entry.slot !== undefined) this.#copier.copyState(entry.slot, ledger.slotOf(id));
+      this.#touch(entry);
+      return cached % ledger.pageSize !== 0;
+    });
+    // Only now, since taking a page can evict what a later one resumes from.
+    for (const { id } of endsInsidePage) {
+      const { from, to } = ledger.replaceLastPage(id);
+      if (from !== to) this.#copier.copyPage(from, to);
+    }
+  }
+
+  /** A slot for a step to write a snapshot to, if one can be had. Hand it to `store` once that step is queued. */
+  claim(): number | undefined {
+    if (this.#onDevice.length === 0) {
+      const victim = this.#leastWanted(({ slot }) => slot !== undefined && this.#onDevice.covers(slot));
+      if (!victim) return undefined;
+      this.#spill(victim);
+    }
+    return this.#onDevice.take();
+  }
+
+  /**
+   * Keeps the beginning of a sequence. The state after `tokens` is in `claimed`, or else in the sequence's own slot.
+   * `marks` are the lengths at which this conversation may still part: entries there count as used, and its other
+   * earlier ones as passed.
+   */
+  store(id: number, tokens: Int32Array, marks: ReadonlySet<number>, claimed?: number): void {
+    let { entry, cached } = this.#find(tokens);
+    if (entry && cached === tokens.length) {
+      if (claimed !== undefined) this.#onDevice.give([claimed]);
+    } else {
+      const slot = claimed ?? this.claim();
+      if (this.#snapshots && slot === undefined) return;
+      if (slot !== claimed) this.#copier.copyState(this.#ledger.slotOf(id), slot!);
+      entry = { length: tokens.length, pages: this.#ledger.keep(id, tokens.length), slot };
+      this.#tree.add(tokens, entry);
+    }
+    this.#touch(entry);
+    for (let node = this.#tree.placeOf(entry).parent; node; node = node.parent) {
+      const [earlier] = node.values;
+      if (!earlier) continue;
+      if (!this.#snapshots) this.#remove(earlier);
+      else if (marks.has(earlier.length)) this.#touch(earlier);
+      else if (node.children.size === 1) this.#passed.add(earlier);
+    }
+  }
+
+  clear(): void {
+    for (const entry of this.#entries) this.#remove(entry);
+  }
+
+  /** Throws if a page or a slot has leaked or is owned twice. No claim may be open. */
+  audit(): void {
+    const entries = [...this.#entries];
+    this.#ledger.audit(entries.flatMap(({ pages }) => pages));
+    for (const list of [this.#onDevice, this.#onHost]) {
+      list.audit(entries.flatMap(({ slot }) => (slot !== undefined && list.covers(slot) ? slot : [])));
+    }
+  }
+
+  #find(tokens: Int32Array): { entry: Entry | undefined; cached: number; common: number } {
+    const { last, beyond, common } = this.#tree.follow(tokens);
+    if (!this.#snapshots) {
+      const [entry] = common > 0 ? valuesUnder(beyond) : [];
+      return { entry, cached: common, common };
+    }
+    let node = last;
+    while (node.parent && node.values.size === 0) node = node.parent;
+    const [entry] = node.values;
+    return { entry, cached: node.tokens.length, common };
+  }
+
+  #touch(entry: Entry): void {
+    this.#passed.delete(entry);
+    this.#entries.delete(entry);
+    this.#entries.add(entry);
+  }
+
+  #leastWanted(fits: (entry: Entry) => boolean): Entry | undefined {
+    return this.#passed.values().find(fits) ?? this.#entries.values().find(fits);
+  }
+
+  /** Frees the entry's slot on the device. */
+  #spill(entry: Entry): void {
+    if (this.#passed.has(entry) || entry.length < this.#snapshots!.spillTokens || this.#onHost.size === 0) {
+      this.#remove(entry);
+      return;
+    }
+    if (this.#onHost.length === 0) this.#remove(this.#leastWanted(({ slot }) => this.#onHost.covers(slot!))!);
+    const from = entry.slot!;
+    entry.slot = this.#onHost.take();
+    this.#copier.copyState(from, entry.slot);
+    this.#onDevice.give([from]);
+  }
+
+  /** Drops an entry with a page that no sequence holds. One that others extend would seldom free it. */
+  #reclaim(): void {
+    const idle = ({ pages }: Entry): boolean => this.#ledger.countHeld(pages.slice(-1), 1) === 0;
+    const leaf = (entry: Entry): boolean => idle(entry) && this.#tree.placeOf(entry).children.size === 0;
+    this.#remove((this.#leastWanted(leaf) ?? this.#leastWanted(idle))!);
+  }
+
+  #remove(entry: Entry): void {
+    const { slot, pages } = entry;
+    this.#tree.delete(entry);
+    this.#entries.delete(entry);
+    this.#passed.delete(entry);
+    this.#ledger.drop(pages);
+    if (slot !== undefined) (this.#onDevice.covers(slot) ? this.#onDevice : this.#onHost).give([slot]);
+  }
+}
