@@ -1,6 +1,7 @@
 // Checks and timings for work on kernels, on a machine that has a bundle (see bundle.sh) and no test runner.
 //   probe checks DEVICE [PATTERN [fp8]]   each operation at small, ragged and edge shapes
 //   probe contract DEVICE                 the engine's contract on a random hybrid
+//   probe cache DEVICE                    hits of the prefix cache against cold runs, on the same
 //   probe steps MODEL OPTIONS STEP...     whole steps: d32@1000 is 32 decodes at position 1000, p4096@0 a prompt.
 //                                         A trailing ! adds the time of each operation. OPTIONS are the engine's, as JSON.
 import { runChecks, smallChecks } from "../packages/ggml/src/checks.ts";
@@ -9,8 +10,10 @@ import { engineContract } from "../packages/planner/src/contract.ts";
 import { openExecutor } from "../packages/qwen/src/engine/executor.ts";
 import { profileStep } from "../packages/qwen/src/engine/profile.ts";
 import { Runner, type Task } from "../packages/qwen/src/engine/runner.ts";
+import { startEngine } from "../packages/qwen/src/engine/start.ts";
 import { GREEDY } from "../packages/qwen/src/graph/step.ts";
 import { openModel } from "../packages/qwen/src/source/open.ts";
+import { cacheScenario } from "../packages/qwen/test/support/cache-scenario.ts";
 import { randomModel, VOCABULARY } from "../packages/qwen/test/support/random-model.ts";
 
 async function checks(name: string, pattern: string, products?: string): Promise<void> {
@@ -41,6 +44,18 @@ async function contract(device: string): Promise<void> {
       await executor.close();
     }
   }
+}
+
+async function cache(device: string): Promise<void> {
+  const model = await randomModel();
+  const pools = { device, kvTokens: 512, maxSequences: 4 };
+  const warm = await startEngine(model, { ...pools, snapshotMemory: 300_000, hostSnapshotMemory: 900_000 });
+  const cold = await startEngine(model, { ...pools, prefixCache: false });
+  const { difference, hits } = await cacheScenario(warm, cold, 100);
+  const report = `${hits} hits, ${warm.activity().cache.onHost} snapshots on the host: log-probabilities differ by ${difference.toPrecision(2)} at most`;
+  if (hits > 0 && difference < 2e-2) console.log(report);
+  else fail(report);
+  await Promise.all([warm.close(), cold.close()]);
 }
 
 /** The pools hold whatever they held: the time of a step does not depend on their values. */
@@ -89,5 +104,6 @@ function fail(message: string): void {
 const [command = "", first = "auto", second = "", ...rest] = process.argv.slice(2);
 if (command === "checks") await checks(first, second, rest[0]);
 else if (command === "contract") await contract(first);
+else if (command === "cache") await cache(first);
 else if (command === "steps") await steps(first, second, ...rest);
-else fail("give checks, contract or steps");
+else fail("give checks, contract, cache or steps");

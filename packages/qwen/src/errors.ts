@@ -14,3 +14,18 @@ export class RequestError extends Error {
     this.field = field;
   }
 }
+
+/** A prompt that leaves no room for an answer. Nothing of it is dropped: the caller decides what to shorten. */
+export class ContextError extends RequestError {
+  /** A lower bound, if the text is too long for any way of tokenising it. */
+  readonly promptTokens: number;
+  readonly contextLength: number;
+
+  /** @internal */
+  constructor(field: string, promptTokens: number, contextLength: number, hedge = "") {
+    const sizes = `the prompt is ${hedge}${promptTokens} tokens and the context is ${contextLength} tokens`;
+    super(field, `${sizes}, which leaves no room for an answer; shorten it or raise the context`);
+    this.promptTokens = promptTokens;
+    this.contextLength = contextLength;
+  }
+}

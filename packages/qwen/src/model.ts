@@ -1,22 +1,40 @@
-import { randomInt } from "node:crypto";
-import type { ChatRequest, CompletionRequest, GenerationEvent, Logprob, Model, ModelInfo } from "./api.ts";
-import type { ModelConfig } from "./description.ts";
-import type { Sampling, TokenEngine, TokenLogprob } from "./engine/types.ts";
-import { ModelError, RequestError } from "./errors.ts";
-import { type CheckedOptions, chatRequest, checkRequest, checkTokens, completionRequest } from "./requests.ts";
+import type { ChatRequest, CompletionRequest, GenerationEvent, Model, ModelInfo } from "./api.ts";
+import { answerEvents } from "./chat/answer.ts";
+import { interleaveChoices } from "./chat/choices.ts";
+import { conversationMarks } from "./chat/marks.ts";
+import { type AnswerShape, PLAIN_TEXT } from "./chat/parser.ts";
+import { planChat } from "./chat/plan.ts";
+import { samplingFor } from "./chat/sampling.ts";
+import { ChatTemplate } from "./chat/template.ts";
+import type { Activity, TokenEngine, TokenRequest } from "./engine/types.ts";
+import { ContextError, ModelError, RequestError } from "./errors.ts";
+import { type Constraints, Guides, needsGuide } from "./guide/guides.ts";
+import {
+  type CheckedOptions,
+  chatRequest,
+  checkBias,
+  checkRequest,
+  checkTokens,
+  completionRequest,
+  schemaOf,
+} from "./requests.ts";
 import type { OpenedModel } from "./source/types.ts";
-import { AnswerText } from "./text/answer.ts";
-import { ChatTemplate } from "./text/chat.ts";
 import type { Tokenizer } from "./text/tokenizer.ts";
 
-/** For files that recommend nothing: Qwen's advice for thinking, which its templates have on by default. */
-const FAMILY_SAMPLING: Record<ModelConfig["architecture"], Omit<Sampling, "seed">> = {
-  qwen35: { temperature: 1, topK: 20, topP: 0.95, minP: 0 },
-  qwen3: { temperature: 0.6, topK: 20, topP: 0.95, minP: 0 },
-  llama: { temperature: 1, topK: 0, topP: 1, minP: 0 },
-};
-
 type Events = AsyncGenerator<GenerationEvent, void>;
+
+/** A request in tokens, with what it expects of its answer. */
+interface Job {
+  /** The request's field that the prompt came from. */
+  readonly field: string;
+  readonly prompt: number[];
+  readonly shape: AnswerShape;
+  readonly constraints: Constraints;
+  readonly marks?: readonly number[];
+  readonly thinkingOff?: boolean;
+  /** An added token that the model may not write. */
+  readonly banned?: string | undefined;
+}
 
 /** Text and chat in front of an engine that knows only tokens. */
 export class TextModel implements Model {
@@ -25,6 +43,8 @@ export class TextModel implements Model {
   readonly #tokenizer: Tokenizer;
   readonly #template: ChatTemplate;
   readonly #engine: TokenEngine;
+  /** Made for the first request that needs them. */
+  #guides: Guides | undefined;
   #closing: Promise<void> | undefined;
 
   constructor(source: OpenedModel, tokenizer: Tokenizer, engine: TokenEngine) {
@@ -37,19 +57,25 @@ export class TextModel implements Model {
   }
 
   async *complete(request: CompletionRequest): Events {
-    const { prompt, ...options } = checkRequest(completionRequest, request);
-    if (typeof prompt !== "string") {
-      return yield* this.#generate("prompt", checkTokens("prompt", prompt, this.info.vocabulary), options);
-    }
-    const tokens = await this.#encodePrompt("prompt", prompt);
+    const { prompt: given, ...options } = checkRequest(completionRequest, request);
+    const isText = typeof given === "string";
+    const prompt = isText
+      ? await this.#encodePrompt("prompt", given)
+      : checkTokens("prompt", given, this.info.vocabulary);
     const { addBos, bos } = this.#tokenizer.vocabulary;
-    if (addBos && bos !== undefined && tokens[0] !== bos) tokens.unshift(bos);
-    yield* this.#generate("prompt", tokens, options);
+    if (isText && addBos && bos !== undefined && prompt[0] !== bos) prompt.unshift(bos);
+    const constraints = { ...PLAIN_TEXT, budget: Infinity, schema: schemaOf(options.format), mustCall: false };
+    yield* this.#generate({ field: "prompt", prompt, shape: PLAIN_TEXT, constraints }, options);
   }
 
   async *chat(request: ChatRequest): Events {
-    const { messages, ...options } = checkRequest(chatRequest, request);
-    yield* this.#generate("messages", await this.#encodePrompt("messages", this.#template.render(messages)), options);
+    const options = checkRequest(chatRequest, request);
+    const { text, ...plan } = planChat(this.#template, options);
+    const prompt = await this.#encodePrompt("messages", text);
+    yield* this.#generate(
+      { ...plan, field: "messages", prompt, marks: conversationMarks(prompt, this.#tokenizer) },
+      options,
+    );
   }
 
   async tokenize(text: string): Promise<number[]> {
@@ -57,12 +83,21 @@ export class TextModel implements Model {
     return this.#tokenizer.encode(text);
   }
 
+  async tokenizeChat(request: ChatRequest): Promise<number[]> {
+    return this.#tokenizer.encode(planChat(this.#template, checkRequest(chatRequest, request)).text);
+  }
+
   detokenize(tokens: readonly number[]): string {
     return this.#tokenizer.decode(checkTokens("tokens", tokens, this.info.vocabulary));
   }
 
+  activity(): Activity {
+    return this.#engine.activity();
+  }
+
   close(): Promise<void> {
     this.#closing ??= this.#engine.close();
+    this.#guides?.close();
     return this.#closing;
   }
 
@@ -70,68 +105,53 @@ export class TextModel implements Model {
     return this.close();
   }
 
-  #tooLong(field: string, size: string): RequestError {
-    const message = `the prompt is ${size} and the context is ${this.info.contextLength} tokens`;
-    return new RequestError(field, `${message}, which leaves no room for an answer; shorten it or raise the context`);
-  }
-
   /** Text that can't fit however it is tokenised is refused without that work. */
   #encodePrompt(field: string, text: string): Promise<number[]> {
-    const limit = this.info.contextLength * this.#tokenizer.longestToken;
-    if (text.length > limit) throw this.#tooLong(field, `${text.length} characters`);
+    const { contextLength } = this.info;
+    const least = Math.ceil(this.#tokenizer.plainLength(text) / this.#tokenizer.longestToken);
+    if (least > contextLength) throw new ContextError(field, least, contextLength, "at least ");
     return this.#tokenizer.encode(text);
   }
 
-  #sampling(options: CheckedOptions): Sampling {
-    const family = FAMILY_SAMPLING[this.#source.description.config.architecture];
-    const pick = (key: keyof typeof family): number => options[key] ?? this.#source.sampling[key] ?? family[key];
-    return {
-      temperature: pick("temperature"),
-      topK: pick("topK"),
-      topP: pick("topP"),
-      minP: pick("minP"),
-      seed: options.seed ?? randomInt(2 ** 47),
-    };
-  }
-
-  #logprob({ token, logprob }: TokenLogprob): Logprob {
-    return { token, logprob, text: this.#tokenizer.decode([token]), bytes: this.#tokenizer.bytes(token) };
-  }
-
-  async *#generate(field: string, prompt: number[], options: CheckedOptions): Events {
+  async *#generate(job: Job, options: CheckedOptions): Events {
+    const { field, prompt, constraints } = job;
+    const { contextLength, vocabulary } = this.info;
     const promptTokens = prompt.length;
-    const room = this.info.contextLength - promptTokens;
+    const room = contextLength - promptTokens;
     if (promptTokens === 0) throw new RequestError(field, "the prompt is empty; give at least one token");
-    if (room < 1) throw this.#tooLong(field, `${promptTokens} tokens`);
+    if (room < 1) throw new ContextError(field, promptTokens, contextLength);
     if (this.#closing) throw new ModelError(`${this.info.name} is closed; load it again`);
+    const bias = checkBias(options.logitBias ?? {}, vocabulary);
+    const banned = job.banned && this.#tokenizer.addedId(job.banned);
+    if (typeof banned === "number") bias.set(banned, Number.NEGATIVE_INFINITY);
+    if (needsGuide(constraints)) this.#guides ??= new Guides(this.#tokenizer, vocabulary, this.#source.stopTokens);
+    if (constraints.schema) await this.#guides!.check(constraints.schema);
     options.signal?.throwIfAborted();
     yield { type: "start", promptTokens };
 
-    const tokens = this.#engine.generate({
+    const request: TokenRequest = {
+      ...samplingFor(this.#source, options, job.thinkingOff ?? false),
       prompt,
+      bias,
+      marks: job.marks,
       maxTokens: Math.min(options.maxTokens ?? room, room),
-      sampling: this.#sampling(options),
       stopTokens: options.ignoreEos ? new Set() : this.#source.stopTokens,
       topLogprobs: options.logprobs ?? 0,
-      signal: options.signal ?? undefined,
+    };
+    const answer = (choice: number, signal: AbortSignal | undefined): Events => {
+      const sampling = { ...request.sampling, seed: request.sampling.seed + choice };
+      return this.#answer(job, { ...request, sampling, signal }, options);
+    };
+    yield* (options.n ?? 1) > 1 ? interleaveChoices(options.n!, options.signal, answer) : answer(0, options.signal);
+  }
+
+  async *#answer({ shape, constraints }: Job, request: TokenRequest, options: CheckedOptions): Events {
+    using guide = needsGuide(constraints) ? await this.#guides!.start(constraints) : undefined;
+    yield* answerEvents(this.#engine.generate({ ...request, guide }), this.#tokenizer, {
+      shape,
+      stop: options.stop ?? [],
+      logprobs: options.logprobs !== undefined,
+      promptTokens: request.prompt.length,
     });
-    const answer = new AnswerText(options.stop ?? []);
-    let completionTokens = 0;
-    let reason: "stop" | "length" = "length";
-    for await (const sampled of tokens) {
-      const { token, top, finish } = sampled;
-      const silent = finish === "stop" || this.#tokenizer.isControl(token);
-      const text = answer.push(silent ? new Uint8Array() : this.#tokenizer.bytes(token), finish !== undefined);
-      const logprobs = typeof options.logprobs === "number" && {
-        logprobs: { ...this.#logprob(sampled), top: top.map((other) => this.#logprob(other)) },
-      };
-      completionTokens++;
-      yield { type: "text", text, token, ...logprobs };
-      if (answer.stopped || finish === "stop") {
-        reason = "stop";
-        break;
-      }
-    }
-    yield { type: "finish", reason, usage: { promptTokens, cachedTokens: 0, completionTokens } };
   }
 }

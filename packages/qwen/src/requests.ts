@@ -1,43 +1,105 @@
 // Checks what callers send. A null counts as an absent field.
 import { inspect } from "node:util";
 import { z } from "zod";
+import type { JsonSchema } from "./api.ts";
+import { isObject, unenforcedKeyword } from "./chat/schema.ts";
 import { RequestError } from "./errors.ts";
 
 const MAX_STOPS = 64;
 const MAX_STOP_LENGTH = 1024;
 const MAX_LOGPROBS = 20;
+const MAX_CHOICES = 128;
+const MAX_BIASES = 16_384;
+const EFFORTS = ["none", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
 
-const options = z.object({
-  maxTokens: z.int("must be a whole number from 1").min(1).nullish(),
-  temperature: z.number("must be a number from 0").min(0).nullish(),
-  topK: z.int("must be a whole number from 0").min(0).nullish(),
-  topP: z.number("must be a number above 0 and at most 1").gt(0).max(1).nullish(),
-  minP: z.number("must be a number from 0 to 1").min(0).max(1).nullish(),
-  seed: z.int("must be a safe integer").nullish(),
-  stop: z
-    .array(
-      z.string(`must be a string of 1 to ${MAX_STOP_LENGTH} characters`).min(1).max(MAX_STOP_LENGTH),
-      `must be a list of at most ${MAX_STOPS} strings`,
-    )
-    .max(MAX_STOPS)
-    .nullish(),
-  ignoreEos: z.boolean("must be true or false").nullish(),
-  logprobs: z.int(`must be a whole number from 0 to ${MAX_LOGPROBS}`).min(0).max(MAX_LOGPROBS).nullish(),
-  signal: z.instanceof(AbortSignal, { error: "must be an AbortSignal" }).nullish(),
-});
+/** An object in which every field may be left out, or null. */
+function optionalFields<Shape extends z.ZodRawShape>(shape: Shape) {
+  const entries = Object.entries(shape).map(([key, field]) => [
+    key,
+    z.preprocess((value) => value ?? undefined, z.optional(field)).optional(),
+  ]);
+  return Object.fromEntries(entries) as { [Key in keyof Shape]: z.ZodOptional<Shape[Key]> };
+}
+
+const flag = z.boolean("must be true or false");
+const text = z.string("must be a string");
+const penalty = z.number("must be a number from -2 to 2").min(-2).max(2);
+const jsonSchema = z.custom<JsonSchema>(isObject, "must be a JSON Schema, as an object");
+
+const options = z.object(
+  optionalFields({
+    maxTokens: z.int("must be a whole number from 1").min(1),
+    temperature: z.number("must be a number from 0").min(0),
+    topK: z.int("must be a whole number from 0").min(0),
+    topP: z.number("must be a number above 0 and at most 1").gt(0).max(1),
+    minP: z.number("must be a number from 0 to 1").min(0).max(1),
+    seed: z.int("must be a safe integer"),
+    presencePenalty: penalty,
+    frequencyPenalty: penalty,
+    repetitionPenalty: z.number("must be a number from 0.01 to 100").min(0.01).max(100),
+    logitBias: z.record(
+      z.string(),
+      z.number("must be a number from -100 to 100").min(-100).max(100),
+      "must be an object",
+    ),
+    format: z.union([z.literal("json"), z.object({ schema: jsonSchema })], 'must be "json" or an object with a schema'),
+    n: z.int(`must be a whole number from 1 to ${MAX_CHOICES}`).min(1).max(MAX_CHOICES),
+    stop: z
+      .array(
+        z.string(`must be a string of 1 to ${MAX_STOP_LENGTH} characters`).min(1).max(MAX_STOP_LENGTH),
+        `must be a list of at most ${MAX_STOPS} strings`,
+      )
+      .max(MAX_STOPS),
+    ignoreEos: flag,
+    logprobs: z.int(`must be a whole number from 0 to ${MAX_LOGPROBS}`).min(0).max(MAX_LOGPROBS),
+    signal: z.instanceof(AbortSignal, { error: "must be an AbortSignal" }),
+  }),
+);
 export type CheckedOptions = z.infer<typeof options>;
+
+/** A name stands inside a tag, or between quotes. */
+const toolName = z.string("must be 1 to 256 letters, digits or any of _ - . : /").regex(/^[\p{L}\p{N}_.:/-]{1,256}$/u);
+const toolCall = z.object(
+  { id: text, name: text, arguments: z.string("must be JSON as a string") },
+  "must be an object",
+);
+const tool = z.object(
+  { name: toolName, ...optionalFields({ description: text, parameters: jsonSchema, strict: flag }) },
+  "must be an object with a name",
+);
 
 const message = z.object(
   {
-    role: z.enum(["system", "user", "assistant"], 'must be "system", "user" or "assistant"'),
-    content: z.string("must be a string"),
+    role: z.enum(["system", "user", "assistant", "tool"], 'must be "system", "user", "assistant" or "tool"'),
+    content: text,
+    ...optionalFields({ reasoning: text, toolCalls: z.array(toolCall, "must be a list"), toolCallId: text }),
   },
   "must be an object with a role and content",
 );
 
 export const chatRequest = options.extend({
   messages: z.array(message, "must be a list of at least one message").min(1),
+  ...optionalFields({
+    tools: z
+      .array(tool, "must be a list")
+      .refine((tools) => new Set(tools.map(({ name }) => name)).size === tools.length, "must have distinct names"),
+    toolChoice: z.union(
+      [z.enum(["auto", "none", "required"]), z.object({ name: text })],
+      'must be "auto", "none", "required" or an object with a name',
+    ),
+    parallelToolCalls: flag,
+    thinking: z.union([flag, z.enum(EFFORTS)], `must be true, false or one of ${EFFORTS.join(", ")}`),
+    thinkingBudget: z.int("must be a whole number from 0").min(0),
+    preserveThinking: flag,
+    answerStart: text,
+    templateVariables: z.record(
+      text,
+      z.union([text, z.number(), flag], "must be a string, a number, true or false"),
+      "must be an object",
+    ),
+  }),
 });
+export type CheckedChat = z.infer<typeof chatRequest>;
 
 export const completionRequest = options.extend({
   prompt: z.custom<string | unknown[]>(
@@ -62,4 +124,24 @@ export function checkTokens(field: string, tokens: readonly unknown[], vocabular
     if (Number.isInteger(id) && id >= 0 && id < vocabulary) return id;
     throw new RequestError(field, `${field}[${i}] must be a token id from 0 to ${vocabulary - 1}, not ${brief(id)}`);
   });
+}
+
+export function checkBias(bias: Readonly<Record<string, number>>, vocabulary: number): Map<number, number> {
+  const entries = Object.entries(bias);
+  if (entries.length > MAX_BIASES)
+    throw new RequestError("logitBias", `logitBias has ${entries.length} tokens; give at most ${MAX_BIASES}`);
+  const wrong = entries.find(([key]) => !/^\d+$/.test(key) || Number(key) >= vocabulary);
+  if (wrong)
+    throw new RequestError(
+      "logitBias",
+      `logitBias must have token ids from 0 to ${vocabulary - 1}, not ${brief(wrong[0])}`,
+    );
+  return new Map(entries.map(([key, shift]) => [Number(key), shift]));
+}
+
+export function schemaOf(format: CheckedOptions["format"]): JsonSchema | undefined {
+  if (typeof format !== "object") return format && { type: "object" };
+  const keyword = unenforcedKeyword(format.schema);
+  if (keyword) throw new RequestError("format", `the schema's "${keyword}" can't be enforced; leave it out`);
+  return format.schema;
 }

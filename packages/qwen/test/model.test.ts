@@ -27,7 +27,13 @@ function scripted(script = [END], changes = {}) {
       try {
         for (const [i, token] of script.entries()) {
           const finish = request.stopTokens.has(token) ? "stop" : i + 1 === request.maxTokens ? "length" : undefined;
-          yield { token, logprob: -1, top: [{ token: 0xe4, logprob: -2 }].slice(0, request.topLogprobs), finish };
+          yield {
+            token,
+            logprob: -1,
+            top: [{ token: 0xe4, logprob: -2 }].slice(0, request.topLogprobs),
+            cachedTokens: 2,
+            finish,
+          };
           if (finish) return;
         }
       } finally {
@@ -52,14 +58,18 @@ test("a chat gives a start, one event a token, and a finish", async () => {
     { type: "text", text: "é", token: 0xa9 },
     { type: "text", text: "", token: 287 },
     { type: "text", text: "", token: END },
-    { type: "finish", reason: "stop", usage: { promptTokens: prompt.length, cachedTokens: 0, completionTokens: 5 } },
+    {
+      type: "finish",
+      reason: "stop",
+      usage: { promptTokens: prompt.length, cachedTokens: 2, completionTokens: 5, reasoningTokens: 0 },
+    },
   ]);
 });
 
 test("a stop string ends the request, and the start of one is given back at the limit", async () => {
   const { model, engine } = scripted([...Buffer.from("one, two, three")]);
   const request = { prompt: "x", stop: [", th"] };
-  expect(await gather(model.complete(request))).toMatchObject({ text: "one, two", reason: "stop" });
+  expect(await gather(model.complete(request))).toMatchObject({ text: "one, two", reason: "stop", stopString: ", th" });
   expect(engine.running).toBe(0);
   expect(await gather(model.complete({ ...request, maxTokens: 6 }))).toMatchObject({
     text: "one, t",
@@ -91,6 +101,31 @@ test("sampling is the request's, else the file's, else the family's, with a fres
   expect(nulls.seed).not.toBe(absent.seed);
 });
 
+test("with thinking off, sampling is what Qwen advises for that, and greedy gets no penalty", async () => {
+  const { model, engine } = scripted([END], { chatTemplate: "{{ enable_thinking }}.", sampling: { temperature: 0.5 } });
+  for (const options of [{}, { thinking: false }, { thinking: "none", temperature: 0 }])
+    await gather(model.chat({ messages: user("a"), ...options }));
+  const used = engine.requests.map(({ sampling, penalties }) => [
+    sampling.temperature,
+    sampling.topP,
+    penalties.presence,
+  ]);
+  expect(used).toEqual([
+    [0.5, 0.95, 0],
+    [0.7, 0.8, 1.5],
+    [0, 0.8, 0],
+  ]);
+});
+
+test("a stop string does not end reasoning", async () => {
+  const script = [...Buffer.from("a.b"), TINY_TOKENS.indexOf("</think>"), ...Buffer.from("c.d")];
+  const { model } = scripted(script, { chatTemplate: "<think>" });
+  const { all, text, usage } = await gather(model.chat({ messages: user("a"), stop: ["."] }));
+  expect([all.flatMap((event) => (event.type === "reasoning" ? event.text : [])), text, usage.reasoningTokens]).toEqual(
+    [["a", ".", "b"], "c", 3],
+  );
+});
+
 test("maxTokens is cut to what the context leaves", async () => {
   const { model, engine } = scripted();
   await gather(model.complete({ prompt: "x".repeat(63), maxTokens: 500 }));
@@ -111,12 +146,11 @@ test.each([
   ["prompt", [1, 288], /prompt\[1\] must be a token id from 0 to 287, not 288/],
   ["prompt", ["a"], /not 'a'/],
   ["prompt", "x".repeat(64), /prompt is 64 tokens and the context is 64/],
-  ["prompt", "x".repeat(1e4), /prompt is 10000 characters/],
+  ["prompt", "x".repeat(1e4), /prompt is at least 770 tokens/],
   ["messages", [], /at least one message/],
-  ["messages", [{ role: "tool", content: "" }], /messages\[0\].role must be .*not 'tool'/],
+  ["messages", [{ role: "robot", content: "" }], /messages\[0\].role must be .*not 'robot'/],
   ["messages", user(null), /content must be a string, not null/],
   ["messages", user("x".repeat(64)), /leaves no room/],
-  ["messages", [...user("a"), { role: "system", content: "b" }], /The system message must be first/],
   ["maxTokens", 0, /maxTokens must be a whole number from 1, not 0/],
   ["temperature", Number.NaN, /not NaN/],
   ["temperature", Number.POSITIVE_INFINITY, /not Infinity/],
@@ -128,11 +162,22 @@ test.each([
   ["stop", [""], /stop\[0\] must be a string of 1 to 1024/],
   ["stop", new Array(65).fill("a"), /at most 64/],
   ["logprobs", 21, /0 to 20/],
+  ["presencePenalty", 3, /-2 to 2/],
+  ["repetitionPenalty", 0, /from 0.01/],
+  ["logitBias", { 288: 1 }, /token ids from 0 to 287, not '288'/],
+  ["logitBias", { 1: 101 }, /-100 to 100/],
+  ["n", 129, /1 to 128/],
+  ["format", "yaml", /"json" or an object/],
+  ["tools", [{ name: "a>b" }], /letters, digits/],
+  ["tools", [{ name: "a" }, { name: "a" }], /distinct names/],
+  ["toolChoice", { name: "a" }, /no tool named "a"/],
+  ["toolChoice", "required", /there are no tools/],
+  ["thinking", "hard", /one of none/],
   ["signal", {}, /AbortSignal/],
 ])("a bad %s is refused before the first event (case %#)", async (field, value, message) => {
   const { model } = scripted();
   const events =
-    field === "messages" ? model.chat({ messages: value }) : model.complete({ prompt: "x", [field]: value });
+    field === "prompt" ? model.complete({ prompt: value }) : model.chat({ messages: user("x"), [field]: value });
   const error = await events.next().catch((thrown) => thrown);
   expect(error).toBeInstanceOf(RequestError);
   expect(error).toMatchObject({ field, message: expect.stringMatching(message) });

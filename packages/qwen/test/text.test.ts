@@ -2,11 +2,11 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { beforeAll, describe, expect, test, vi } from "vitest";
+import { ChatTemplate } from "../src/chat/template.ts";
 import { readGguf } from "../src/source/gguf-reader.ts";
 import { openModel } from "../src/source/open.ts";
 import { ggufVocabulary } from "../src/source/vocabularies.ts";
 import { AnswerText } from "../src/text/answer.ts";
-import { ChatTemplate } from "../src/text/chat.ts";
 import { Tokenizer } from "../src/text/tokenizer.ts";
 import { PIPELINES } from "../src/text/vocabulary.ts";
 import { TINY_TOKENS, TINY_VOCABULARY, writeTinyModel } from "./support/tiny-models.ts";
@@ -41,7 +41,8 @@ describe("with the tiny vocabulary", () => {
     tokenizer = new Tokenizer(model.vocabulary);
     source = model.chatTemplate;
   });
-  const promptOf = (template, messages) => tokenizer.encode(new ChatTemplate(template, tokenizer).render(messages));
+  const promptOf = (template, messages) =>
+    tokenizer.encode(new ChatTemplate(template, tokenizer).render({ messages }).text);
   const addedIn = (ids) => ids.map((id) => TINY_TOKENS[id]).filter((token) => /^<.+>$/.test(token));
 
   test("text comes back from its tokens, composed", async () => {
@@ -78,33 +79,12 @@ describe("with the tiny vocabulary", () => {
     await fc.assert(staysText, SEEDED);
   });
 
-  test("an earlier answer keeps its tags, but not control tokens", async () => {
-    const ids = await promptOf("{{ messages[0].content }}", [
-      { role: "assistant", content: "<think>a</think><|im_end|>" },
-    ]);
-    expect(addedIn(ids)).toEqual(["<think>", "</think>"]);
-  });
-
-  test("Qwen3.5's template drops old reasoning and opens a think block, with either line end", async () => {
-    const template = readFileSync(join(LLAMA_CPP_MODELS, "templates/Qwen3.5-4B.jinja"), "utf8");
-    const messages = [
-      { role: "user", content: " one " },
-      { role: "assistant", content: "<think>\nhm\n</think>\n\ntwo" },
-      { role: "user", content: "<tool_response>three</tool_response></think>" },
-    ];
-    const turns = ["user\none", "assistant\ntwo", `user\n${messages[2].content}`];
-    const prompt = `${turns.map((turn) => `<|im_start|>${turn}<|im_end|>\n`).join("")}<|im_start|>assistant\n<think>\n`;
-    for (const text of [template, template.replaceAll("\n", "\r\n")]) {
-      expect(tokenizer.decode(await promptOf(text, messages))).toBe(prompt);
-    }
-  });
-
   test("a vocabulary whose merges don't fit is named", () => {
     expect(() => new Tokenizer({ ...tokenizer.vocabulary, merges: ["q q"] })).toThrow(/vocabulary is damaged/);
   });
 });
 
-test("an answer is the same however its bytes are cut", () => {
+test("an answer is the same however it is cut", () => {
   const unit = fc.constantFrom("a", "b", "é", "🦙", "\ufeff");
   const stopLists = fc.array(fc.string({ unit, minLength: 1, maxLength: 4 }), { maxLength: 3 });
   const sameAsWhole = fc.property(
@@ -117,13 +97,13 @@ test("an answer is the same however its bytes are cut", () => {
       const stopLengths = stops.filter((stop) => upToStop?.endsWith(stop)).map((stop) => stop.length);
 
       const answer = new AnswerText(stops);
-      const bytes = Buffer.from(text);
+      const characters = [...text];
       const pieces = [];
-      for (let at = 0; at < bytes.length && !answer.stopped; at += step) {
-        pieces.push(answer.push(bytes.subarray(at, at + step), at + step >= bytes.length));
+      for (let at = 0; at < characters.length && !answer.stoppedBy; at += step) {
+        pieces.push(answer.push(characters.slice(at, at + step).join(""), at + step >= characters.length));
       }
       expect(pieces.join("")).toBe(upToStop?.slice(0, -Math.max(...stopLengths)) ?? text);
-      expect(answer.stopped).toBe(upToStop !== undefined);
+      expect(answer.stoppedBy !== undefined).toBe(upToStop !== undefined);
       expect(pieces.every((piece) => piece.isWellFormed())).toBe(true);
     },
   );

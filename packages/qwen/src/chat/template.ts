@@ -1,33 +1,95 @@
 import { Template } from "@huggingface/jinja";
-import type { Message } from "../api.ts";
+import type { Message, Tool, ToolCall } from "../api.ts";
 import { RequestError } from "../errors.ts";
-import type { Tokenizer } from "./tokenizer.ts";
+import type { Tokenizer } from "../text/tokenizer.ts";
+import { tidyConversation } from "./conversation.ts";
+import type { AnswerShape } from "./parser.ts";
+import { isObject, parseJson } from "./schema.ts";
+
+export interface Conversation {
+  readonly messages: readonly Message[];
+  readonly tools?: readonly Tool[] | undefined;
+  /** Absent: as the template likes. */
+  readonly thinking?: boolean | undefined;
+  readonly preserveThinking?: boolean | undefined;
+  readonly answerStart?: string | undefined;
+  readonly templateVariables?: Readonly<Record<string, string | number | boolean>> | undefined;
+}
+
+export interface Rendered {
+  /** To be given to the same tokenizer's `encode`. */
+  readonly text: string;
+  readonly reasoning: AnswerShape["reasoning"];
+}
+
+/** A number keeps its spelling, so that the prompt has what the model wrote. Arguments that are cut off stay text. */
+function argumentsByName(text: string): Record<string, unknown> {
+  const parsed = parseJson(text.trim() || "{}");
+  if (!isObject(parsed)) return { arguments: text };
+  const spelled = JSON.parse(text.trim() || "{}", (_key, value, context?: { source?: string }) =>
+    typeof value === "number" ? context!.source : value,
+  );
+  return Object.fromEntries(
+    Object.entries(parsed).map(([key, value]) => [key, typeof value === "number" ? spelled[key] : value]),
+  );
+}
 
 /** A model's own chat template. It is parsed at first use, so that a model with a broken one can still complete text. */
 export class ChatTemplate {
-  readonly #source: string | undefined;
+  /** How the template has the model write tool calls, if at all. */
+  readonly callForm: AnswerShape["callForm"] | undefined;
+  /** Whether the template can turn thinking off, and so has it on otherwise. */
+  readonly switchesThinking: boolean;
+  readonly #source: string;
   readonly #tokenizer: Tokenizer;
   #template: Template | undefined;
 
   constructor(source: string | undefined, tokenizer: Tokenizer) {
-    this.#source = source;
+    // Jinja reads every kind of line end in a template as "\n".
+    this.#source = source?.replace(/\r\n?/g, "\n") ?? "";
     this.#tokenizer = tokenizer;
+    this.callForm = source?.includes("<function=") ? "xml" : source?.includes("<tool_call>") ? "json" : undefined;
+    this.switchesThinking = this.#source.includes("enable_thinking");
   }
 
-  /** The prompt for the next answer, to be given to the same tokenizer's `encode`. */
-  render(messages: readonly Message[]): string {
+  /** The prompt for the next answer. */
+  render(conversation: Conversation): Rendered {
+    const { messages, tools = [], answerStart } = conversation;
     if (!this.#source) throw new RequestError("messages", "this model has no chat template; send it a prompt instead");
+    if (
+      !this.callForm &&
+      (tools.length > 0 || messages.some((one) => one.role === "assistant" && one.toolCalls?.length))
+    ) {
+      throw new RequestError("tools", "this model's chat template has no place for tools; leave them out");
+    }
+    const thinking = answerStart ? false : conversation.thinking;
+    let text = this.#apply({ ...conversation, thinking });
+    if (thinking === false && /<think>\s*$/.test(text)) text += "\n</think>\n\n";
+    if (answerStart) return { text: text + this.#tokenizer.literal(answerStart), reasoning: "none" };
+    if (/<think>\s*$/.test(text)) return { text, reasoning: "open" };
+    return { text, reasoning: this.#source.includes("<think>") && !/<\/think>\s*$/.test(text) ? "possible" : "none" };
+  }
+
+  #apply({ messages, tools = [], thinking, preserveThinking, templateVariables }: Conversation): string {
     const { tokens, bos, eos } = this.#tokenizer.vocabulary;
-    const literal = messages.map(({ role, content }) => ({
-      role,
-      // Tags such as <think> in an earlier answer are the model's own, and templates look for them there.
-      content: this.#tokenizer.literal(content, role === "assistant" ? "control" : "added"),
-    }));
     try {
-      // Jinja reads every kind of line end in a template as "\n".
-      this.#template ??= new Template(this.#source.replace(/\r\n?/g, "\n"));
+      this.#template ??= new Template(this.#source);
+      // Passing through JSON reaches every string, keys too, and drops what is undefined.
+      const given = JSON.stringify({
+        ...templateVariables,
+        ...(thinking !== undefined && { enable_thinking: thinking }),
+        ...(preserveThinking !== undefined && { preserve_thinking: preserveThinking }),
+        messages: tidyConversation(messages).map((message) => this.#message(message)),
+        tools:
+          tools.length === 0
+            ? undefined
+            : tools.map(({ name, description, parameters }) => ({
+                type: "function",
+                function: { name, description, parameters },
+              })),
+      });
       return this.#template.render({
-        messages: literal,
+        ...JSON.parse(this.#tokenizer.literal(given)),
         add_generation_prompt: true,
         bos_token: tokens[bos ?? -1] ?? "",
         eos_token: tokens[eos ?? -1] ?? "",
@@ -35,5 +97,24 @@ export class ChatTemplate {
     } catch (error) {
       throw new RequestError("messages", `the model's chat template failed: ${(error as Error).message}`);
     }
+  }
+
+  #message(message: Message): object {
+    if (message.role !== "assistant") return { role: message.role, content: message.content };
+    const { role, content, reasoning, toolCalls = [] } = message;
+    // Clients that know nothing of reasoning may keep it in the text.
+    const inText =
+      !reasoning && this.#source.includes("reasoning_content") && /^\s*<think>(.*?)<\/think>\s*/s.exec(content);
+    return {
+      role,
+      content: inText ? content.slice(inText[0].length) : content,
+      reasoning_content: inText ? inText[1] : (reasoning ?? ""),
+      tool_calls: toolCalls.length > 0 ? toolCalls.map((call) => this.#call(call)) : undefined,
+    };
+  }
+
+  #call({ name, arguments: text }: Pick<ToolCall, "name" | "arguments">): object {
+    const given = this.callForm === "xml" ? argumentsByName(text) : text.trim() || "{}";
+    return { type: "function", function: { name, arguments: given } };
   }
 }

@@ -1,22 +1,30 @@
 // Plan, queue, commit: the loop that shares steps among requests.
+import { setTimeout as sleep } from "node:timers/promises";
 import { Sampler } from "@luce/ggml";
 import { plan } from "@luce/planner";
 import { ModelError } from "../errors.ts";
+import type { StepResult } from "../graph/step.ts";
 import { Generation } from "./generation.ts";
+import { Meter } from "./meter.ts";
+import { Prefixes } from "./prefixes.ts";
 import type { Runner, Task } from "./runner.ts";
 import type { Trace } from "./trace.ts";
-import type { EngineInfo, SampledToken, TokenEngine, TokenRequest } from "./types.ts";
+import type { Activity, EngineInfo, SampledToken, TokenEngine, TokenRequest } from "./types.ts";
 
 /**
  * One step runs while the next waits on the device. No more than two: a request then has at most one token pending
  * when a step is planned, and that one is the last sampled for its slot.
  */
 const STEPS_IN_FLIGHT = 2;
+/** How long the next step waits for the masks of guided requests. A slower one joins a later step. */
+const GUIDE_PATIENCE_MS = 3;
 
 export class Loop implements TokenEngine {
   readonly info: EngineInfo;
   readonly #runner: Runner;
   readonly #trace: Trace | undefined;
+  readonly #prefixes: Prefixes | undefined;
+  readonly #meter = new Meter();
   /** Oldest first. */
   readonly #live = new Map<number, Generation>();
   readonly #steps = new Set<Promise<void>>();
@@ -29,6 +37,7 @@ export class Loop implements TokenEngine {
     this.info = runner.info;
     this.#runner = runner;
     this.#trace = trace;
+    this.#prefixes = runner.cache && new Prefixes(runner.cache, runner.ledger);
   }
 
   async *generate(request: TokenRequest): AsyncGenerator<SampledToken, void> {
@@ -36,9 +45,13 @@ export class Loop implements TokenEngine {
     const { signal } = request;
     signal?.throwIfAborted();
     const generation = new Generation(++this.#lastId, request);
-    const cancel = (): void => generation.fail(signal?.reason);
+    const cancel = (): void => {
+      generation.fail(signal?.reason);
+      setImmediate(() => this.#advance());
+    };
     signal?.addEventListener("abort", cancel);
     this.#live.set(generation.id, generation);
+    this.#prefixes?.arrive(generation);
     // Calls made in the same turn of the event loop share their first step.
     setImmediate(() => this.#advance());
     try {
@@ -49,8 +62,22 @@ export class Loop implements TokenEngine {
     }
   }
 
+  activity(): Activity {
+    const { ledger, cache } = this.#runner;
+    const running = ledger.slots - ledger.freeSlots;
+    return {
+      running,
+      waiting: this.#live.size - running,
+      heldTokens: this.info.kvTokens - ledger.freePages * ledger.pageSize,
+      cache: cache?.size ?? { entries: 0, onHost: 0 },
+      ...this.#meter.read(),
+    };
+  }
+
   #advance(): void {
-    while (this.#steps.size < STEPS_IN_FLIGHT) {
+    while (this.#steps.size < STEPS_IN_FLIGHT && !this.#closed) {
+      // Planning ahead would leave a guided request out of every second step.
+      if (this.#steps.size > 0 && this.#live.values().some(({ needsHost }) => needsHost)) return;
       const tasks = this.#plan();
       if (!tasks) return;
       if (tasks.length === 0) continue;
@@ -68,19 +95,27 @@ export class Loop implements TokenEngine {
     using _range = device.range("plan");
     const start = performance.now();
     // Queued steps may still write to what is released here, but whoever gets it next runs after them.
-    for (const { id, ended } of this.#live.values()) {
-      if (!ended) continue;
-      this.#live.delete(id);
-      ledger.release(id);
+    for (const generation of this.#live.values()) {
+      if (!generation.ended) continue;
+      this.#prefixes?.leave(generation);
+      this.#live.delete(generation.id);
+      ledger.release(generation.id);
     }
     const { pageSize, freePages, freeSlots } = ledger;
     const sequences = [...this.#live.values()];
+    this.#prefixes?.survey(sequences, Math.min(freeSlots, policy.maxConcurrentPrefills));
     const promptTokensPerMs = this.#promptTokensPerMs;
     const { runs, preempt } = plan({ sequences, pageSize, freePages, freeSlots, promptTokensPerMs }, policy);
     if (runs.length + preempt.length === 0) return undefined;
     for (const id of preempt) {
       ledger.release(id);
       this.#live.get(id)!.computed = 0;
+    }
+    const starting = runs.map(({ id }) => this.#live.get(id)!).filter(({ computed }) => computed === 0);
+    this.#prefixes?.resume(starting.filter(({ cached }) => cached > 0));
+    for (const generation of starting.filter(({ cachedTokens }) => cachedTokens === undefined)) {
+      generation.cachedTokens = generation.cached;
+      this.#meter.admit(generation.cached);
     }
     const tasks = runs.map((run) => this.#live.get(run.id)!.take(run));
     this.#trace?.plan({ start, end: performance.now() }, preempt, freePages);
@@ -94,18 +129,28 @@ export class Loop implements TokenEngine {
     const name = promptTokens > 0 ? "prefill" : "decode";
     using _range = this.#runner.device.range(name);
     const queued = performance.now();
+    const queue = (marked: readonly Task[]): Promise<StepResult> => this.#runner.step(marked);
     try {
-      const { choices, rows } = await this.#runner.step(tasks);
+      const { choices, rows } = await (this.#prefixes?.withSnapshots(tasks, generations, queue) ?? queue(tasks));
       const span = { start: Math.max(queued, this.#lastStepEnd), end: performance.now() };
       this.#lastStepEnd = span.end;
       if (promptTokens > 0) this.#noteSpeed(promptTokens / Math.max(span.end - span.start, 0.01));
       this.#trace?.step(name, span, tasks);
-      tasks.forEach(({ sample }, index) => {
-        if (sample) generations[index]!.accept(Sampler.read(choices, rows[index]!, sample.alternatives));
-      });
+      this.#meter.step(span, tasks);
+      const guided = tasks.flatMap(
+        ({ sample }, index) =>
+          (sample && generations[index]!.accept(Sampler.read(choices, rows[index]!, sample.alternatives))) ?? [],
+      );
+      if (guided.length > 0) await this.#hearGuides(guided);
     } catch (error) {
-      for (const generation of generations) generation.fail(error);
+      for (const generation of generations) generation.spoil(error);
+      this.#prefixes?.forget();
     }
+  }
+
+  async #hearGuides(rules: readonly Promise<void>[]): Promise<void> {
+    await Promise.race([Promise.all(rules), sleep(GUIDE_PATIENCE_MS)]);
+    for (const rule of rules) void rule.then(() => setImmediate(() => this.#advance()));
   }
 
   #noteSpeed(tokensPerMs: number): void {

@@ -6,8 +6,11 @@ import { StepProgram, type Work } from "../graph/step.ts";
 /** The largest step that the planner can make. */
 export interface StepLimits {
   readonly sequences: number;
+  /** Prompt slices, plus the snapshots inside them. */
   readonly prompts: number;
   readonly promptRows: number;
+  /** Of one sequence. Sequences share pages, so their tables together can be longer than the pool. */
+  readonly pages: number;
 }
 
 /** A decode shape has one row for each sequence, and all of them reach the LM head. */
@@ -89,11 +92,12 @@ export class Programs {
     const { device, pools } = this.#stage;
     const decode = shape.kind === "decode";
     using _range = device.range("graph build");
+    const segments = Math.min(shape.rows, this.#limits.sequences);
     const size: BatchSize = {
       rows: shape.rows,
-      segments: Math.min(shape.rows, this.#limits.sequences),
+      segments,
       prompts: decode ? 0 : this.#limits.prompts,
-      pages: pools.size.pages,
+      pages: segments * this.#limits.pages,
       pageSize: pools.size.pageSize,
     };
     const options = { headRows: decode ? undefined : shape.headRows, logits, replayed: decode };

@@ -11,7 +11,7 @@ export async function startEngine(
 ): Promise<TokenEngine> {
   const trace = options.trace === undefined ? undefined : await Trace.open(options.trace);
   try {
-    return new Loop(await Runner.open(description, options), trace);
+    return new Loop(await Runner.open(description, { ...options, prefixCache: options.prefixCache ?? true }), trace);
   } catch (error) {
     await trace?.close();
     throw error;

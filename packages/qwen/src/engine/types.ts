@@ -1,3 +1,4 @@
+import type { Penalties } from "@luce/ggml";
 import type { Policy } from "@luce/planner";
 
 export interface EngineOptions {
@@ -11,6 +12,12 @@ export interface EngineOptions {
   maxSequences?: number;
   /** Most bytes of the device to use, weights included. Default: what is free. */
   memory?: number;
+  /** Whether requests reuse what earlier ones computed for the same beginning. Default: `true`. */
+  prefixCache?: boolean;
+  /** Most bytes of the device for the cache's snapshots of recurrent state. Default: an eighth of what the weights leave. */
+  snapshotMemory?: number;
+  /** Most bytes of the host that snapshots spill to. Default: up to 4 GiB beside a GPU. */
+  hostSnapshotMemory?: number;
   /** CPU threads. Default: the available cores. */
   threads?: number;
   /** The precision of stored keys and values. Default: "F16". "Q8_0" nearly halves the pool; "F32" is for the CPU. */
@@ -33,6 +40,31 @@ export interface EngineInfo {
   readonly contextLength: number;
   readonly kvTokens: number;
   readonly maxSequences: number;
+  /** Room for snapshots of recurrent state, on the device and on the host. */
+  readonly snapshots: number;
+  readonly hostSnapshots: number;
+}
+
+export interface StepRecord {
+  readonly milliseconds: number;
+  /** Its prompt slices, each with the number of its request. */
+  readonly prompts: readonly { readonly id: number; readonly tokens: number }[];
+  readonly decodes: number;
+}
+
+/** What the engine is doing. */
+export interface Activity {
+  readonly running: number;
+  readonly waiting: number;
+  /** Tokens of the KV pool that running requests hold. */
+  readonly heldTokens: number;
+  readonly cache: { readonly entries: number; readonly onHost: number };
+  /** Since the load. Each prompt token is either cached or computed, and again after a preemption. */
+  readonly totals: Readonly<
+    Record<"requests" | "cacheHits" | "cachedTokens" | "computedTokens" | "outputTokens", number>
+  >;
+  /** The latest ones, oldest first. */
+  readonly steps: readonly StepRecord[];
 }
 
 export interface Sampling {
@@ -46,11 +78,31 @@ export interface Sampling {
   readonly seed: number;
 }
 
+/** What the next token of an answer may be. */
+export interface Rule {
+  /** Token t may be drawn if bit t % 32 of word t / 32 is set. Absent: any may. */
+  readonly allowed?: Int32Array;
+  /** For how many tokens no mask will be needed, this one included. Those don't wait for their rule. */
+  readonly free?: number;
+}
+
+export interface Guide {
+  readonly first: Rule;
+  /** Is given each token in turn, perhaps before the last call has settled. */
+  next(token: number): Promise<Rule>;
+}
+
 /** The engine trusts this: ids are in the vocabulary, and 1 ≤ prompt, 1 ≤ maxTokens, prompt + maxTokens ≤ context. */
 export interface TokenRequest {
   readonly prompt: readonly number[];
   readonly maxTokens: number;
   readonly sampling: Sampling;
+  readonly penalties?: Penalties;
+  /** Added to the logits, by token. */
+  readonly bias?: ReadonlyMap<number, number>;
+  readonly guide?: Guide | undefined;
+  /** Lengths of the prompt at which later prompts are likely to part from it. */
+  readonly marks?: readonly number[];
   readonly stopTokens: ReadonlySet<number>;
   /** How many of the likeliest tokens to report at each position, from 0 to 20. */
   readonly topLogprobs: number;
@@ -59,13 +111,15 @@ export interface TokenRequest {
 
 export interface TokenLogprob {
   readonly token: number;
-  /** Natural logarithm, before temperature and truncation. */
+  /** Natural logarithm, after penalties, bias and masks, and before temperature and truncation. */
   readonly logprob: number;
 }
 
 export interface SampledToken extends TokenLogprob {
   /** Likeliest first. */
   readonly top: readonly TokenLogprob[];
+  /** Of the request's prompt. */
+  readonly cachedTokens: number;
   /** Set on the last token. With "stop", the token is one of `stopTokens`. */
   readonly finish?: "stop" | "length";
 }
@@ -74,6 +128,7 @@ export interface TokenEngine {
   readonly info: EngineInfo;
   /** Starts at the first `next()`. Leaving the loop cancels the request; an abort throws the signal's reason. */
   generate(request: TokenRequest): AsyncGenerator<SampledToken, void>;
+  activity(): Activity;
   /** Fails what is still running, and frees the device. */
   close(): Promise<void>;
 }

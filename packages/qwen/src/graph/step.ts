@@ -3,8 +3,10 @@ import {
   type Batch,
   type Feed,
   type Input,
+  LogitEditor,
   type OperationTime,
   type Program,
+  type RowEdits,
   Sampler,
   type SampleSettings,
   type Segment,
@@ -16,11 +18,13 @@ import type { Stage } from "./stage.ts";
 /** In place of a token: the one last sampled for the segment's slot, which has not left the device. */
 export const LAST_SAMPLED = -1;
 
+export type Draw = SampleSettings & RowEdits;
+
 /** A segment with its tokens. With `sample`, a token is drawn after the last of them. */
 export interface Work extends Segment {
   readonly writeSlot: number;
   readonly tokens: readonly number[];
-  readonly sample?: SampleSettings | undefined;
+  readonly sample?: Draw | undefined;
 }
 
 export interface StepOptions {
@@ -40,7 +44,7 @@ export interface StepResult {
   readonly rows: readonly number[];
 }
 
-export const GREEDY: SampleSettings = { temperature: 0, topK: 0, topP: 1, minP: 0, uniform: 0, alternatives: 0 };
+export const GREEDY: Draw = { temperature: 0, topK: 0, topP: 1, minP: 0, uniform: 0, alternatives: 0 };
 
 export class StepProgram implements AsyncDisposable {
   readonly #batch: Batch;
@@ -50,7 +54,7 @@ export class StepProgram implements AsyncDisposable {
   readonly #boardRows: number;
   readonly #given: Input;
   readonly #sources: Input;
-  readonly #head?: { kept: Input; slots: Input; extent: Stream["extent"]; sampler: Sampler };
+  readonly #head?: { kept: Input; slots: Input; extent: Stream["extent"]; editor: LogitEditor; sampler: Sampler };
 
   /** `board` is F32 [1, slots + 1]: the token last sampled for each slot. */
   constructor(stage: Stage, board: StoredTensor, batch: Batch, options: StepOptions) {
@@ -72,9 +76,11 @@ export class StepProgram implements AsyncDisposable {
     const extent = graph.extent(headRows);
     const keep = ({ x }: Stream): Stream => ({ x: this.#allRows ? x : x.getRows(kept), extent });
     const logits = logitsOf(stage, runLayers(stage, batch, embedded, keep));
-    const sampler = new Sampler(logits, { extent, spelledFor: options.spelledFor?.flatMap((w) => w.sample ?? []) });
+    const draws = { extent, spelledFor: options.spelledFor?.flatMap(({ sample }) => sample ?? []) };
+    const editor = new LogitEditor(logits, graph.use(board).getRows(slots), draws);
+    const sampler = new Sampler(editor.logits, draws);
     graph.use(board).setRows(slots, sampler.tokens.dense());
-    this.#head = { kept, slots, extent, sampler };
+    this.#head = { kept, slots, extent, editor, sampler };
     this.#program = graph.compile(options.logits ? [sampler.result, logits] : [sampler.result], options);
   }
 
@@ -97,8 +103,9 @@ export class StepProgram implements AsyncDisposable {
     const feeds = [this.#batch.feed(works), this.#given.feed(given), this.#sources.feed(sources)];
     if (!this.#head) return feeds;
 
-    const { kept, slots, extent, sampler } = this.#head;
+    const { kept, slots, extent, editor, sampler } = this.#head;
     const headed = this.#headed(works);
+    const draws = headed.map(({ sample }) => sample ?? GREEDY);
     const perRow = (of: (work: Work) => number, padding: number): Int32Array =>
       Int32Array.from({ length: extent.limit }, (_, index) => (headed[index] ? of(headed[index]) : padding));
     return [
@@ -106,7 +113,8 @@ export class StepProgram implements AsyncDisposable {
       kept.feed(perRow((work) => lastRows.get(work)!, 0)),
       slots.feed(perRow((work) => work.writeSlot, this.#boardRows - 1)),
       extent.feed(headed.length),
-      sampler.feed(headed.map(({ sample }) => sample ?? GREEDY)),
+      editor.feed(draws),
+      sampler.feed(draws),
     ];
   }
 

@@ -12,3 +12,7 @@ export function spelledBytes(token: string): Uint8Array {
   const bytes = Array.from(token, (character) => BYTES.get(character));
   return bytes.includes(undefined) ? new TextEncoder().encode(token) : Uint8Array.from(bytes as number[]);
 }
+
+export function spell(text: string): string {
+  return Array.from(new TextEncoder().encode(text), (byte) => BYTE_CHARACTERS[byte]).join("");
+}

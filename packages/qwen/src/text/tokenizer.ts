@@ -35,7 +35,8 @@ export class Tokenizer {
   readonly #bpe: Bpe;
   readonly #addedIds = new Map<string, number>();
   readonly #added: RegExp;
-  readonly #starts: Record<"control" | "added", RegExp>;
+  /** Matches the first character of an added token. */
+  readonly #start: RegExp;
   /** Breaks up the spelling of an added token, and is dropped before merging. No input can guess it. */
   readonly #mark = `\uE000${randomUUID()}\uE000`;
 
@@ -48,10 +49,8 @@ export class Tokenizer {
       if (token && (kinds[id] === TokenKind.control || kinds[id] === TokenKind.tag)) this.#addedIds.set(token, id);
     });
     const added = [...this.#addedIds.keys()];
-    const control = added.filter((token) => this.isControl(this.#addedIds.get(token)!));
     this.#added = new RegExp(`(${anyOf(added)})`);
-    const firstCharacterOf = (texts: string[]): RegExp => new RegExp(`(?=${anyOf(texts)}).`, "gsu");
-    this.#starts = { control: firstCharacterOf(control), added: firstCharacterOf(added) };
+    this.#start = new RegExp(`(?=${anyOf(added)}).`, "gsu");
   }
 
   /** The spelling of an added token becomes that token, unless it has been through `literal`. */
@@ -63,9 +62,18 @@ export class Tokenizer {
     return pieces.flatMap((piece, i) => (i % 2 === 0 ? encodings[i / 2]!.getIds() : this.#addedIds.get(piece)!));
   }
 
-  /** Makes `encode` read the spellings of control tokens, or of all added tokens, as ordinary text. */
-  literal(text: string, which: "control" | "added"): string {
-    return text.replace(this.#starts[which], `$&${this.#mark}`);
+  /** Makes `encode` read the spellings of added tokens as ordinary text. */
+  literal(text: string): string {
+    return text.replace(this.#start, `$&${this.#mark}`);
+  }
+
+  /** Without what `literal` has put in. */
+  plainLength(text: string): number {
+    return text.replaceAll(this.#mark, "").length;
+  }
+
+  addedId(spelling: string): number | undefined {
+    return this.#addedIds.get(spelling);
   }
 
   isControl(id: number): boolean {

@@ -57,6 +57,27 @@ test("greedy tokens are those of the logits, a token at a time", async () => {
   }
 });
 
+test.each([true, false])("penalties and bias are those of their definition (fusion %s)", async (fusion) => {
+  const penalties = { repetition: 1.2, presence: -1.5, frequency: 0.7 };
+  const asked = request(10, 24, { penalties, bias: new Map([[3, 2.5]]) });
+  const engine = await start({ fusion });
+  const [tokens] = (await Promise.all([asked, request(4, 9)].map((one) => answer(engine, one)))).map(tokensOf);
+  const executor = await openExecutor(description, defaults);
+  onTestFinished(() => executor.close());
+  for (const [at, token] of tokens.entries()) {
+    const before = tokens.slice(0, at);
+    const logits = (
+      await executor.run([{ id: 1, from: 0, tokens: [...asked.prompt, ...before], wantLogits: true }])
+    ).get(1);
+    for (const seen of new Set([...asked.prompt, ...before])) logits[seen] *= 1.2 ** -Math.sign(logits[seen]);
+    for (const seen of new Set(before)) logits[seen] += 1.5;
+    for (const seen of before) logits[seen] -= 0.7;
+    logits[3] += 2.5;
+    expect(token).toBe(logits.indexOf(Math.max(...logits)));
+  }
+  expect(new Set(tokens).size).toBeLessThan(tokens.length);
+});
+
 describe.each([true, false])("with fusion %s, requests get what they get alone", (fusion) => {
   test("when they share steps", async () => {
     const engine = await start({ fusion });
@@ -76,7 +97,7 @@ describe.each([true, false])("with fusion %s, requests get what they get alone",
     const requests = [50, 55, 60].map((length) => request(length, 90, { temperature: 0.8, seed: length }));
     await expectSameAsAlone(engine, requests);
     const own = steps.mock.calls.filter((_, call) => steps.mock.contexts[call] === steps.mock.contexts[0]);
-    const starts = own.flatMap(([tasks]) => tasks).filter(({ from }) => from === 0);
+    const starts = own.flatMap(([tasks]) => tasks).filter(({ tokens }) => tokens.length > 1);
     expect(starts.length).toBeGreaterThan(requests.length);
   });
 });
