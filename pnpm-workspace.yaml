@@ -3,4 +3,7 @@ packages:
 allowBuilds:
   esbuild: true
   node: true
+permissions:
+  ai:
+    skills: false
 verifyDepsBeforeRun: install

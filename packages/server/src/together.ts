@@ -10,11 +10,25 @@ export interface JobEvent {
   readonly event: GenerationEvent;
 }
 
+export interface Started<Event> {
+  /** Of the first job. */
+  readonly promptTokens: number;
+  readonly events: AsyncIterable<Event>;
+}
+
+export async function startOne(job: Job, signal: AbortSignal): Promise<Started<GenerationEvent>> {
+  const { promptTokens, events } = await startTogether([job], signal);
+  async function* own(): AsyncGenerator<GenerationEvent, void> {
+    for await (const { event } of events) yield event;
+  }
+  return { promptTokens, events: own() };
+}
+
 /**
  * Runs jobs at once. It resolves when the model has accepted them all, to their further events in order of arrival.
  * If one fails, or `signal` aborts, or the loop over the events is left, all are cancelled.
  */
-export async function startTogether(jobs: readonly Job[], signal: AbortSignal): Promise<AsyncIterable<JobEvent>> {
+export async function startTogether(jobs: readonly Job[], signal: AbortSignal): Promise<Started<JobEvent>> {
   signal.throwIfAborted();
   const controller = new AbortController();
   setMaxListeners(0, controller.signal);
@@ -61,8 +75,8 @@ export async function startTogether(jobs: readonly Job[], signal: AbortSignal): 
   }
 
   try {
-    await Promise.all(sources.map((source) => source.next()));
-    return merged();
+    const [first] = await Promise.all(sources.map((source) => source.next()));
+    return { promptTokens: first?.value?.type === "start" ? first.value.promptTokens : 0, events: merged() };
   } catch (error) {
     cancel();
     throw error;

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { serveFake } from "./fake-model.ts";
+import { serveScripted } from "./scripted.ts";
 
 const messages = [{ role: "user", content: "abc" }];
 const answer = { index: 0, message: { role: "assistant", content: "Hié\n!", refusal: null }, finish_reason: "stop" };
@@ -10,7 +11,7 @@ test("a chat, whose answer can be sent back as it came", async () => {
   expect(first).toMatchObject({ object: "chat.completion", choices: [answer], usage: { total_tokens: 7 } });
   await client.chat.completions.create({ messages: [...messages, first.choices[0].message, ...messages] });
   expect(model.requests).toEqual([
-    { messages, stop: [] },
+    { messages, stop: [], tools: [], toolChoice: "none" },
     { messages: [...messages, { role: "assistant", content: "Hié\n!" }, ...messages], stop: [] },
   ]);
 });
@@ -54,18 +55,74 @@ test("only the first chunk has the role", async () => {
   expect(chunks.flatMap(({ choices }, i) => (choices[0].delta.role ? [i] : []))).toEqual([0]);
 });
 
+const thought = (field) => [...messages, { role: "assistant", content: "a", [field]: "314" }, ...messages];
+
+test.each([
+  [{ messages: thought("reasoning") }, { messages: thought("reasoning") }],
+  [{ messages: thought("reasoning_content") }, { messages: thought("reasoning") }],
+  [
+    { chat_template_kwargs: { enable_thinking: false, preserve_thinking: true, x: 1 } },
+    { thinking: false, preserveThinking: true, templateVariables: { x: 1 } },
+  ],
+  [
+    { reasoning_effort: "low", thinking_budget: 9 },
+    { thinking: "low", thinkingBudget: 9 },
+  ],
+  [
+    { tool_choice: { type: "function", function: { name: "f" } }, parallel_tool_calls: false },
+    { toolChoice: { name: "f" }, parallelToolCalls: false },
+  ],
+  [
+    { response_format: { type: "json_object" }, logit_bias: { 5: -100 } },
+    { format: "json", logitBias: { 5: -100 } },
+  ],
+  [
+    { presence_penalty: 1, frequency_penalty: 0.5, repetition_penalty: 1.1 },
+    { presencePenalty: 1, frequencyPenalty: 0.5, repetitionPenalty: 1.1 },
+  ],
+])("%j reaches the model", async (fields, request) => {
+  const { client, model } = await serveFake();
+  await client.chat.completions.create({ messages, ...fields });
+  expect(model.requests).toMatchObject([request]);
+});
+
+test("n choices count their prompt once, and each prompt of a completion gets n", async () => {
+  const { openai, post } = await serveScripted([["Hm", "</think>", "Hi"]]);
+  const { choices, usage } = await openai.chat.completions
+    .stream({ messages, n: 3, stream_options: { include_usage: true } })
+    .finalChatCompletion();
+  expect(choices).toMatchObject([0, 1, 2].map((index) => ({ index, message: { content: "Hi" } })));
+  expect(usage).toMatchObject({
+    prompt_tokens: (await (await post("/tokenize", { messages })).json()).count,
+    completion_tokens: 12,
+  });
+  const several = await openai.completions.create({ prompt: ["a", "bc"], n: 2, max_tokens: 1 });
+  expect([several.choices.map(({ index }) => index), several.usage.prompt_tokens]).toEqual([[0, 1, 2, 3], 3]);
+});
+
+test("text goes to tokens and back", async () => {
+  const { post } = await serveScripted([["Hi"]]);
+  for (const field of ["prompt", "content"]) {
+    const { tokens } = await (await post("/tokenize", { [field]: "é<|im_end|>" })).json();
+    expect(tokens).toEqual([0xc3, 0xa9, 256]);
+    expect((await (await post("/detokenize", { tokens })).json())[field]).toBe("é<|im_end|>");
+  }
+  expect([(await post("/tokenize", {})).status, (await post("/detokenize", { tokens: [-1] })).status]).toEqual([
+    400, 400,
+  ]);
+});
+
 const image = { type: "image_url", image_url: { url: "data:image/png;base64,AAAA" } };
-const call = { id: "1", type: "function", function: { name: "f", arguments: "{}" } };
 
 test.each([
   ["messages", { messages: [] }, />=1/],
   ["messages[0].content", { messages: [{ role: "user" }] }, /expected text/],
   ["messages[0].content[0].type", { messages: [{ role: "user", content: [image] }] }, /not images/],
-  ["messages[0].role", { messages: [{ role: "tool", content: "4", tool_call_id: "1" }] }, /tools are not supported/],
-  ["messages[0].tool_calls", { messages: [{ role: "assistant", content: null, tool_calls: [call] }] }, /not supported/],
-  ["tools", { tools: [{ type: "function", function: { name: "f" } }] }, /not supported/],
-  ["tool_choice", { tool_choice: "required" }, /not supported/],
-  ["response_format", { response_format: { type: "json_object" } }, /not supported/],
+  ["messages[0].role", { messages: [{ role: "function", content: "4" }] }, /assistant or tool/],
+  ["tools[0].type", { tools: [{ type: "custom", custom: { name: "f" } }] }, /only tools of type "function"/],
+  ["tool_choice", { tool_choice: { type: "allowed_tools" } }, /or one function/],
+  ["response_format.json_schema", { response_format: { type: "json_schema" } }, /expected object/],
+  ["web_search_options", { web_search_options: {} }, /not supported/],
   ["top_logprobs", { top_logprobs: 2 }, /needs logprobs/],
 ])("%s is refused with a reason", async (param, fields, message) => {
   const { client } = await serveFake();

@@ -1,7 +1,13 @@
 import { expect, test } from "vitest";
 import { serveFake } from "./fake-model.ts";
 
-const usage = { prompt_tokens: 3, completion_tokens: 4, total_tokens: 7, prompt_tokens_details: { cached_tokens: 1 } };
+const usage = {
+  prompt_tokens: 3,
+  completion_tokens: 4,
+  total_tokens: 7,
+  prompt_tokens_details: { cached_tokens: 1 },
+  completion_tokens_details: { reasoning_tokens: 0 },
+};
 
 test("a completion", async () => {
   const { client, model } = await serveFake();
@@ -40,7 +46,7 @@ test("every option reaches the model", async () => {
 test("nulls and values that mean off are the same as nothing", async () => {
   const { client, model } = await serveFake();
   const nulls = { max_tokens: null, stop: null, logprobs: null, suffix: null, stream_options: null, other: null };
-  const off = { n: 1, best_of: 1, echo: false, frequency_penalty: 0, logit_bias: {}, user: "u", top_k: -1 };
+  const off = { best_of: 1, echo: false, response_format: { type: "text" }, user: "u", top_k: -1 };
   await client.completions.create({ prompt: "abc", ...nulls, ...off });
   expect(model.requests).toEqual([{ prompt: "abc", maxTokens: 16, stop: [], topK: 0 }]);
 });
@@ -119,14 +125,11 @@ test.each([
   ["top_p", 1.5, /<=1/],
   ["logprobs", 21, /<=20/],
   ["stop", [1], /list of texts/],
-  ["n", 2, /not supported; leave it out or send 1/],
-  ["best_of", 2, /not supported/],
+  ["n", 0, />=1/],
+  ["best_of", 2, /not supported; leave it out or send 1/],
   ["echo", true, /not supported/],
   ["suffix", "end", /not supported/],
-  ["presence_penalty", 1.5, /not supported/],
-  ["frequency_penalty", -1, /not supported/],
-  ["repetition_penalty", 1.1, /not supported/],
-  ["logit_bias", { 5: 100 }, /not supported/],
+  ["logit_bias", [], /expected record/],
   ["guided_json", {}, /not a known field/],
 ])("a bad %s is refused before the stream starts (%#)", async (param, value, message) => {
   const { client, model } = await serveFake();

@@ -57,7 +57,7 @@ export class FakeModel {
         const report = logprobs === undefined ? undefined : { ...own, top: RIVALS.slice(0, logprobs) };
         yield { type: "text", text, token, logprobs: report };
       }
-      const usage = { promptTokens: prompt.length, cachedTokens: 1, completionTokens: count };
+      const usage = { promptTokens: prompt.length, cachedTokens: 1, completionTokens: count, reasoningTokens: 0 };
       yield { type: "finish", reason: count === maxTokens ? "length" : "stop", usage };
     } finally {
       this.running--;

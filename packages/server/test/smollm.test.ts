@@ -37,6 +37,16 @@ test("serve answers the official client, and a disconnect frees the only slot", 
   const streamed = await client.chat.completions.stream(chat).finalChatCompletion();
   expect(streamed.choices[0].message.content).toBe(whole.choices[0].message.content);
 
+  const schema = {
+    type: "object",
+    properties: { city: { type: "string" }, inEurope: { type: "boolean" } },
+    required: ["city", "inEurope"],
+  };
+  const response_format = { type: "json_schema", json_schema: { name: "capital", schema } };
+  const filled = await client.chat.completions.parse({ ...chat, max_tokens: 60, response_format });
+  expect(filled.choices[0].message.parsed).toEqual({ city: "Paris", inEurope: expect.any(Boolean) });
+  expect(filled.usage.prompt_tokens_details.cached_tokens).toBe(filled.usage.prompt_tokens - 1);
+
   // Left running, this would hold the slot for minutes.
   const endless = await client.completions.create({ prompt: [1], max_tokens: 8000, ignore_eos: true, stream: true });
   for await (const _chunk of endless) break;

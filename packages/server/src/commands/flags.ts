@@ -18,6 +18,13 @@ export function addModelFlags(command: Command): Command {
     .option("--kv-tokens <tokens>", "the pool that requests share (default: from free memory)", wholeNumber(1))
     .option("--max-sequences <count>", "most requests running at once (default: from free memory)", wholeNumber(1))
     .option("--memory <size>", "most device memory to use, such as 23GiB (default: what is free)", bytes)
+    .option("--no-prefix-cache", "compute every prompt whole")
+    .option(
+      "--snapshot-memory <size>",
+      "device memory for the cache's snapshots (default: an eighth of the pools')",
+      bytes,
+    )
+    .option("--host-snapshot-memory <size>", "host memory that they spill to (default: up to 4GiB beside a GPU)", bytes)
     .option("--threads <count>", "CPU threads (default: the available cores)", wholeNumber(1))
     .addOption(
       new Option("--kv-type <type>", "precision of keys and values (default: F16)").choices(["F16", "Q8_0", "F32"]),
@@ -46,9 +53,11 @@ export function traceFlag(): Option {
 export function engineOptions(flags: ModelFlags): EngineOptions {
   const { context, device, kvTokens, maxSequences, memory, threads, kvType, fusion, products, deltaKernel, trace } =
     flags;
-  const sizes = { contextLength: context, kvTokens, maxSequences, memory };
+  const { prefixCache, snapshotMemory, hostSnapshotMemory } = flags;
+  const sizes = { contextLength: context, kvTokens, maxSequences, memory, snapshotMemory, hostSnapshotMemory };
   return {
     ...sizes,
+    prefixCache,
     device,
     threads,
     kvType,
@@ -84,6 +93,6 @@ function bytes(text: string): number {
   const value = Math.floor(
     Number(amount) * (binary ? 1024 : 1000) ** ["", "k", "m", "g", "t"].indexOf(prefix.toLowerCase()),
   );
-  if (value > 0) return value;
+  if (value > 0 || text === "0") return value || 0;
   throw new InvalidArgumentError("Give a size with its unit, such as 23GiB, 24GB or 512MiB.");
 }

@@ -9,12 +9,14 @@ interface RunFlags
   extends ModelFlags,
     Pick<GenerationOptions, "maxTokens" | "temperature" | "topK" | "topP" | "minP" | "seed"> {
   system?: string;
+  thinking: boolean;
 }
 
 export function runCommand(): Command {
   return addModelFlags(new Command("run").description("answer several prompts at once"))
     .argument("<prompts...>", "each is a chat of its own; quote one that has spaces")
     .option("--system <text>", "a system message for every chat")
+    .option("--no-thinking", "answer without reasoning first")
     .option("--max-tokens <count>", "most tokens in an answer (default: what the context leaves)", wholeNumber(1))
     .option("--temperature <number>", "0 is greedy", decimal)
     .option("--top-k <count>", "sample from this many tokens; 0 is off", wholeNumber(0))
@@ -27,19 +29,21 @@ export function runCommand(): Command {
 
 async function run(prompts: string[], flags: RunFlags, interrupted: AbortSignal): Promise<void> {
   const { system, maxTokens, temperature, topK, topP, minP, seed } = flags;
+  const thinking = flags.thinking ? undefined : false;
   await using model = await openModel(flags, interrupted);
   const preamble: Message[] = system === undefined ? [] : [{ role: "system", content: system }];
   const jobs = prompts.map((content): Job => {
     const messages: Message[] = [...preamble, { role: "user", content }];
-    return (signal) => model.chat({ messages, maxTokens, temperature, topK, topP, minP, seed, signal });
+    return (signal) => model.chat({ messages, maxTokens, temperature, topK, topP, minP, seed, thinking, signal });
   });
 
   const start = performance.now();
-  const events = await startTogether(jobs, interrupted);
+  const { events } = await startTogether(jobs, interrupted);
   const transcript = new Transcript(prompts);
   let [read, written, cut] = [0, 0, 0];
   try {
     for await (const { index, event } of events) {
+      if (event.type === "reasoning") transcript.think(index, event.text);
       if (event.type === "text") transcript.add(index, event.text);
       if (event.type !== "finish") continue;
       read += event.usage.promptTokens;

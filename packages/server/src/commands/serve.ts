@@ -5,7 +5,7 @@ import { addModelFlags, type ModelFlags, openModel, traceFlag, wholeNumber } fro
 import { interruptible } from "./interrupt.ts";
 
 export function serveCommand(): Command {
-  return addModelFlags(new Command("serve").description("serve a model over an OpenAI-style HTTP API"))
+  return addModelFlags(new Command("serve").description("serve a model over OpenAI's and Anthropic's HTTP APIs"))
     .option("--host <address>", "the address to listen on", DEFAULT_HOST)
     .option("--port <number>", "the port to listen on; 0 takes any free one", wholeNumber(0, 65535), DEFAULT_PORT)
     .addOption(new Option("--api-key <key>", "the bearer token that clients must send").env("LUCE_API_KEY"))

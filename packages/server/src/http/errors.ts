@@ -1,4 +1,4 @@
-import { RequestError } from "@luce/qwen";
+import { ContextError, RequestError } from "@luce/qwen";
 
 /** A refusal that is about HTTP, and not about a field. */
 export class HttpError extends Error {
@@ -13,23 +13,48 @@ export class HttpError extends Error {
   }
 }
 
-interface ErrorReply {
+interface ErrorReply<Body> {
   status: number;
-  body: { error: { message: string; type: string; param: string | null; code: string | null } };
+  body: Body;
 }
 
-/** The one place where an error becomes OpenAI's error body. One that is not the client's fault is logged too. */
-export function describeError(error: unknown): ErrorReply {
-  if (error instanceof HttpError) return reply(error.status, error.message, null, error.code);
-  if (error instanceof RequestError) {
-    const param = error.field.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
-    return reply(400, error.message, param || null, null);
-  }
+interface OpenAiError {
+  error: { message: string; type: string; param: string | null; code: string | null };
+}
+
+const ANTHROPIC_TYPES: Record<number, string> = {
+  401: "authentication_error",
+  404: "not_found_error",
+  413: "request_too_large",
+  500: "api_error",
+};
+
+/** An error that is not the client's fault is logged too. */
+function describe(error: unknown): { status: number; message: string } {
+  if (error instanceof HttpError) return error;
+  if (error instanceof RequestError) return { status: 400, message: error.message };
   console.error(error);
-  return reply(500, error instanceof Error ? error.message : String(error), null, null);
+  return { status: 500, message: error instanceof Error ? error.message : String(error) };
 }
 
-function reply(status: number, message: string, param: string | null, code: string | null): ErrorReply {
+/** `params` has a route's names for the library's fields, where those are not just in snake case. */
+export function openAiError(error: unknown, params: Record<string, string> = {}): ErrorReply<OpenAiError> {
+  const { status, message } = describe(error);
+  const field = error instanceof RequestError ? error.field : "";
+  const param = params[field] ?? field.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+  const code =
+    error instanceof ContextError ? "context_length_exceeded" : error instanceof HttpError ? error.code : null;
   const type = status < 500 ? "invalid_request_error" : "server_error";
-  return { status, body: { error: { message, type, param, code } } };
+  return { status, body: { error: { message, type, param: param || null, code } } };
+}
+
+export function anthropicError(error: unknown): ErrorReply<{ type: "error"; error: object; request_id: null }> {
+  const { status, message: usual } = describe(error);
+  // Clients read the counts out of these words, and compact their history.
+  const message =
+    error instanceof ContextError
+      ? `prompt is too long: ${error.promptTokens} tokens > ${error.contextLength - 1} maximum`
+      : usual;
+  const type = ANTHROPIC_TYPES[status] ?? "invalid_request_error";
+  return { status, body: { type: "error", error: { type, message }, request_id: null } };
 }

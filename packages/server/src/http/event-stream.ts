@@ -1,17 +1,30 @@
-import { describeError } from "./errors.ts";
+/** Clients and proxies give up on a silent stream, and a long prompt or a long queue is silent. */
+const KEEP_ALIVE_MS = 10_000;
 
-/** Sends each chunk as a server-sent event, as fast as the client reads. A failure is the last event. */
-export function eventStream(chunks: AsyncIterator<object, void>, signal: AbortSignal): Response {
+export interface StreamStyle {
+  /** Each event is named by its `type`, and the stream just ends. Otherwise none is named, and `[DONE]` follows. */
+  readonly named: boolean;
+  /** The last event of a stream that has failed. */
+  failure(error: unknown): object;
+}
+
+/** Sends each chunk as a server-sent event, as fast as the client reads. */
+export function eventStream(chunks: AsyncIterator<object, void>, signal: AbortSignal, style: StreamStyle): Response {
+  const frame = (chunk: object): string =>
+    `${style.named ? `event: ${Reflect.get(chunk, "type")}\n` : ""}data: ${JSON.stringify(chunk)}\n\n`;
   const body = new ReadableStream<Uint8Array>({
     async pull(controller): Promise<void> {
-      const send = (data: string): void => controller.enqueue(Buffer.from(`data: ${data}\n\n`));
+      const send = (text: string): void => controller.enqueue(Buffer.from(text));
+      const keepAlive = setInterval(() => signal.aborted || send(": waiting\n\n"), KEEP_ALIVE_MS);
       try {
         const { done, value } = await chunks.next();
-        if (!done) return send(JSON.stringify(value));
-        send("[DONE]");
+        if (!done) return send(frame(value));
+        if (!style.named) send("data: [DONE]\n\n");
       } catch (error) {
         if (signal.aborted) return;
-        send(JSON.stringify(describeError(error).body));
+        send(frame(style.failure(error)));
+      } finally {
+        clearInterval(keepAlive);
       }
       controller.close();
     },
@@ -25,4 +38,9 @@ export function eventStream(chunks: AsyncIterator<object, void>, signal: AbortSi
       "x-accel-buffering": "no",
     },
   });
+}
+
+/** For a reply that is not streamed, but is put together by the same events. */
+export async function drain(chunks: AsyncIterable<object>): Promise<void> {
+  for await (const _chunk of chunks);
 }

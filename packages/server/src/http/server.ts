@@ -15,7 +15,7 @@ export interface ServerOptions {
   host?: string;
   /** Default: 8080. Zero takes any free port. */
   port?: number;
-  /** If set, every route but /health needs `Authorization: Bearer <apiKey>`. */
+  /** If set, every route but /health and the page needs `Authorization: Bearer <apiKey>`, or `x-api-key`. */
   apiKey?: string;
 }
 

@@ -1,9 +1,10 @@
 import type { Model } from "@luce/qwen";
 import * as z from "zod";
+import { fields, readBody, unsupported } from "../http/fields.ts";
 import type { Job } from "../together.ts";
-import { common, fields, generationOptions, readBody, topCount, unsupported } from "./fields.ts";
+import { common, generationOptions, topCount } from "./fields.ts";
 import { completionLogprobs } from "./logprobs.ts";
-import { type Format, reply, textOf } from "./reply.ts";
+import { type Format, reply, textOf, tokensOf } from "./reply.ts";
 
 /** OpenAI's default on this route. */
 const DEFAULT_MAX_TOKENS = 16;
@@ -32,6 +33,9 @@ const schema = fields({
   best_of: unsupported(1),
   echo: unsupported(false),
   suffix: unsupported(""),
+}).refine(({ prompt, n = 1 }) => n === 1 || prompt.length * n <= MAX_PROMPTS, {
+  path: ["n"],
+  error: `ask for at most ${MAX_PROMPTS} answers in one request`,
 });
 
 export async function completions(model: Model, request: Request): Promise<Response> {
@@ -49,7 +53,7 @@ export async function completions(model: Model, request: Request): Promise<Respo
     chunkObject: "text_completion",
     writer() {
       const logprobsOf = logprobs === undefined ? () => null : completionLogprobs();
-      return (tokens) => ({ text: textOf(tokens), logprobs: logprobsOf(tokens) });
+      return (events) => ({ text: textOf(events, "text"), logprobs: logprobsOf(tokensOf(events)) });
     },
   };
   return reply(model, jobs, body, format, request.signal);

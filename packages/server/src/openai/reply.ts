@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { GenerationEvent, Model, Usage } from "@luce/qwen";
+import { openAiError } from "../http/errors.ts";
 import { eventStream } from "../http/event-stream.ts";
 import { type Job, type JobEvent, startTogether } from "../together.ts";
 import type { CommonFields } from "./fields.ts";
@@ -11,11 +12,11 @@ export interface Format {
   readonly idPrefix: string;
   readonly object: string;
   readonly chunkObject: string;
-  /** Makes the writer of one choice. It is given the tokens in order: all at once, or chunk by chunk. */
-  writer(): (tokens: readonly TextEvent[]) => object;
+  /** Makes the writer of one choice. It is given the events in order: all at once, or token by token. */
+  writer(): (events: readonly GenerationEvent[]) => object;
 }
 
-/** Runs one job for each choice. A bad request throws from here, before any stream has begun. */
+/** Runs one job for each prompt. A bad request throws from here, before any stream has begun. */
 export async function reply(
   model: Model,
   jobs: readonly Job[],
@@ -23,56 +24,54 @@ export async function reply(
   format: Format,
   signal: AbortSignal,
 ): Promise<Response> {
-  const events = await startTogether(jobs, signal);
+  const { events } = await startTogether(jobs, signal);
   const head = {
     id: `${format.idPrefix}-${randomUUID()}`,
     object: body.stream ? format.chunkObject : format.object,
     created: Math.floor(Date.now() / 1000),
     model: model.info.name,
   };
-  const writers = jobs.map(() => format.writer());
-  const choice: Choice = (index, tokens, reason) => ({
-    index,
-    ...writers[index]!(tokens),
-    finish_reason: reason,
-    token_ids: body.return_token_ids ? tokens.map(({ token }) => token) : undefined,
-  });
-  if (!body.stream) return Response.json({ ...head, ...(await whole(events, choice)) });
-  return eventStream(chunks(events, choice, head, body.stream_options?.include_usage ?? false), signal);
-}
-
-type Choice = (index: number, tokens: readonly TextEvent[], reason: string | null) => object;
-
-async function whole(events: AsyncIterable<JobEvent>, choice: Choice): Promise<object> {
-  const tokens: TextEvent[][] = [];
-  const choices: object[] = [];
   const usages: Usage[] = [];
-  for await (const { index, event } of events) {
-    tokens[index] ??= [];
-    if (event.type === "text") tokens[index].push(event);
-    if (event.type !== "finish") continue;
-    choices[index] = choice(index, tokens[index], event.reason);
-    usages.push(event.usage);
+  const choices = choicesOf(events, body, format, usages);
+  if (!body.stream) {
+    const all = (await Array.fromAsync(choices)).sort((a, b) => a.index - b.index);
+    return Response.json({ ...head, choices: all, usage: totalUsage(usages) });
   }
-  return { choices, usage: totalUsage(usages) };
+  const includeUsage = body.stream_options?.include_usage;
+  async function* chunks(): AsyncGenerator<object, void> {
+    for await (const choice of choices) yield { ...head, choices: [choice], usage: includeUsage ? null : undefined };
+    if (includeUsage) yield { ...head, choices: [], usage: totalUsage(usages) };
+  }
+  return eventStream(chunks(), signal, { named: false, failure: (error) => openAiError(error).body });
 }
 
-/** A chunk for every token, even one with no text, and none before the first: clients time tokens by their chunks. */
-async function* chunks(
+/**
+ * Each choice once it ends. A stream also has a part for every token, even one with no text, and none before the
+ * first: clients time tokens by their chunks.
+ */
+async function* choicesOf(
   events: AsyncIterable<JobEvent>,
-  choice: Choice,
-  head: object,
-  includeUsage: boolean,
-): AsyncGenerator<object, void> {
-  const usage = includeUsage ? null : undefined;
-  const usages: Usage[] = [];
-  for await (const { index, event } of events) {
-    if (event.type === "text") yield { ...head, choices: [choice(index, [event], null)], usage };
+  body: CommonFields,
+  format: Format,
+  usages: Usage[],
+): AsyncGenerator<{ index: number }, void> {
+  const states: { write: ReturnType<Format["writer"]>; unsent: GenerationEvent[] }[] = [];
+  for await (const { index: job, event } of events) {
+    const index = job * (body.n ?? 1) + (event.choice ?? 0);
+    states[index] ??= { write: format.writer(), unsent: [] };
+    const { write, unsent } = states[index];
+    const part = (reason: string | null): { index: number } => {
+      const taken = unsent.splice(0);
+      const token_ids = body.return_token_ids ? tokensOf(taken).map(({ token }) => token) : undefined;
+      return { index, ...write(taken), ...{ finish_reason: reason, token_ids } };
+    };
+    unsent.push(event);
+    if (event.type === "text" && body.stream) yield part(null);
     if (event.type !== "finish") continue;
-    usages.push(event.usage);
-    yield { ...head, choices: [choice(index, [], event.reason)], usage };
+    // The choices of one prompt count it once.
+    usages.push(event.choice ? { ...event.usage, promptTokens: 0, cachedTokens: 0 } : event.usage);
+    yield part(event.reason === "toolCalls" ? "tool_calls" : event.reason);
   }
-  if (includeUsage) yield { ...head, choices: [], usage: totalUsage(usages) };
 }
 
 function totalUsage(usages: readonly Usage[]): object {
@@ -82,9 +81,14 @@ function totalUsage(usages: readonly Usage[]): object {
     completion_tokens: total("completionTokens"),
     total_tokens: total("promptTokens") + total("completionTokens"),
     prompt_tokens_details: { cached_tokens: total("cachedTokens") },
+    completion_tokens_details: { reasoning_tokens: total("reasoningTokens") },
   };
 }
 
-export function textOf(tokens: readonly TextEvent[]): string {
-  return tokens.map(({ text }) => text).join("");
+export function tokensOf(events: readonly GenerationEvent[]): TextEvent[] {
+  return events.filter((event) => event.type === "text");
+}
+
+export function textOf(events: readonly GenerationEvent[], type: "text" | "reasoning"): string {
+  return events.map((event) => (event.type === type ? event.text : "")).join("");
 }

@@ -1,0 +1,90 @@
+// The AI SDK's call options as a chat request.
+import {
+  type LanguageModelV4CallOptions,
+  type LanguageModelV4Message,
+  type LanguageModelV4ToolResultOutput,
+  type SharedV4Warning,
+  UnsupportedFunctionalityError,
+} from "@ai-sdk/provider";
+import type { ChatRequest, JsonSchema, Message } from "@luce/qwen";
+
+/** What `providerOptions.luce` takes. */
+export type LuceOptions = Pick<
+  ChatRequest,
+  | "minP"
+  | "repetitionPenalty"
+  | "logitBias"
+  | "parallelToolCalls"
+  | "thinkingBudget"
+  | "preserveThinking"
+  | "templateVariables"
+>;
+
+function refuse(type: string): never {
+  throw new UnsupportedFunctionalityError({
+    functionality: `${type} parts`,
+    message: `Luce reads only text, not ${type} parts`,
+  });
+}
+
+function textOf(parts: readonly { type: string; text?: string }[]): string {
+  return parts.map(({ type, text }) => text ?? refuse(type)).join("");
+}
+
+function resultText(output: LanguageModelV4ToolResultOutput): string {
+  if (output.type === "execution-denied") return output.reason ?? "The call was denied.";
+  if (output.type === "content") return textOf(output.value);
+  const text = output.type === "text" || output.type === "error-text" ? output.value : JSON.stringify(output.value);
+  return output.type.startsWith("error") ? `Error: ${text}` : text;
+}
+
+function messagesOf(message: LanguageModelV4Message): Message[] {
+  if (message.role === "system") return [{ role: "system", content: message.content }];
+  if (message.role === "user") return [{ role: "user", content: textOf(message.content) }];
+  if (message.role === "tool") {
+    const results = message.content.filter((part) => part.type === "tool-result");
+    return results.map(({ toolCallId, output }) => ({ role: "tool", toolCallId, content: resultText(output) }));
+  }
+  const { content } = message;
+  const calls = content.filter((part) => part.type === "tool-call");
+  return [
+    {
+      role: "assistant",
+      content: textOf(content.filter(({ type }) => type !== "reasoning" && type !== "tool-call")),
+      reasoning: textOf(content.filter(({ type }) => type === "reasoning")),
+      toolCalls: calls.map(({ toolCallId, toolName, input }) => ({
+        id: toolCallId,
+        name: toolName,
+        arguments: JSON.stringify(input ?? {}),
+      })),
+    },
+  ];
+}
+
+export function chatRequestOf(options: LanguageModelV4CallOptions): ChatRequest {
+  const { temperature, topP, topK, presencePenalty, frequencyPenalty, seed, toolChoice, reasoning, responseFormat } =
+    options;
+  const tools = (options.tools ?? []).filter((tool) => tool.type === "function");
+  const schema = responseFormat?.type === "json" ? (responseFormat.schema as JsonSchema | undefined) : undefined;
+  return {
+    ...{ temperature, topP, topK, presencePenalty, frequencyPenalty, seed },
+    messages: options.prompt.flatMap(messagesOf),
+    maxTokens: options.maxOutputTokens,
+    stop: options.stopSequences,
+    tools: tools.map(({ name, description, inputSchema, strict }) => ({
+      name,
+      description,
+      strict,
+      parameters: inputSchema as JsonSchema,
+    })),
+    toolChoice: toolChoice?.type === "tool" ? { name: toolChoice.toolName } : toolChoice?.type,
+    thinking: reasoning === "provider-default" ? undefined : reasoning,
+    format: schema ? { schema } : responseFormat?.type === "json" ? "json" : undefined,
+    ...(options.providerOptions?.luce as LuceOptions | undefined),
+  };
+}
+
+export function warningsOf({ tools = [] }: LanguageModelV4CallOptions): SharedV4Warning[] {
+  const hosted = tools.filter((tool) => tool.type === "provider");
+  return hosted.map(({ id }) => ({ type: "unsupported", feature: `provider tool ${id}`, details: "It was left out." }));
+}
