@@ -61,7 +61,7 @@ function show({ model, running, waiting, heldTokens, cache, totals, steps }) {
     running: `${running} of ${model.maxSequences}`,
     waiting: whole(waiting),
     "pool-text": `${whole(heldTokens)} of ${whole(model.kvTokens)} tokens held by running requests`,
-    "cache-text": `${whole(totals.cacheHits)} hits in ${whole(totals.requests)} requests; ${whole(totals.cachedTokens)} of ${whole(promptTokens)} prompt tokens; ${cache.entries} entries, ${cache.onHost} on the host`,
+    "cache-text": `Hits: ${whole(totals.cacheHits)} of ${whole(totals.requests)} requests, ${whole(totals.cachedTokens)} of ${whole(promptTokens)} prompt tokens. Entries: ${cache.entries}, with ${cache.onHost} on the host.`,
   };
   for (const [id, text] of Object.entries(texts)) if (byId(id).textContent !== text) byId(id).textContent = text;
   byId("pool").value = heldTokens / model.kvTokens;

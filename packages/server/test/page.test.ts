@@ -41,7 +41,7 @@ test.runIf(executablePath)("it chats, shows the engine, keeps text as text and a
     expect.stringMatching(/, [1-9]\d+ cached/),
   ]);
 
-  await textOf("#cache-text").toEqual([expect.stringMatching(/^1 hits? in 2 requests/)]);
+  await textOf("#cache-text").toEqual([expect.stringMatching(/^Hits: 1 of 2 requests/)]);
   await textOf(".slices span").toHaveLength(2);
   expect(await page.locator("#turns img, #turns b").count()).toBe(0);
   expect([[...origins], errors]).toEqual([[url], []]);
