@@ -13,7 +13,7 @@ import { Runner, type Task } from "../packages/qwen/src/engine/runner.ts";
 import { startEngine } from "../packages/qwen/src/engine/start.ts";
 import { GREEDY } from "../packages/qwen/src/graph/step.ts";
 import { openModel } from "../packages/qwen/src/source/open.ts";
-import { cacheScenario } from "../packages/qwen/test/support/cache-scenario.ts";
+import { cacheScenario, spillScenario } from "../packages/qwen/test/support/cache-scenario.ts";
 import { randomModel, VOCABULARY } from "../packages/qwen/test/support/random-model.ts";
 
 async function checks(name: string, pattern: string, products?: string): Promise<void> {
@@ -48,14 +48,20 @@ async function contract(device: string): Promise<void> {
 
 async function cache(device: string): Promise<void> {
   const model = await randomModel();
-  const pools = { device, kvTokens: 512, maxSequences: 4 };
-  const warm = await startEngine(model, { ...pools, snapshotMemory: 300_000, hostSnapshotMemory: 900_000 });
-  const cold = await startEngine(model, { ...pools, prefixCache: false });
-  const { difference, hits } = await cacheScenario(warm, cold, 100);
-  const report = `${hits} hits, ${warm.activity().cache.onHost} snapshots on the host: log-probabilities differ by ${difference.toPrecision(2)} at most`;
-  if (hits > 0 && difference < 2e-2) console.log(report);
-  else fail(report);
-  await Promise.all([warm.close(), cold.close()]);
+  const scenarios = [
+    { name: "related requests", run: cacheScenario, kvTokens: 512, snapshotMemory: 600_000 },
+    { name: "snapshots on the host", run: spillScenario, kvTokens: 1024, snapshotMemory: 150_000 },
+  ];
+  for (const { name, run, ...sizes } of scenarios) {
+    const pools = { ...sizes, device, maxSequences: 4, hostSnapshotMemory: 900_000 };
+    const warm = await startEngine(model, pools);
+    const cold = await startEngine(model, { ...pools, prefixCache: false });
+    const { difference, hits } = await run(warm, cold, 100);
+    const report = `${name}: ${hits} hits, log-probabilities differ by ${difference.toPrecision(2)} at most`;
+    if (hits >= 3 && difference < 2e-2) console.log(report);
+    else fail(report);
+    await Promise.all([warm.close(), cold.close()]);
+  }
 }
 
 /** The pools hold whatever they held: the time of a step does not depend on their values. */

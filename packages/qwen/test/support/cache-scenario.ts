@@ -23,6 +23,19 @@ export function differenceOf(answer, other) {
   );
 }
 
+/** Three long prompts, then each again: with one snapshot on the device, two of the hits come from the host. */
+export async function spillScenario(engine, cold) {
+  const prompts = [0, 1, 2].map((seed) => ({ prompt: randomPrompt(300, seed) }));
+  let [difference, hits] = [0, 0];
+  for (const asked of prompts) await respond(engine, asked);
+  for (const asked of prompts) {
+    const answer = await respond(engine, asked);
+    hits += Number(answer[0].cachedTokens > 0);
+    difference = Math.max(difference, differenceOf(answer, await respond(cold, asked)));
+  }
+  return { difference, hits };
+}
+
 /** Four clients send prompts that branch off earlier prompts and answers. Each is then run on `cold`. */
 export async function cacheScenario(engine, cold, requests) {
   const next = seededIntegers(7);
