@@ -1,4 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
+import { eventStream } from "../src/http/event-stream.ts";
 import { startServer } from "../src/index.ts";
 import { clientOf, FakeModel, serveFake } from "./fake-model.ts";
 
@@ -102,6 +103,18 @@ test("a token is sent without waiting for the next, and closing the server cance
   await server.close();
   await expect(chunks.next()).rejects.toThrow();
   await untilRunning(model, 0);
+});
+
+test("a silent stream gets comments, until it is cancelled", async () => {
+  vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+  const silent = { next: () => new Promise(() => {}) };
+  const reader = eventStream(silent, new AbortController().signal, { named: false }).body.getReader();
+  const first = reader.read();
+  await vi.advanceTimersByTimeAsync(10_000);
+  expect(String((await first).value)).toMatch(/^:.*\n\n$/);
+  await reader.cancel();
+  expect(vi.getTimerCount()).toBe(0);
+  vi.useRealTimers();
 });
 
 test("32 streams at once each get all their own tokens", async () => {

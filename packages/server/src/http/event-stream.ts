@@ -12,10 +12,12 @@ export interface StreamStyle {
 export function eventStream(chunks: AsyncIterator<object, void>, signal: AbortSignal, style: StreamStyle): Response {
   const frame = (chunk: object): string =>
     `${style.named ? `event: ${Reflect.get(chunk, "type")}\n` : ""}data: ${JSON.stringify(chunk)}\n\n`;
+  let keepAlive: NodeJS.Timeout | undefined;
   const body = new ReadableStream<Uint8Array>({
+    cancel: (): void => clearInterval(keepAlive),
     async pull(controller): Promise<void> {
       const send = (text: string): void => controller.enqueue(Buffer.from(text));
-      const keepAlive = setInterval(() => signal.aborted || send(": waiting\n\n"), KEEP_ALIVE_MS);
+      keepAlive = setInterval(() => send(": waiting\n\n"), KEEP_ALIVE_MS);
       try {
         const { done, value } = await chunks.next();
         if (!done) return send(frame(value));
