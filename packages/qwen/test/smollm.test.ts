@@ -1,11 +1,11 @@
 // Real weights. The first run downloads 270 MB into the Hugging Face cache.
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
+import { ChatTemplate } from "../src/chat/template.ts";
 import { loadModel, pullModel } from "../src/index.ts";
 import { readReference } from "../src/qualify/reference.ts";
 import { standardRequests } from "../src/qualify/workload.ts";
 import { openModel } from "../src/source/open.ts";
-import { ChatTemplate } from "../src/text/chat.ts";
 import { Tokenizer } from "../src/text/tokenizer.ts";
 import { answerLogits } from "./support/logits.ts";
 import { gather } from "./support/models.ts";
@@ -28,7 +28,8 @@ test.each(["safetensors", "gguf"])("the tokenizer and template from %s give Tran
   const tokenizer = new Tokenizer(vocabulary);
   const template = new ChatTemplate(chatTemplate, tokenizer);
   for (const { text, tokens } of texts) expect(await tokenizer.encode(text), text).toEqual(tokens);
-  for (const { messages, prompt } of chats) expect(await tokenizer.encode(template.render(messages))).toEqual(prompt);
+  for (const { messages, prompt } of chats)
+    expect(await tokenizer.encode(template.render({ messages }).text)).toEqual(prompt);
 });
 
 test("the reference saved from Transformers holds today's requests of a qualification", async () => {
