@@ -22,7 +22,8 @@ if(GGML_CUDA AND NOT CMAKE_CUDA_ARCHITECTURES)
 endif()
 add_subdirectory(${GGML_SOURCE} ggml)
 if(TARGET ggml-cpu)
-  target_compile_options(ggml-cpu PRIVATE ${LUCE_CPU_FLAGS})
+  # GCC 12 gives hundreds of false warnings in its own AVX-512 headers, which would bury the build's progress.
+  target_compile_options(ggml-cpu PRIVATE ${LUCE_CPU_FLAGS} -w)
 endif()
 
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
