@@ -10,7 +10,6 @@ import {
   gatedDelta,
   pagedAttention,
   type Store,
-  type StoredTensor,
   type Tensor,
   type TensorSpec,
 } from "@luce/ggml";
@@ -106,17 +105,17 @@ export class Pools implements AsyncDisposable {
   /** Queues a copy of a slot's recurrent and convolution state, in all layers. */
   copyState(from: number, to: number): Promise<void> {
     const { tensors } = this.#store;
-    const { slots } = this.size;
-    const pool = (name: string, slot: number): StoredTensor =>
-      tensors[`host ${name}`] && slot >= slots ? tensors[`host ${name}`]! : tensors[name]!;
-    const index = (slot: number): number => (this.size.hostSlots && slot >= slots ? slot - slots : slot);
+    const { slots, hostSlots } = this.size;
+    const placeOf = (slot: number): { prefix: string; index: number } =>
+      hostSlots && slot >= slots ? { prefix: "host ", index: slot - slots } : { prefix: "", index: slot };
+    const [source, target] = [placeOf(from), placeOf(to)];
     const names = Object.keys(tensors).filter((name) => /^(history|state)/.test(name));
     return this.#device.copy(
       names.map((name) => ({
-        from: pool(name, from),
-        fromIndex: index(from),
-        to: pool(name, to),
-        toIndex: index(to),
+        from: tensors[source.prefix + name]!,
+        fromIndex: source.index,
+        to: tensors[target.prefix + name]!,
+        toIndex: target.index,
         count: 1,
       })),
     );

@@ -1,6 +1,6 @@
 /**
- * The unused ones of `size` numbers from `first`. The most recently freed come out first, and then the lowest never used, so a
- * pool is touched only as far as its busiest moment needs, and a CPU commits no memory for the rest.
+ * The unused ones of `size` numbers from `first`. The most recently freed come out first, and then the lowest never
+ * used, so a pool is touched only as far as its busiest moment needs, and a CPU commits no memory for the rest.
  */
 export class FreeList {
   readonly size: number;

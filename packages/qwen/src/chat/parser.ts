@@ -33,8 +33,6 @@ export type CallReader = (scanner: Scanner, call: CallWriter) => Reading<"none" 
 /** Text whose white space is held back until more text shows that it is not at an end. */
 class Prose {
   held = "";
-  /** Whether white space before the first word is dropped. */
-  trimsStart = false;
   begun = false;
   readonly #emit: (text: string) => void;
 
@@ -46,8 +44,7 @@ class Prose {
     return !this.begun || this.held.includes("\n");
   }
 
-  readonly write = (piece: string): void => {
-    const text = this.trimsStart && !this.begun ? piece.trimStart() : piece;
+  readonly write = (text: string): void => {
     const words = text.trimEnd();
     if (words) this.#emit(this.held + words);
     this.begun ||= words !== "";
@@ -106,7 +103,7 @@ export class AnswerParser {
   *#readReasoning(): Reading {
     const scanner = this.#scanner;
     const prose = new Prose(this.#writer("reasoning"));
-    prose.trimsStart = true;
+    yield* scanner.space();
     const ends = this.#shape.tools.length > 0 ? ["</think>", "<tool_call>"] : ["</think>"];
     while ((yield* scanner.until(ends, prose.write)) === "<tool_call>") {
       scanner.record();
@@ -155,7 +152,6 @@ export class AnswerParser {
       }
       this.done = this.#shape.singleCall;
       if (this.done) return;
-      prose.trimsStart = true;
       prose.held = yield* scanner.space();
       if (!prose.begun || scanner.exhausted) prose.held = "";
     }

@@ -41,10 +41,9 @@ export class Prefixes {
   leave(generation: Generation): void {
     const { id, computed, marks } = generation;
     this.#prompts.delete(generation);
+    if (computed < LEAST_GAIN || markNear(generation, computed) !== computed) return;
     const tokens = generation.computedTokens();
-    if (tokens && computed >= LEAST_GAIN && markNear(generation, computed) === computed) {
-      this.#cache.store(id, tokens, marks);
-    }
+    if (tokens) this.#cache.store(id, tokens, marks);
   }
 
   /** Tells the planner what is shared and cached. It admits at most `admissions`, so only that many are looked up. */

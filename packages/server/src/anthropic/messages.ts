@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { type Block, type BlockEvent, inBlocks, type Model } from "@luce/qwen";
 import { anthropicError } from "../http/errors.ts";
-import { drain, eventStream } from "../http/event-stream.ts";
+import { eventStream } from "../http/event-stream.ts";
 import { readBody } from "../http/fields.ts";
 import { startOne } from "../together.ts";
 import { chatRequestOf, countBody, messagesBody } from "./request.ts";
@@ -97,7 +97,7 @@ export async function messages(model: Model, request: Request): Promise<Response
 
   if (body.stream)
     return eventStream(chunks(), request.signal, { named: true, failure: (error) => anthropicError(error).body });
-  await drain(chunks());
+  await Array.fromAsync(chunks());
   return Response.json(message);
 }
 

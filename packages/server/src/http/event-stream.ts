@@ -41,8 +41,3 @@ export function eventStream(chunks: AsyncIterator<object, void>, signal: AbortSi
     },
   });
 }
-
-/** For a reply that is not streamed, but is put together by the same events. */
-export async function drain(chunks: AsyncIterable<object>): Promise<void> {
-  for await (const _chunk of chunks);
-}

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { inBlocks, type Model, type Usage } from "@luce/qwen";
 import { openAiError } from "../http/errors.ts";
-import { drain, eventStream } from "../http/event-stream.ts";
+import { eventStream } from "../http/event-stream.ts";
 import { readBody } from "../http/fields.ts";
 import { startOne } from "../together.ts";
 import { itemStyle } from "./items.ts";
@@ -88,6 +88,6 @@ export async function responses(model: Model, request: Request): Promise<Respons
   }
 
   if (body.stream) return eventStream(chunks(), request.signal, { named: true, failure });
-  await drain(chunks());
+  await Array.fromAsync(chunks());
   return Response.json(response);
 }
