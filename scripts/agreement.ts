@@ -34,8 +34,7 @@ async function fromServer(url: string, forced?: readonly number[]): Promise<Top[
 }
 
 async function fromLuce(model: string, forced: readonly number[]): Promise<Top[]> {
-  const runner = await Runner.open((await openModel(model)).description, { kvTokens: 1024, maxSequences: 1 });
-  await using _device = runner.device;
+  await using runner = await Runner.open((await openModel(model)).description, { kvTokens: 1024, maxSequences: 1 });
   const options = { stepSize: 512, forced: [forced], onStep: () => {} };
   const [answer] = await answerAll(runner, [{ prompt, answerLength: POSITIONS }], options);
   return answer!.map(([, ...top]) => top);

@@ -2,8 +2,12 @@
 //   probe checks DEVICE [PATTERN [fp8]]   each operation at small, ragged and edge shapes
 //   probe contract DEVICE                 the engine's contract on a random hybrid
 //   probe cache DEVICE                    hits of the prefix cache against cold runs, on the same
-//   probe steps MODEL OPTIONS STEP...     whole steps: d32@1000 is 32 decodes at position 1000, p4096@0 a prompt.
-//                                         A trailing ! adds the time of each operation. OPTIONS are the engine's, as JSON.
+//   probe drafts DEVICE                   logits after injected drafts against plain steps, and the draft head's
+//   probe stages DEVICE LIST...           tokens on each list of two devices against those on one
+//   probe steps MODEL OPTIONS STEP...     whole steps: d32@1000 is 32 decodes at position 1000, p4096@0 a prompt, and
+//                                         v3@1000 three drafts with their check. A trailing ! adds the time of each
+//                                         operation. OPTIONS are the engine's, as JSON.
+import { isDeepStrictEqual } from "node:util";
 import { runChecks, smallChecks } from "../packages/ggml/src/checks.ts";
 import { type DeviceOptions, openDevice } from "../packages/ggml/src/index.ts";
 import { engineContract } from "../packages/planner/src/contract.ts";
@@ -11,10 +15,12 @@ import { openExecutor } from "../packages/qwen/src/engine/executor.ts";
 import { profileStep } from "../packages/qwen/src/engine/profile.ts";
 import { Runner, type Task } from "../packages/qwen/src/engine/runner.ts";
 import { startEngine } from "../packages/qwen/src/engine/start.ts";
-import { GREEDY } from "../packages/qwen/src/graph/step.ts";
+import { GREEDY } from "../packages/qwen/src/graph/work.ts";
 import { openModel } from "../packages/qwen/src/source/open.ts";
-import { cacheScenario, spillScenario } from "../packages/qwen/test/support/cache-scenario.ts";
-import { randomModel, VOCABULARY } from "../packages/qwen/test/support/random-model.ts";
+import { cacheScenario, randomPrompt, spillScenario } from "../packages/qwen/test/support/cache-scenario.ts";
+import { draftScenario, headScenario, largestDifference } from "../packages/qwen/test/support/draft-scenario.ts";
+import { answerTogether, meanDifference, mixedRequests, tokensOf } from "../packages/qwen/test/support/mixed-load.ts";
+import { inF32, randomModel, VOCABULARY } from "../packages/qwen/test/support/random-model.ts";
 
 async function checks(name: string, pattern: string, products?: string): Promise<void> {
   await using device = await openDevice({ device: name, products: products as DeviceOptions["products"] });
@@ -64,6 +70,42 @@ async function cache(device: string): Promise<void> {
   }
 }
 
+async function drafts(device: string): Promise<void> {
+  const options = { speculation: true, kvTokens: 1024, maxSequences: 2 };
+  for (const experts of [false, true]) {
+    const model = await randomModel(experts ? "Q8_0" : "F32", true, { experts, head: true });
+    await using runner = await Runner.open(model, { ...options, device });
+    await using cpu = await Runner.open(inF32(model), { ...options, device: "cpu" });
+    const later = Math.max(await draftScenario(runner, 3), await draftScenario(runner, 7));
+    const [got, wanted] = await Promise.all([runner, cpu].map((one) => headScenario(one, randomPrompt(90, 1), [])));
+    const head = Math.max(
+      ...got!.map((logits: Float32Array, pass: number) => largestDifference(logits, wanted![pass])),
+    );
+    const report = `experts ${experts}: drafts move logits by ${later.toPrecision(2)}; the head is ${head.toPrecision(2)} from the CPU's`;
+    if (later < 2e-2 && head < 2e-2) console.log(report);
+    else fail(report);
+  }
+}
+
+async function stages(device: string, ...lists: string[]): Promise<void> {
+  const layers = ["delta", "attention", "delta", "attention"];
+  const model = await randomModel("F32", true, { head: true, layers });
+  const answer = async (options: object) => {
+    const engine = await startEngine(model, { kvTokens: 1024, maxSequences: 8, ...options });
+    return answerTogether(engine, mixedRequests()).finally(() => engine.close());
+  };
+  const alone = await answer({ device, speculation: false });
+  for (const list of lists) {
+    for (const pipeline of [true, false]) {
+      const answers = await answer({ device: list, split: [2, 2], pipeline });
+      const equal = isDeepStrictEqual(tokensOf(answers), tokensOf(alone));
+      const report = `${list}, pipeline ${pipeline}: tokens equal ${equal}, mean difference ${meanDifference(answers, alone).toPrecision(2)}`;
+      if (equal) console.log(report);
+      else fail(report);
+    }
+  }
+}
+
 /** The pools hold whatever they held: the time of a step does not depend on their values. */
 async function stepMilliseconds(runner: Runner, tasks: readonly Task[], repeats: number): Promise<number> {
   await runner.step(tasks);
@@ -74,13 +116,37 @@ async function stepMilliseconds(runner: Runner, tasks: readonly Task[], repeats:
   return elapsed / repeats;
 }
 
+/** As when serving, the host waits for the drafts and then for their check. Each check replays all drafts of the last. */
+async function draftCycle(runner: Runner, count: number, from: number): Promise<string> {
+  const repeats = 30;
+  const samples = new Array(count).fill(GREEDY);
+  const spent = { drafts: 0, check: 0 };
+  await runner.step([{ id: 0, from: from - 1, tokens: [300], sample: GREEDY }]);
+  for (let turn = 0; turn < repeats; turn++) {
+    const replay = { first: (turn % 2) * count, count };
+    const drafts = { tokens: samples.map((_, at) => 301 + at + turn), row: count - replay.first, samples };
+    const start = performance.now();
+    if (runner.info.drafts.includes("head")) await runner.draft([{ id: 0, from, token: 300, samples, replay }]);
+    const drafted = performance.now();
+    await runner.step([{ id: 0, from, tokens: [300], sample: GREEDY, drafts, replay }]);
+    spent.drafts += (drafted - start) / repeats;
+    spent.check += (performance.now() - drafted) / repeats;
+  }
+  runner.ledger.release(0);
+  return `${(spent.drafts + spent.check).toFixed(2)} ms: ${spent.drafts.toFixed(2)} to draft, ${spent.check.toFixed(2)} to check`;
+}
+
 async function steps(path: string, options: string, ...specs: string[]): Promise<void> {
   const { description } = await openModel(path);
-  const runner = await Runner.open(description, JSON.parse(options));
-  await using _device = runner.device;
-  console.log(`loaded after ${(performance.now() / 1000).toFixed(1)} s`);
+  await using runner = await Runner.open(description, JSON.parse(options));
+  const arenas = await Promise.all(runner.stages.map(async ({ device }) => (await device.memory()).arena));
+  console.log(`loaded after ${(performance.now() / 1000).toFixed(1)} s: ${JSON.stringify({ ...runner.info, arenas })}`);
   for (const spec of specs) {
     const [count, position] = spec.match(/\d+/g)!.map(Number) as [number, number];
+    if (spec.startsWith("v")) {
+      console.log(`${spec}: ${await draftCycle(runner, count, position)}`);
+      continue;
+    }
     const decode = spec.startsWith("d");
     const tokens = (id: number): number[] => Array.from({ length: decode ? 1 : count }, (_, row) => 300 + row + id);
     const tasks = Array.from({ length: decode ? count : 1 }, (_, id) => ({
@@ -111,5 +177,7 @@ const [command = "", first = "auto", second = "", ...rest] = process.argv.slice(
 if (command === "checks") await checks(first, second, rest[0]);
 else if (command === "contract") await contract(first);
 else if (command === "cache") await cache(first);
+else if (command === "drafts") await drafts(first);
+else if (command === "stages") await stages(first, second, ...rest);
 else if (command === "steps") await steps(first, second, ...rest);
-else fail("give checks, contract, cache or steps");
+else fail("give checks, contract, cache, drafts, stages or steps");

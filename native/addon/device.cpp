@@ -12,11 +12,6 @@
 namespace luce {
 namespace {
 
-template <class Function>
-Function * extension(ggml_backend_dev_t device, const char * name) {
-  return reinterpret_cast<Function *>(ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(device), name));
-}
-
 // Null, or a list that ends with null.
 ggml_backend_buffer_type_t * extra_buffer_types(ggml_backend_dev_t device) {
   const auto list = extension<ggml_backend_buffer_type_t *(ggml_backend_dev_t)>(device, "ggml_backend_dev_get_extra_bufts");
@@ -43,16 +38,7 @@ ggml_tensor bytes_of(const ggml_tensor * whole, size_t offset, size_t size) {
 }  // namespace
 
 Device::Device(const std::string & name, int threads, const std::string & kernel_library)
-    : handle(ggml_backend_dev_by_name(name.c_str())) {
-  if (handle) backend.reset(ggml_backend_dev_init(handle, nullptr));
-  if (!backend) throw std::runtime_error("device " + name + " did not start");
-  if (const auto create = extension<decltype(ggml_threadpool_new)>(handle, "ggml_threadpool_new")) {
-    ggml_threadpool_params params = ggml_threadpool_params_default(threads);
-    threadpool.reset(create(&params), extension<decltype(ggml_threadpool_free)>(handle, "ggml_threadpool_free"));
-    extension<decltype(ggml_backend_cpu_set_threadpool)>(handle, "ggml_backend_cpu_set_threadpool")(backend.get(),
-                                                                                                   threadpool.get());
-    extension<void(ggml_backend_t, int)>(handle, "ggml_backend_set_n_threads")(backend.get(), threads);
-  }
+    : handle(ggml_backend_dev_by_name(name.c_str())), backend(handle, threads), threads(threads) {
   if (kernel_library.empty()) return;
   void * library = dlopen(kernel_library.c_str(), RTLD_NOW | RTLD_LOCAL);
   void * open = library ? dlsym(library, "luce_open_kernels") : nullptr;
@@ -72,7 +58,7 @@ ggml_backend_buffer_type_t Device::host_memory() const {
 }
 
 ggml_backend_buffer_type_t Device::place(const TensorSpec & spec) const {
-  if (spec.layout == Layout::host) return host_memory();
+  if (spec.layout == Layout::host || spec.layout == Layout::mapped) return host_memory();
   if (spec.layout == Layout::reordered) {
     for (ggml_backend_buffer_type_t * type = extra_buffer_types(handle); type && *type; type++) {
       const ggml_context_ptr context = context_for(3);
@@ -100,6 +86,10 @@ void Device::allocate(int id, const std::vector<TensorSpec> & specs) {
       throw std::runtime_error("out of memory: no room for " + std::to_string(mebibytes) + " MiB of tensors");
     }
   }
+  // ggml falls back to ordinary memory, which a GPU's kernels can't reach.
+  for (const TensorSpec & spec : specs)
+    if (spec.layout == Layout::mapped && ggml_backend_buffer_get_type(made[spec.id]->buffer) != host_memory())
+      throw std::runtime_error("out of memory: the host has too little that can be page-locked");
   for (const TensorSpec & spec : specs) {
     store.ids.push_back(spec.id);
     if (spec.layout == Layout::packed) packed.insert(spec.id);
@@ -110,25 +100,26 @@ void Device::allocate(int id, const std::vector<TensorSpec> & specs) {
 
 void Device::write(int id, const uint8_t * bytes, size_t size) {
   ggml_tensor * tensor = tensors.at(id);
-  if (size != ggml_nbytes(tensor)) throw std::runtime_error("the data is not the size of the tensor");
+  if (size > ggml_nbytes(tensor)) throw std::runtime_error("the data is larger than the tensor");
   ggml_backend_synchronize(backend.get());
   ggml_backend_tensor_set(tensor, bytes, 0, size);
   if (packed.count(id)) kernels->pack(tensor);
 }
 
-Bytes Device::read(int id) {
+void Device::read(int id, uint8_t * bytes, size_t size) {
   const ggml_tensor * tensor = tensors.at(id);
-  Bytes bytes(ggml_nbytes(tensor));
+  if (size > ggml_nbytes(tensor)) throw std::runtime_error("a read reaches outside its tensor");
   ggml_backend_synchronize(backend.get());
-  ggml_backend_tensor_get(tensor, bytes.data(), 0, bytes.size());
-  return bytes;
+  ggml_backend_tensor_get(tensor, bytes, 0, size);
 }
 
 void Device::copy(const Copy & copy) {
   ggml_tensor from = bytes_of(tensors.at(copy.from), copy.from_offset, copy.size);
   ggml_tensor to = bytes_of(tensors.at(copy.to), copy.to_offset, copy.size);
   const bool from_host = ggml_backend_buffer_is_host(from.buffer), to_host = ggml_backend_buffer_is_host(to.buffer);
-  if (from_host && to_host) {
+  if (packed.count(copy.to)) {
+    kernels->pack_from_host(from.data, tensors.at(copy.to), copy.to_offset, copy.size);
+  } else if (from_host && to_host) {
     ggml_backend_synchronize(backend.get());
     std::memcpy(to.data, from.data, copy.size);
   } else if (from_host) ggml_backend_tensor_set_async(backend.get(), &to, from.data, 0, copy.size);
@@ -138,7 +129,7 @@ void Device::copy(const Copy & copy) {
 
 void Device::release(int id) {
   const auto program = programs.find(id);
-  if (program == programs.end() || program->second.capture) ggml_backend_synchronize(backend.get());
+  if (program == programs.end() || !program->second.captures.empty()) ggml_backend_synchronize(backend.get());
   programs.erase(id);
   if (const auto store = stores.extract(id))
     for (const int tensor : store.mapped().ids) tensors.erase(tensor), packed.erase(tensor);

@@ -4,8 +4,8 @@
 #include <mutex>
 #include <unordered_set>
 
+#include "addon/host-experts.h"
 #include "addon/program.h"
-#include "ggml-cpu.h"
 
 namespace luce {
 
@@ -15,8 +15,8 @@ using Result = std::vector<Bytes>;
 using Completion = std::function<Result()>;
 
 // `reordered`: any layout that the back end likes for products. `packed`: that of Luce's GPU kernels.
-// `host`: plain, in the host's memory, page-locked where the device has such.
-enum class Layout { plain, reordered, packed, host };
+// `host`: plain, in the host's memory, page-locked where the device has such. `mapped`: there too, and kernels reach it.
+enum class Layout { plain, reordered, packed, host, mapped };
 
 struct TensorSpec {
   int id;
@@ -45,8 +45,9 @@ class Device {
   ~Device();
 
   void allocate(int store, const std::vector<TensorSpec> & specs);
+  // Both start at the tensor's first byte.
   void write(int tensor, const uint8_t * bytes, size_t size);
-  Bytes read(int tensor);
+  void read(int tensor, uint8_t * bytes, size_t size);
   // Queued behind earlier runs, and ahead of later ones.
   void copy(const Copy & copy);
   void define(int program, std::vector<double> code, bool replayed);
@@ -69,12 +70,16 @@ class Device {
   ggml_backend_buffer_type_t host_memory() const;
   void prepare(Program & program);
   void compute(ggml_cgraph * graph, int first, int end);
-  void walk(ggml_cgraph * graph, const int32_t * extents);
+  void walk(ggml_cgraph * graph, int first, int end, const int32_t * extents);
+  void serve(const ggml_tensor * node, const int32_t * extents);
+  void run_parts(const Program & program, const int32_t * extents);
+  void capture_parts(Program & program, const int32_t * extents);
   Bytes walk_timed(const Program & program, const int32_t * extents);
   std::shared_ptr<ggml_backend_buffer> borrow_staging(size_t size);
 
-  ggml_backend_ptr backend;
-  std::shared_ptr<ggml_threadpool> threadpool;
+  Backend backend;
+  int threads;
+  std::unique_ptr<HostExperts> host_experts;  // made when first needed
   // All programs share one arena. When it grows it moves, and its epoch tells them to take new addresses.
   ggml_gallocr_ptr arena;
   uint64_t arena_epoch = 1;

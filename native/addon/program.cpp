@@ -5,6 +5,7 @@
 
 #include "addon/guard.h"
 #include "cpu/kernels.h"
+#include "ops/experts.h"
 
 namespace luce {
 namespace {
@@ -100,6 +101,7 @@ const struct {
     {"cumulativeSum", unary<ggml_cumsum>},
     {"rank", [](Node & n) { return ggml_argsort(n.c, n.s[0], GGML_SORT_ORDER_DESC); }},
     {"mulMat", mul_mat},
+    {"mulMatId", [](Node & n) { return ggml_mul_mat_id(n.c, n.s[0], n.s[1], n.s[2]); }},
     {"rope", rope},
     {"ssmConv", binary<ggml_ssm_conv>},
     {"deltaNet", [](Node & n) { return ggml_gated_delta_net(n.c, n.s[0], n.s[1], n.s[2], n.s[3], n.s[4], n.s[5], 1); }},
@@ -112,6 +114,11 @@ const struct {
     {"fewRows", custom<Op::few_rows, cpu::few_rows>},
     {"halve", custom<Op::halve>},
     {"product", custom<Op::product>},
+    {"route", custom<Op::route>},
+    {"expertProduct", custom<Op::expert_product>},
+    {"combineExperts", custom<Op::combine_experts>},
+    {"askHost", custom<Op::ask_host>},
+    {"fetchExperts", custom<Op::fetch_experts>},
     {"scratch", custom<Op::scratch>},
 };
 
@@ -126,7 +133,7 @@ std::vector<std::string> operation_names() {
 }
 
 void Program::build(const TensorsById & tensors) {
-  capture.reset();
+  captures.clear();
   arena_epoch = 0;
   nodes.clear(), inputs.clear(), outputs.clear(), calls.clear();
   const size_t most = code.size() / least_words_per_node + 1;
@@ -154,6 +161,10 @@ void Program::build(const TensorsById & tensors) {
       ggml_build_forward_expand(graph, tensor);
     }
   });
+  cuts = {0};
+  for (int i = 0; i < graph->n_nodes; i++)
+    if (waits_for_host(graph->nodes[i])) cuts.push_back(i);
+  cuts.push_back(graph->n_nodes);
 }
 
 }  // namespace luce

@@ -27,7 +27,9 @@ struct Program {
   ggml_cgraph * graph = nullptr;
   std::vector<ggml_tensor *> nodes, inputs, outputs;
   std::deque<Call> calls;
-  std::unique_ptr<Capture> capture;
+  // Part i is the graph's nodes from cuts[i] to cuts[i + 1]. Between two parts, the host computes experts.
+  std::vector<int> cuts;
+  std::vector<std::unique_ptr<Capture>> captures;  // none, or one for each part
   uint64_t arena_epoch = 0;  // the arena that its addresses are in; 0 before it has any
 
   // Makes the ggml graph afresh, with no addresses.

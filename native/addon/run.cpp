@@ -36,7 +36,7 @@ size_t Device::arena_bytes() const { return arena ? ggml_gallocr_get_buffer_size
 void Device::prepare(Program & program) {
   if (program.arena_epoch == arena_epoch) return;
   const Range range(kernels.get(), "graph build");
-  if (program.capture) ggml_backend_synchronize(backend.get());
+  if (!program.captures.empty()) ggml_backend_synchronize(backend.get());
   program.build(tensors);
   for (int i = 0; i < program.graph->n_nodes; i++) {
     const ggml_tensor * node = program.graph->nodes[i];
@@ -67,15 +67,45 @@ void Device::compute(ggml_cgraph * graph, int first, int end) {
 }
 
 // Hands each run of stock nodes to ggml, and launches Luce's kernels between them.
-void Device::walk(ggml_cgraph * graph, const int32_t * extents) {
-  int first = 0;
-  for (int i = 0; kernels && i < graph->n_nodes; i++) {
+void Device::walk(ggml_cgraph * graph, int first, int end, const int32_t * extents) {
+  for (int i = first; kernels && i < end; i++) {
     if (graph->nodes[i]->op != GGML_OP_CUSTOM) continue;
     compute(graph, first, i);
     kernels->launch(graph->nodes[i], extents);
     first = i + 1;
   }
-  compute(graph, first, graph->n_nodes);
+  compute(graph, first, end);
+}
+
+void Device::serve(const ggml_tensor * node, const int32_t * extents) {
+  const Range range(kernels.get(), "host experts");
+  if (!host_experts) host_experts = std::make_unique<HostExperts>(threads);
+  host_experts->answer(node, extents[int(call_of(node).params[0])], [&] { ggml_backend_synchronize(backend.get()); });
+}
+
+void Device::run_parts(const Program & program, const int32_t * extents) {
+  const std::vector<int> & cuts = program.cuts;
+  try {
+    for (size_t part = 0; part + 1 < cuts.size(); part++) {
+      if (part > 0) serve(program.graph->nodes[cuts[part]], extents);
+      if (program.captures.empty()) walk(program.graph, cuts[part], cuts[part + 1], extents);
+      else program.captures[part]->replay();
+    }
+  } catch (...) {
+    // A question that was left unanswered must not pass for the next step's.
+    ggml_backend_synchronize(backend.get());
+    for (size_t part = 1; part + 1 < cuts.size(); part++) ggml_set_zero(program.graph->nodes[cuts[part]]->src[4]);
+    throw;
+  }
+}
+
+void Device::capture_parts(Program & program, const int32_t * extents) {
+  std::vector<std::unique_ptr<Capture>> captures;
+  for (size_t part = 0; part + 1 < program.cuts.size() && kernels->begin_capture(); part++) {
+    walk(program.graph, program.cuts[part], program.cuts[part + 1], extents);
+    captures.push_back(kernels->end_capture());
+  }
+  program.captures = std::move(captures);
 }
 
 Bytes Device::walk_timed(const Program & program, const int32_t * extents) {
@@ -85,8 +115,8 @@ Bytes Device::walk_timed(const Program & program, const int32_t * extents) {
   for (ggml_tensor * node : program.nodes) {
     const auto start = std::chrono::steady_clock::now();
     if (next < program.graph->n_nodes && program.graph->nodes[next] == node) {
-      if (kernels && node->op == GGML_OP_CUSTOM) kernels->launch(node, extents);
-      else compute(program.graph, next, next + 1);
+      if (waits_for_host(node)) serve(node, extents);
+      walk(program.graph, next, next + 1, extents);
       next++;
     }
     if (kernels) {
@@ -144,8 +174,7 @@ Completion Device::run(const Step & step) {
   {
     const Range range(kernels.get(), "compute");
     if (step.timed) times = walk_timed(program, step.extents.data());
-    else if (program.capture) program.capture->replay();
-    else walk(program.graph, step.extents.data());
+    else run_parts(program, step.extents.data());
   }
   const uint8_t * outputs = cursor;
   for (size_t i = 0; i < program.outputs.size(); cursor += output_sizes[i++])
@@ -156,10 +185,7 @@ Completion Device::run(const Step & step) {
   else ggml_backend_synchronize(backend.get());
 
   // The direct run above has grown ggml's scratch pool, which can't allocate during a capture.
-  if (program.replayed && !program.capture && kernels->begin_capture()) {
-    walk(program.graph, step.extents.data());
-    program.capture = kernels->end_capture();
-  }
+  if (program.replayed && program.captures.empty()) capture_parts(program, step.extents.data());
 
   return [this, staging, done, outputs, output_sizes, times] {
     if (done) ggml_backend_event_synchronize(done.get());

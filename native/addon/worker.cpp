@@ -96,7 +96,7 @@ class Worker : public Napi::ObjectWrap<Worker> {
     submit(info, [id = integer(info[1]), specs](Channel & c) { return c.device->allocate(id, specs), done(); });
   }
 
-  // The caller keeps the bytes alive until the job settles.
+  // Here and for `read`, the caller keeps the bytes alive until the job settles.
   void write(const Napi::CallbackInfo & info) {
     auto array = info[2].As<Napi::Uint8Array>();
     submit(info, [id = integer(info[1]), bytes = array.Data(), size = array.ByteLength()](Channel & c) {
@@ -105,7 +105,10 @@ class Worker : public Napi::ObjectWrap<Worker> {
   }
 
   void read(const Napi::CallbackInfo & info) {
-    submit(info, [id = integer(info[1])](Channel & c) { return done({c.device->read(id)}); });
+    auto array = info[2].As<Napi::Uint8Array>();
+    submit(info, [id = integer(info[1]), bytes = array.Data(), size = array.ByteLength()](Channel & c) {
+      return c.device->read(id, bytes, size), done();
+    });
   }
 
   void copy(const Napi::CallbackInfo & info) {

@@ -78,6 +78,21 @@ void prompt(const GatedDelta & op, const Segment & segment, int head, Token & to
   }
 }
 
+// `own` is the state wherever no slot holds it: zeros at first, and later that after a draft.
+void decode_row(const GatedDelta & op, const Segment & segment, int head, Token & token, float * own) {
+  const float * from = segment.read_slot == no_slot ? own : op.state(segment.read_slot, head);
+  float * stored = segment.write_slot == no_slot ? own : op.state(segment.write_slot, head);
+  for (int t = -segment.replays; t <= segment.drafts; t++) {
+    if (t < 0) token.read(op.journalled(), segment.replay_row + segment.replays + t, head);
+    else token.read(op, segment.row + t, head);
+    float * to = t <= 0 ? stored : own;
+    // A replay's output is overwritten by the row's own.
+    decode(token, op.size, from, to, op.out.at(segment.row + std::max(t, 0), head));
+    from = to;
+  }
+  if (head == 0) op.keep_drafts(segment, 0, 1);
+}
+
 }  // namespace
 
 void gated_delta(ggml_tensor * node, int thread, int threads, void *) {
@@ -86,15 +101,9 @@ void gated_delta(ggml_tensor * node, int thread, int threads, void *) {
   Token token;
   for (int task = thread; task < op.table.segments() * op.heads; task += threads) {
     const Segment segment = op.table.segment(task / op.heads);
-    const int head = task % op.heads;
-    const auto state = [&](int slot) { return slot == no_slot ? own.data() : op.state(slot, head); };
+    if (segment.is_draft()) continue;
     if (segment.read_slot == no_slot) std::fill(own.begin(), own.end(), 0.f);
-    if (segment.length > 1) {
-      prompt(op, segment, head, token, own.data());
-    } else {
-      token.read(op, segment.row, head);
-      decode(token, op.size, state(segment.read_slot), state(segment.write_slot), op.out.at(segment.row, head));
-    }
+    (segment.length > 1 ? prompt : decode_row)(op, segment, task % op.heads, token, own.data());
   }
 }
 

@@ -1,5 +1,5 @@
-// Causal conv. A thread has four channels. One item for each segment does all that touches the pool: the first three
-// rows, and the stores. The other items do a run of rows from a piece.
+// Causal conv. A thread has four channels. One item for each segment does all that touches the pool: a decode row with
+// its drafts, or a prompt's first three rows and its stores. The other items do a run of rows from a piece.
 #include "gpu/gpu.h"
 
 namespace luce::gpu {
@@ -20,10 +20,33 @@ struct Taps {
   }
 };
 
+LUCE_DEVICE void decode_row(const CausalConv & op, const Segment & segment, int channel) {
+  const Taps taps = as<Taps>(op.weight + 4 * channel);
+  float4 last[conv_history], x = as<float4>(op.x.at(segment.row) + channel);
+#pragma unroll
+  for (int age = 0; age < conv_history; age++) {
+    const int replayed = segment.replays + age - conv_history;
+    if (replayed >= 0) last[age] = as<float4>(op.journal.at(segment.replay_row + replayed) + channel);
+    else last[age] = segment.read_slot == no_slot ? float4{} : as<float4>(op.history(segment.read_slot, replayed + conv_history) + channel);
+  }
+  for (int t = 0; t <= segment.drafts; t++) {
+    const float4 next = as<float4>(op.x.at(segment.row + min(t + 1, segment.drafts)) + channel);
+    as<float4>(op.out.at(segment.row + t) + channel) = taps.apply(last[0], last[1], last[2], x);
+    last[0] = last[1], last[1] = last[2], last[2] = x;
+    if (t > 0) as<float4>(op.journal.at(segment.draft_row + t - 1) + channel) = x;
+#pragma unroll
+    for (int age = 0; age < conv_history; age++)
+      if (t == 0 && segment.write_slot != no_slot) as<float4>(op.history(segment.write_slot, age) + channel) = last[age];
+    x = next;
+  }
+}
+
 LUCE_DEVICE void start_of_segment(const CausalConv & op, const Segment & segment, int channel) {
+  if (segment.is_draft()) return;
   prefetch(op.weight + 4 * channel);
   for (int i = 0; i < conv_history && segment.read_slot != no_slot; i++) prefetch(op.history(segment.read_slot, i) + channel);
   await_inputs();
+  if (segment.length == 1) return decode_row(op, segment, channel);
   const Taps taps = as<Taps>(op.weight + 4 * channel);
   float4 x[2 * conv_history];
 #pragma unroll
@@ -44,7 +67,6 @@ LUCE_DEVICE void start_of_segment(const CausalConv & op, const Segment & segment
           t > 0 ? as<float4>(op.x.at(segment.row + t) + channel) : t == 0 ? x[3] : t == -1 ? x[2] : x[1];
     }
   };
-  if (segment.length == 1) store(segment.write_slot, 1);
   for (int p = segment.first_piece; p < segment.first_piece + segment.pieces; p++) {
     const Piece piece = op.table.piece(p);
     store(piece.write_slot, piece.row + piece.length - segment.row);

@@ -20,6 +20,11 @@ void Gpu::launch(const ggml_tensor * node, const int32_t * extents) {
     case Op::sample: return sample(*this, Sample(node), rows());
     case Op::halve: return halve(*this, node, rows());
     case Op::product: return product(*this, node, rows());
+    case Op::route: return route(*this, node, extents[extent]);
+    case Op::expert_product: return expert_product(*this, node, extents[extent]);
+    case Op::combine_experts: return combine_experts(*this, node, extents[extent]);
+    case Op::ask_host: return ask_host(*this, node, extents[extent]);
+    case Op::fetch_experts: return fetch_experts(*this, node, extents[extent]);
     case Op::scratch: return;
     case Op::few_rows: throw std::runtime_error("fewRows is for the CPU");
   }

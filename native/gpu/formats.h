@@ -248,7 +248,7 @@ struct PackedMatrix {
 
   PackedMatrix() = default;
   explicit PackedMatrix(const ggml_tensor * t)
-      : data(data_of<char>(t)), type(t->type), units(t->ne[1] / unit_rows), steps(t->ne[0] / step_columns) {}
+      : data(data_of<char>(t)), type(t->type), units(ggml_nrows(t) / unit_rows), steps(t->ne[0] / step_columns) {}
 
   int unit_bytes() const { return unit_rows * ggml_row_size(type, step_columns); }
   LUCE_SHARED int tiles() const { return ceil_div(units, tile_units); }

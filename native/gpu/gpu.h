@@ -39,6 +39,7 @@ struct Gpu : Kernels {
 
   void launch(const ggml_tensor * node, const int32_t * extents) final;
   void pack(ggml_tensor * matrix) final;
+  void pack_from_host(const void * from, ggml_tensor * stack, size_t offset, size_t size) final;
 
   virtual void multiply(const Gemm & gemm) = 0;
   // A matrix in ggml's own layout to F16.
@@ -76,5 +77,10 @@ void edit_logits(Gpu & gpu, const EditLogits & op, int rows);
 void sample(Gpu & gpu, const Sample & op, int rows);
 void halve(Gpu & gpu, const ggml_tensor * node, int rows);
 void product(Gpu & gpu, const ggml_tensor * node, int rows);
+void route(Gpu & gpu, const ggml_tensor * node, int rows);
+void expert_product(Gpu & gpu, const ggml_tensor * node, int rows);
+void combine_experts(Gpu & gpu, const ggml_tensor * node, int rows);
+void ask_host(Gpu & gpu, const ggml_tensor * node, int rows);
+void fetch_experts(Gpu & gpu, const ggml_tensor * node, int rows);
 
 }  // namespace luce::gpu

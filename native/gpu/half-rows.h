@@ -8,6 +8,12 @@ namespace luce::gpu {
 // past 1.6e7 times the row's scale, and values near zero are right to 8e-6.
 constexpr float half_result_scale = 256;
 
+LUCE_DEVICE float4 four_floats(const uint16_t * from, float scale) {
+  const uint2 pairs = as<uint2>(from);
+  const float2 a = __half22float2(unpacked(pairs.x)), b = __half22float2(unpacked(pairs.y));
+  return {scale * a.x, scale * a.y, scale * b.x, scale * b.y};
+}
+
 // The input of a product: rows of `width` F16 values, each followed by the power of two that restores its size.
 struct HalfRows {
   static constexpr int padding = 64;

@@ -5,7 +5,8 @@ namespace luce::gpu {
 namespace {
 
 // Sources: x and gate as [size, heads, rows], and the norm's weight. Parameters: extent, mode, epsilon.
-// With `half_swiglu`, x is a product's F16 result, whose rows are the gate and then x, and `gate` is that product's input.
+// With `half_swiglu`, x is a product's F16 result, whose rows are the gate and then x, and `gate` is that product's input,
+// of which each row gave `repeats` rows of x. The extent counts the input's.
 struct Halve {
   enum Mode { plain, norm, swiglu, sigmoid_gate, gated_norm, half_swiglu };
   Floats x, gate;
@@ -14,13 +15,8 @@ struct Halve {
   int size;
   float epsilon;
   HalfRows first_input;
+  int repeats;
 };
-
-LUCE_DEVICE float4 four_floats(const uint16_t * from, float scale) {
-  const uint2 pairs = as<uint2>(from);
-  const float2 a = __half22float2(unpacked(pairs.x)), b = __half22float2(unpacked(pairs.y));
-  return {scale * a.x, scale * a.y, scale * b.x, scale * b.y};
-}
 
 // Quads that a thread reads before it uses any, to hide the latency.
 template <Halve::Mode mode>
@@ -34,7 +30,7 @@ LUCE_DEVICE float write_row(const Halve & op, float factor) {
   constexpr int at_once = quads_at_once<mode>;
   const int row = blockIdx.x, stride = 4 * blockDim.x, width = op.out.width;
   const uint16_t * both = reinterpret_cast<const uint16_t *>(op.x.data) + int64_t(row) * 2 * width;
-  const float half_scale = mode == Halve::half_swiglu ? half_result_scale * op.first_input.scale(row) : 1;
+  const float half_scale = mode == Halve::half_swiglu ? half_result_scale * op.first_input.scale(row / op.repeats) : 1;
   float largest = 0;
   for (int first = 4 * threadIdx.x; first < width; first += at_once * stride) {
     float4 x[at_once], gate[at_once], weight[at_once];
@@ -101,9 +97,11 @@ __global__ void __launch_bounds__(1024) halve_rows(Halve op) {
 
 void halve(Gpu & gpu, const ggml_tensor * node, int rows) {
   const double * params = call_of(node).params;
+  const ggml_tensor * first_input = params[1] == Halve::half_swiglu ? node->src[1] : node;
   const Halve op{Floats::heads(node->src[0]), Floats::heads(node->src[1]), data_of<float>(node->src[2]),
                  HalfRows(node),              int(node->src[0]->ne[0]),    float(params[2]),
-                 HalfRows(params[1] == Halve::half_swiglu ? node->src[1] : node)};
+                 HalfRows(first_input),       int(node->ne[1] / first_input->ne[1])};
+  rows *= op.repeats;
   void (*const kernels[])(Halve) = {halve_rows<Halve::plain>, halve_rows<Halve::norm>, halve_rows<Halve::swiglu>,
                                     halve_rows<Halve::sigmoid_gate>, halve_rows<Halve::gated_norm>, halve_rows<Halve::half_swiglu>};
   // Few rows are bound by latency, so each is read all at once. Many are bound by bandwidth, and want small blocks.

@@ -22,6 +22,8 @@ struct Kernels {
   virtual ~Kernels() = default;
   // Rewrites a quantised matrix, in place, in the order that the product kernels read.
   virtual void pack(ggml_tensor * matrix) = 0;
+  // Queues the same for whole experts in the host's page-locked memory, into `size` bytes of a stack of them.
+  virtual void pack_from_host(const void * from, ggml_tensor * stack, size_t offset, size_t size) = 0;
   // A node's first parameter indexes `extents`, the counts of rows and the like that are in use; −1 means all.
   virtual void launch(const ggml_tensor * node, const int32_t * extents) = 0;
 

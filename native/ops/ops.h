@@ -11,7 +11,8 @@
 namespace luce {
 
 enum class Op {
-  attention_prepare, paged_attention, causal_conv, gated_delta, edit_logits, sample, halve, product, scratch, few_rows
+  attention_prepare, paged_attention, causal_conv, gated_delta, edit_logits, sample, halve, product, scratch, few_rows,
+  route, expert_product, combine_experts, ask_host, fetch_experts
 };
 
 // The userdata of a custom node.
@@ -97,11 +98,13 @@ struct CausalConv {
   float * pool;
   Floats x, out;
   const float * weight;  // [4, channels]
+  Floats journal;        // rows of x
   int channels;
 
   explicit CausalConv(const ggml_tensor * n)
       : table{data_of<int32_t>(n->src[0])}, pool(data_of<float>(n->src[1])), x(Floats::rows(n->src[2])),
-        out(Floats::rows(n)), weight(data_of<float>(n->src[3])), channels(n->ne[0]) {}
+        out(Floats::rows(n)), weight(data_of<float>(n->src[3])), journal(Floats::rows(n->src[4])),
+        channels(n->ne[0]) {}
   LUCE_SHARED float * history(int slot, int age) const { return pool + (int64_t(slot) * conv_history + age) * channels; }
 };
 
@@ -110,11 +113,11 @@ constexpr float delta_norm_epsilon = 1e-6f;
 // With unit q and k, g = a·softplus(alpha + dt) and β = σ(beta):
 //   S ← e^g·S;  u = β(v − Sᵀk);  S ← S + k·uᵀ;  out = Sᵀq / √size.
 // A row of qkv is all q heads, all k heads, then all v heads. Value head j reads key head j mod key_heads.
-// The pool is [key, value, heads, slots].
+// The pool is [key, value, heads, slots]. A row of the journal is qkv, alpha and beta.
 struct GatedDelta {
   Table table;
   float * pool;
-  Floats qkv, alpha, beta, out;
+  Floats qkv, alpha, beta, out, journal;
   const float *a, *dt;
   char * scratch;  // GPU only
   int size, heads, key_heads;
@@ -123,7 +126,7 @@ struct GatedDelta {
   explicit GatedDelta(const ggml_tensor * n)
       : table{data_of<int32_t>(n->src[0])}, pool(data_of<float>(n->src[1])), qkv(Floats::rows(n->src[2])),
         alpha(Floats::rows(n->src[3])), beta(Floats::rows(n->src[4])), out(Floats::heads(n)),
-        a(data_of<float>(n->src[5])), dt(data_of<float>(n->src[6])), scratch(data_of<char>(n->src[7])),
+        journal(Floats::rows(n->src[8])), a(data_of<float>(n->src[5])), dt(data_of<float>(n->src[6])), scratch(data_of<char>(n->src[7])),
         size(n->ne[0]), heads(n->ne[1]), key_heads((n->src[2]->ne[0] / size - heads) / 2),
         grouped(call_of(n).params[1]) {}
   LUCE_SHARED const float * q(int row, int head) const { return qkv.at(row) + head % key_heads * size; }
@@ -135,6 +138,23 @@ struct GatedDelta {
     return a[head] * (x > 20 ? x : log1pf(expf(x)));
   }
   LUCE_SHARED float strength(int row, int head) const { return 1 / (1 + expf(-beta.at(row)[head])); }
+  LUCE_SHARED int channels() const { return (2 * key_heads + heads) * size; }
+  // The same operation, on the rows of the journal.
+  LUCE_SHARED GatedDelta journalled() const {
+    GatedDelta op = *this;
+    op.qkv = op.alpha = op.beta = journal;
+    op.alpha.data += channels(), op.beta.data += channels() + heads;
+    return op;
+  }
+  // Copies every `stride`-th value of the segment's drafts to the journal.
+  LUCE_SHARED void keep_drafts(const Segment & segment, int first, int stride) const {
+    for (int draft = 0; draft < segment.drafts; draft++) {
+      const int row = segment.row + 1 + draft;
+      float * kept = journal.at(segment.draft_row + draft);
+      for (int i = first; i < channels(); i += stride) kept[i] = qkv.at(row)[i];
+      for (int i = first; i < heads; i += stride) kept[channels() + i] = alpha.at(row)[i], kept[channels() + heads + i] = beta.at(row)[i];
+    }
+  }
 };
 
 struct SampleSettings {

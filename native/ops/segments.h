@@ -15,6 +15,10 @@ constexpr int no_slot = -1;
 constexpr int piece_rows = 64;
 
 // Consecutive rows of one sequence. No segment reads a slot that another one writes.
+//
+// A decode row may be followed by drafts. For attention each is a segment of one row. A recurrence does them all with
+// the decode row: it stores the state after that row, and leaves the drafts' inputs in a journal. Those that were
+// accepted are replayed from there before the sequence's next row.
 struct Segment {
   int32_t row, length;
   int32_t position;    // of its first row in the sequence
@@ -22,6 +26,10 @@ struct Segment {
   int32_t read_slot;   // no_slot: state starts as zeros
   int32_t write_slot;
   int32_t first_piece, pieces;  // a segment of one row has no pieces, and first_piece numbers its first span
+  int32_t replay_row, replays;  // rows of the journal
+  int32_t draft_row, drafts;    // the same; a segment that is itself a draft has −1 drafts
+
+  LUCE_SHARED bool is_draft() const { return drafts < 0; }
 };
 
 // At most piece_rows rows of a segment. Pieces end wherever state is stored: at snapshots, and at the segment's end.
@@ -39,9 +47,9 @@ struct Table {
   LUCE_SHARED int span_keys() const { return words[4]; }
   LUCE_SHARED Segment segment(int index) const { return reinterpret_cast<const Segment *>(words + 8)[index]; }
   LUCE_SHARED Piece piece(int index) const {
-    return reinterpret_cast<const Piece *>(words + 8 + 8 * segments())[index];
+    return reinterpret_cast<const Piece *>(words + 8 + 12 * segments())[index];
   }
-  LUCE_SHARED const int32_t * row_segments() const { return words + 8 + 8 * segments() + 4 * pieces(); }
+  LUCE_SHARED const int32_t * row_segments() const { return words + 8 + 12 * segments() + 4 * pieces(); }
 
   struct Pages {
     const int32_t * numbers;

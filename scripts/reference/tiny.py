@@ -11,6 +11,7 @@ from unittest.mock import patch
 import torch
 
 from common import LLAMA_CPP, load_f32, node, rounded, save
+from mtp import draft_cases
 
 sys.path[:0] = [str(LLAMA_CPP), str(LLAMA_CPP / "gguf-py")]
 import gguf
@@ -64,9 +65,10 @@ def record_gguf(path):
     }
 
 
-for kind, pre, flags in [("hybrid", "qwen35", ["--no-mtp"]), ("qwen3", "qwen2", [])]:
+for kind, pre, flags in [("hybrid", "qwen35", ["--no-mtp"]), ("moe", "qwen35", []), ("qwen3", "qwen2", [])]:
     with tempfile.TemporaryDirectory() as scratch:
         folder, path = Path(scratch, f"tiny-{kind}"), Path(scratch, "tiny.gguf")
         node(WRITE_MODEL, kind, folder)
         convert(folder, path, pre, flags)
-        save(f"tiny-{kind}", {"cases": reference_cases(folder), "gguf": record_gguf(path)})
+        drafts = {"drafts": draft_cases(folder)} if kind == "moe" else {}
+        save(f"tiny-{kind}", {"cases": reference_cases(folder), "gguf": record_gguf(path), **drafts})

@@ -1,6 +1,7 @@
 // Just enough of a GPU's programming model to run Luce's kernels on the CPU, each thread as a fiber.
 #pragma once
 
+#include <atomic>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
@@ -52,6 +53,7 @@ inline bool __any_sync(unsigned, bool value) {
 }
 inline void __syncwarp() { exchange(0); }
 inline void __threadfence() {}
+inline void __threadfence_system() { std::atomic_thread_fence(std::memory_order_release); }
 
 inline unsigned atomicAdd(unsigned * at, unsigned amount) { return (*at += amount) - amount; }
 inline unsigned atomicInc(unsigned * at, unsigned last) {

@@ -25,17 +25,19 @@ const half = (data, at) => new DataView(data.buffer, data.byteOffset).getFloat16
 // Without a vision tower or an MTP block.
 test.each([
   ["qwen3.6-27b", 26_895_998_464],
+  ["qwen3.6-35b-a3b", 34_660_610_688],
   ["qwen3.5-0.8b", 752_393_024],
   ["qwen3-0.6b", 596_049_920],
   ["smollm2-135m", 134_515_008],
 ])("%s has %i parameters", (shape, parameters) => {
-  const tensors = listTensors(SHAPES[shape], QUANTS.BF16, false, new Random(1));
+  const tensors = listTensors(SHAPES[shape], QUANTS.BF16, {}, new Random(1));
   expect(sum(tensors.map(({ dimensions }) => product(dimensions)))).toBe(parameters);
   expect(sum(tensors.map(tensorBytes)) / parameters).toBeCloseTo(2, 2);
 });
 
 test.each([
   [{ quant: "Q4_K_M", mtp: true }, "F32 Q4_K Q6_K"],
+  [{ shape: "tiny-moe", mtp: true, skew: true }, "F32 Q4_K Q6_K"],
   [{ quant: "IQ4_XS" }, "F32 IQ4_XS Q6_K"],
   [{ quant: "Q8_0" }, "F32 Q8_0"],
   [{ quant: "BF16", outliers: true }, "BF16 F32"],

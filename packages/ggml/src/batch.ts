@@ -3,7 +3,9 @@ import type { Extent, Feed, Graph } from "./graph.ts";
 import {
   checkSegments,
   countPieces,
+  countTableSegments,
   encodeSegments,
+  isPrompt,
   pagesUsed,
   pieceRows,
   type Segment,
@@ -14,8 +16,9 @@ import type { Tensor } from "./tensor.ts";
 /** The most that one run of a batch holds. */
 export interface BatchSize {
   readonly rows: number;
+  /** Each draft counts as one too. */
   readonly segments: number;
-  /** Segments of more than one row, plus snapshots. Zero makes a batch for decoding only, with fewer kernels. */
+  /** Segments of more than one row and no drafts, plus snapshots. Zero makes a batch for decoding only, with fewer kernels. */
   readonly prompts: number;
   /** The lengths of all page tables together. */
   readonly pages: number;
@@ -38,7 +41,7 @@ export class Batch {
   /** @internal About how many spans the contexts of decode rows are cut into. */
   readonly spans: number;
   #spelledFor?: readonly Segment[];
-  readonly #limits: { pageSize: number; pages: number; slots: number };
+  readonly #limits: { pageSize: number; pages: number; slots: number; journalRows: number };
 
   constructor(graph: Graph, size: BatchSize) {
     ensureInteger("a batch's rows", size.rows, 1, 2 ** 16 - 1);
@@ -52,7 +55,7 @@ export class Batch {
     this.pieces = graph.extent(pieces);
     this.table = graph.input("I32", [tableWords({ ...size, pieces })]);
     this.spans = 2 * (graph.device.kernels?.multiprocessors ?? 1);
-    this.#limits = { pageSize: size.pageSize, pages: 2 ** 31, slots: 2 ** 31 };
+    this.#limits = { pageSize: size.pageSize, pages: 2 ** 31, slots: 2 ** 31, journalRows: 2 ** 31 };
   }
 
   /** A batch just large enough for these segments. */
@@ -60,8 +63,8 @@ export class Batch {
     const sum = (of: (segment: Segment) => number): number => segments.reduce((total, s) => total + of(s), 0);
     return new Batch(graph, {
       rows: sum(({ length }) => length),
-      segments: segments.length,
-      prompts: sum(({ length, snapshots = [] }) => (length > 1 ? 1 + snapshots.length : 0)),
+      segments: countTableSegments(segments),
+      prompts: sum((segment) => (isPrompt(segment) ? 1 + (segment.snapshots?.length ?? 0) : 0)),
       pages: sum((segment) => pagesUsed(segment, pageSize)),
       pageSize,
     });
@@ -85,7 +88,7 @@ export class Batch {
   }
 
   /** @internal Notes the size of a pool that an operation uses. */
-  limit(what: "pages" | "slots", count: number): void {
+  limit(what: "pages" | "slots" | "journalRows", count: number): void {
     this.#limits[what] = Math.min(this.#limits[what], count);
   }
 
@@ -95,7 +98,7 @@ export class Batch {
     const table = encodeSegments(segments, this.size.pageSize, this.spans);
     const counts = [
       [this.rows, segments.reduce((rows, { length }) => rows + length, 0)],
-      [this.segments, segments.length],
+      [this.segments, countTableSegments(segments)],
       [this.pieces, countPieces(segments)],
     ] as const;
     ensure(

@@ -61,6 +61,8 @@ export class Graph {
   readonly constants = new Map<Tensor, Float32Array | Int32Array>();
   /** @internal The bound that the values of an I32 input must stay under. */
   readonly indexLimits = new Map<Tensor, number>();
+  /** @internal The inputs through which kernels read an extent's count. */
+  readonly counters = new Map<Extent, Tensor>();
   readonly #used = new Map<StoredTensor, Tensor>();
 
   constructor(device: Device) {
@@ -102,6 +104,12 @@ export class Graph {
     ensure(this.extents[extent.index] === extent, () => "the extent belongs to another graph");
     ensure(extent.limit === rows, () => `the extent is for ${extent.limit} rows, but the tensor has ${rows}`);
     return extent.index;
+  }
+
+  /** @internal I32 [1]: the count that a run feeds, even in a replayed program. */
+  countOf(extent: Extent): Tensor {
+    if (!this.counters.has(extent)) this.counters.set(extent, this.input("I32", [1]));
+    return this.counters.get(extent)!;
   }
 
   /** @internal Memory for a kernel's own use. */

@@ -8,16 +8,18 @@ export {
   openDevice,
 } from "./device.ts";
 export { DeviceError, GraphError } from "./errors.ts";
+export { ExpertCache, type ExpertStacks } from "./expert-cache.ts";
 export { type CompileOptions, type Extent, type Feed, Graph, type Input } from "./graph.ts";
 export { Activation } from "./ops/activation.ts";
 export { type AttentionInputs, attentionPrepare, type KvPools, pagedAttention } from "./ops/attention.ts";
 export { LogitEditor, LogitEdits, type Penalties, type RowEdits } from "./ops/edit-logits.ts";
+export { type Experts, hasExpertKernels, type Mixture, mixtureOfExperts } from "./ops/experts.ts";
 export { type FeedForwardWeights, feedForward, type ProjectOptions, project } from "./ops/project.ts";
-export { causalConv, type DeltaInputs, gatedDelta } from "./ops/recurrent.ts";
+export { causalConv, type DeltaInputs, deltaJournalWidth, gatedDelta } from "./ops/recurrent.ts";
 export { type Choice, Sampler, type SampleSettings } from "./ops/sample.ts";
 export { type HeadShapes, hasKernels } from "./ops/support.ts";
 export type { OperationTime, Program } from "./program.ts";
-export type { Segment } from "./segments.ts";
+export type { JournalRows, Segment } from "./segments.ts";
 export type { Copy, Store, StoredTensor, TensorSpec } from "./store.ts";
 export type { Tensor } from "./tensor.ts";
 export { blockSize, byteSize, dequantize, quantize, type TensorType, tensorType, tensorTypeId } from "./types.ts";

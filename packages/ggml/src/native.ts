@@ -10,7 +10,7 @@ export interface NativeWorker {
   /** Seven numbers for each tensor: id, type, four sizes, layout. */
   allocate(job: number, store: number, specs: Float64Array): void;
   write(job: number, tensor: number, bytes: Uint8Array): void;
-  read(job: number, tensor: number): void;
+  read(job: number, tensor: number, bytes: Uint8Array): void;
   /** Five numbers for each copy: the two tensors, the offset into each, and the size, in bytes. */
   copy(job: number, copies: Float64Array): void;
   define(job: number, program: number, code: Float64Array, replayed: boolean): void;

@@ -94,9 +94,11 @@ export class Program implements AsyncDisposable {
   #start(feeds: readonly Feed[], timed: boolean): Promise<ArrayBuffer[]> {
     ensure(!this.#disposed, () => "the program is disposed");
     for (const stored of this.#stored) stored.ensureLive();
-    const { constants, indexLimits, extents, device } = this.#graph;
+    const { constants, indexLimits, extents, counters, device } = this.#graph;
 
     const fed = new Map(feeds.flatMap(({ data }) => data));
+    const used = new Map(feeds.flatMap(({ counts }) => counts));
+    for (const [extent, counter] of counters) fed.set(counter, Int32Array.of(used.get(extent) ?? extent.limit));
     const inputs = this.#inputs.map((input) => {
       const values = fed.get(input) ?? constants.get(input);
       ensure(values, () => `input ${input} was not fed`);
@@ -105,8 +107,9 @@ export class Program implements AsyncDisposable {
       ensure(wrong === undefined, () => `index ${wrong} is outside the ${limit} rows of its matrix`);
       return values;
     });
-    const used = new Map(this.#replayed ? [] : feeds.flatMap(({ counts }) => counts));
-    const counts = Int32Array.from(extents, (extent) => used.get(extent) ?? extent.limit);
+    const counts = Int32Array.from(extents, (extent) =>
+      this.#replayed ? extent.limit : (used.get(extent) ?? extent.limit),
+    );
     return device.channel.call((worker, job) => worker.run(job, this.#id, inputs, counts, timed));
   }
 

@@ -1,5 +1,11 @@
 import { ensure, ensureInteger } from "./errors.ts";
 
+/** Consecutive rows of the journals, in which recurrences keep the inputs of drafts. */
+export interface JournalRows {
+  readonly first: number;
+  readonly count: number;
+}
+
 /** Consecutive tokens of one sequence. The segments of a step take its rows in order. */
 export interface Segment {
   readonly length: number;
@@ -13,12 +19,30 @@ export interface Segment {
   readonly writeSlot?: number | undefined;
   /** The state after the first `offset` tokens also goes to `slot`. Offsets ascend, and are inside the segment. */
   readonly snapshots?: readonly { readonly offset: number; readonly slot: number }[];
+  /**
+   * Makes all tokens but the first drafts. The state that is written is then the one after the first token, and the
+   * drafts' inputs go to the journals' rows from this one on.
+   */
+  readonly draftRow?: number | undefined;
+  /** Accepted drafts that the state has yet to take in, before the first token. Not for a prompt's segment. */
+  readonly replay?: JournalRows | undefined;
+}
+
+/** Prompts go through the kernels in pieces. A decode row, with its drafts, goes a row at a time. */
+export function isPrompt({ length, draftRow }: Segment): boolean {
+  return length > 1 && draftRow === undefined;
+}
+
+/** In the kernels' table, each draft is a segment of its own. */
+export function countTableSegments(segments: readonly Segment[]): number {
+  return segments.reduce((sum, segment) => sum + (isPrompt(segment) ? 1 : segment.length), 0);
 }
 
 /** Rows of a prompt that the kernels take at once. */
 export const pieceRows = 64;
 const noSlot = -1;
 const headerWords = 8;
+const segmentWords = 12;
 const keyTile = 32;
 
 export interface Stretch {
@@ -29,8 +53,9 @@ export interface Stretch {
 }
 
 /** Cuts a segment wherever its state is stored. */
-export function stretchesOf({ length, writeSlot, snapshots = [] }: Segment): Stretch[] {
-  const ends = [...snapshots, { offset: length, slot: writeSlot }];
+export function stretchesOf({ length, writeSlot, draftRow, snapshots = [] }: Segment): Stretch[] {
+  const ends = [...snapshots, { offset: draftRow === undefined ? length : 1, slot: writeSlot }];
+  if (draftRow !== undefined && length > 1) ends.push({ offset: length, slot: undefined });
   return ends.map((end, index) => {
     const offset = ends[index - 1]?.offset ?? 0;
     ensureInteger("a snapshot's offset or a segment's length", end.offset, offset + 1, length);
@@ -40,7 +65,7 @@ export function stretchesOf({ length, writeSlot, snapshots = [] }: Segment): Str
 
 export function countPieces(segments: readonly Segment[]): number {
   return segments
-    .flatMap((segment) => (segment.length > 1 ? stretchesOf(segment) : []))
+    .flatMap((segment) => (isPrompt(segment) ? stretchesOf(segment) : []))
     .reduce((sum, { length }) => sum + Math.ceil(length / pieceRows), 0);
 }
 
@@ -52,6 +77,24 @@ export interface PoolLimits {
   readonly pageSize: number;
   readonly pages: number;
   readonly slots: number;
+  readonly journalRows: number;
+}
+
+/** A row of the journals belongs to one segment, which either reads or writes it. */
+function checkJournalRows(segments: readonly Segment[], limit: number): void {
+  const taken = new Set<number>();
+  for (const segment of segments) {
+    const { length, draftRow, replay } = segment;
+    ensure(!replay || !isPrompt(segment), () => "only a decode row can replay drafts");
+    const runs = [replay, draftRow === undefined ? undefined : { first: draftRow, count: length - 1 }];
+    for (const { first, count } of runs.filter((run) => run !== undefined)) {
+      ensureInteger("a count of the journals' rows", count, 0, limit);
+      ensureInteger("a row of the journals", first, 0, limit - count);
+      for (let row = first; row < first + count; taken.add(row++)) {
+        ensure(!taken.has(row), () => `row ${row} of the journals is used twice in one step`);
+      }
+    }
+  }
 }
 
 /** Kernels trust the table, so all that could send one outside a pool, or into a race, is refused here. */
@@ -82,14 +125,15 @@ export function checkSegments(segments: readonly Segment[], limits: PoolLimits):
       () => `slot ${readSlot} is read while another segment writes it`,
     );
   }
+  checkJournalRows(segments, limits.journalRows);
 }
 
 export function tableWords(size: { rows: number; segments: number; pieces: number; pages: number }): number {
-  return headerWords + 8 * size.segments + 4 * size.pieces + size.rows + size.pages;
+  return headerWords + segmentWords * size.segments + 4 * size.pieces + size.rows + size.pages;
 }
 
 /**
- * Writes the table that `native/ops/segments.h` reads. The contexts of the one-row segments are cut into at most
+ * Writes the table that `native/ops/segments.h` reads. The contexts of decode rows and drafts are cut into at most
  * `spans` spans, plus one for each of them.
  */
 export function encodeSegments(segments: readonly Segment[], pageSize: number, spans: number): Int32Array {
@@ -97,32 +141,42 @@ export function encodeSegments(segments: readonly Segment[], pageSize: number, s
   const rows = sum(({ length }) => length);
   const pieces = countPieces(segments);
   const pages = sum((segment) => pagesUsed(segment, pageSize));
-  const decodeKeys = sum(({ length, position }) => (length === 1 ? position + 1 : 0));
+  const count = countTableSegments(segments);
+  const decodeKeys = sum((segment) => (isPrompt(segment) ? 0 : segment.length * (segment.position + segment.length)));
   const spanKeys = keyTile * Math.max(1, Math.ceil(decodeKeys / spans / keyTile));
 
-  const table = new Int32Array(tableWords({ rows, segments: segments.length, pieces, pages }));
-  table.set([segments.length, pieces, rows, Math.log2(pageSize), spanKeys]);
-  const piecesAt = headerWords + 8 * segments.length;
+  const table = new Int32Array(tableWords({ rows, segments: count, pieces, pages }));
+  table.set([count, pieces, rows, Math.log2(pageSize), spanKeys]);
+  const piecesAt = headerWords + segmentWords * count;
   const rowsAt = piecesAt + 4 * pieces;
   const pagesAt = rowsAt + rows;
-  let [row, piece, page, span] = [0, 0, 0, 0];
-  segments.forEach((segment, index) => {
-    const { length, position, readSlot = noSlot, writeSlot = noSlot } = segment;
-    const firstPiece = piece;
-    for (const stretch of length > 1 ? stretchesOf(segment) : []) {
-      for (let done = 0; done < stretch.length; done += pieceRows) {
-        const left = stretch.length - done;
-        const slot = left <= pieceRows ? (stretch.writeSlot ?? noSlot) : noSlot;
-        table.set([row + stretch.offset + done, Math.min(left, pieceRows), index, slot], piecesAt + 4 * piece++);
+  let [index, row, piece, page, span] = [0, 0, 0, 0, 0];
+  const append = (length: number, ...words: number[]): void => {
+    table.set([row, length, ...words], headerWords + segmentWords * index);
+    table.fill(index++, rowsAt + row, rowsAt + row + length);
+    row += length;
+  };
+  for (const segment of segments) {
+    const { length, position, readSlot = noSlot, writeSlot = noSlot, draftRow = 0, replay } = segment;
+    if (isPrompt(segment)) {
+      const firstPiece = piece;
+      for (const stretch of stretchesOf(segment)) {
+        for (let done = 0; done < stretch.length; done += pieceRows) {
+          const left = stretch.length - done;
+          const slot = left <= pieceRows ? (stretch.writeSlot ?? noSlot) : noSlot;
+          table.set([row + stretch.offset + done, Math.min(left, pieceRows), index, slot], piecesAt + 4 * piece++);
+        }
+      }
+      append(length, position, page, readSlot, writeSlot, firstPiece, piece - firstPiece);
+    } else {
+      for (let offset = 0; offset < length; offset++) {
+        const journal = offset ? [0, 0, 0, -1] : [replay?.first ?? 0, replay?.count ?? 0, draftRow, length - 1];
+        append(1, position + offset, page, readSlot, writeSlot, span, 0, ...journal);
+        span += Math.ceil((position + offset + 1) / spanKeys);
       }
     }
-    const first = length > 1 ? firstPiece : span;
-    table.set([row, length, position, page, readSlot, writeSlot, first, piece - firstPiece], headerWords + 8 * index);
-    table.fill(index, rowsAt + row, rowsAt + row + length);
     const used = pagesUsed(segment, pageSize);
     for (let i = 0; i < used; i++) table[pagesAt + page++] = segment.pages[i]!;
-    if (length === 1) span += Math.ceil((position + 1) / spanKeys);
-    row += length;
-  });
+  }
   return table;
 }

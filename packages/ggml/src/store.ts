@@ -6,10 +6,13 @@ export interface TensorSpec {
   readonly type: TensorType;
   /** In ggml's order: the fastest dimension first. */
   readonly shape: readonly number[];
-  /** A matrix that only `project` reads. The device may then lay it out as its fastest kernels like. */
+  /** A matrix that only `project` reads, or experts for `mixtureOfExperts`.
+   * The device may then lay it out as its fastest kernels like. */
   readonly productOnly?: boolean;
   /** It lies in the host's memory, where `Device.copy` reaches it and graphs don't. */
   readonly onHost?: boolean;
+  /** @internal It lies in the host's memory, where the GPU's kernels for missing experts reach it. */
+  readonly mapped?: boolean;
 }
 
 /** `count` entries of the last axis. */
@@ -21,7 +24,7 @@ export interface Copy {
   readonly count: number;
 }
 
-const layouts = ["plain", "reordered", "packed", "host"] as const;
+const layouts = ["plain", "reordered", "packed", "host", "mapped"] as const;
 const packableTypes: ReadonlySet<TensorType> = new Set(["Q4_K", "Q5_K", "Q6_K", "IQ4_XS", "Q8_0"]);
 
 /** Whether the device keeps this matrix in the order of Luce's narrow kernel, which ggml can't read. */
@@ -31,8 +34,10 @@ export function isPacked(device: Device, { type, shape, productOnly = false }: T
 
 function layoutOn(device: Device, spec: TensorSpec): (typeof layouts)[number] {
   if (spec.onHost) return "host";
+  if (spec.mapped) return "mapped";
   if (!spec.productOnly) return "plain";
-  ensure(spec.shape.length === 2, () => `a matrix has 2 sizes, not ${spec.shape.length}`);
+  if (spec.shape.length === 3) return isPacked(device, spec) && spec.shape[1]! % 256 === 0 ? "packed" : "plain";
+  ensure(spec.shape.length === 2, () => `a matrix has 2 sizes, and a stack of them 3, not ${spec.shape.length}`);
   if (!device.kernels) return device.tiles(spec.type) ? "plain" : "reordered";
   return isPacked(device, spec) ? "packed" : "plain";
 }
@@ -76,7 +81,7 @@ export class StoredTensor {
   ensureReadable(): void {
     this.ensureLive();
     ensure(
-      ["plain", "host"].includes(this.layout),
+      ["plain", "host", "mapped"].includes(this.layout),
       () => `tensor ${this.#name} is productOnly, so it can't be read back`,
     );
   }
@@ -92,9 +97,26 @@ export class StoredTensor {
   }
 
   async read(): Promise<ArrayBuffer> {
+    const bytes = new Uint8Array(this.bytes);
+    await this.readStart(bytes);
+    return bytes.buffer;
+  }
+
+  /** Replaces the tensor's first bytes. Leave `data` alone until this resolves. */
+  async writeStart(data: ArrayBufferView): Promise<void> {
+    this.#ensureStart(data);
+    await this.device.channel.call((worker, job) => worker.write(job, this.id, asBytes(data)));
+  }
+
+  /** Fills `data` with the tensor's first bytes. Leave it alone until this resolves. */
+  async readStart(data: ArrayBufferView): Promise<void> {
+    this.#ensureStart(data);
+    await this.device.channel.call((worker, job) => worker.read(job, this.id, asBytes(data)));
+  }
+
+  #ensureStart({ byteLength }: ArrayBufferView): void {
     this.ensureReadable();
-    const [bytes] = await this.device.channel.call((worker, job) => worker.read(job, this.id));
-    return bytes!;
+    ensure(byteLength <= this.bytes, () => `tensor ${this.#name} has ${this.bytes} bytes, not ${byteLength}`);
   }
 }
 
@@ -104,7 +126,9 @@ export function encodeCopy(device: Device, { from, fromIndex, to, toIndex, count
   ensure(entry(from) === entry(to), () => `entries of ${entry(from)} can't be copied to entries of ${entry(to)}`);
   ensureInteger("the count of a copy", count, 1, 2 ** 31);
   for (const [tensor, index] of [[from, fromIndex] as const, [to, toIndex] as const]) {
-    tensor.ensureReadable();
+    // An expert is packed on its way to the device.
+    if (tensor === to && from.layout === "mapped" && to.layout === "packed") tensor.ensureLive();
+    else tensor.ensureReadable();
     ensure(tensor.device === device, () => "a copy's tensor is stored on another device");
     ensureInteger("the index of a copy", index, 0, tensor.shape.at(-1)! - count);
   }

@@ -17,6 +17,12 @@ export interface Node {
   readonly strides?: Four;
 }
 
+const readersOf: Readonly<Record<string, readonly string[]>> = {
+  reordered: ["mulMat"],
+  packed: ["product", "expertProduct"],
+  mapped: ["askHost", "fetchExperts", "combineExperts"],
+};
+
 function denseStrides(type: TensorType, shape: Four): Four {
   const row = byteSize(type, [shape[0]]);
   return [blockBytes(type), row, row * shape[1], row * shape[1] * shape[2]];
@@ -42,7 +48,7 @@ export class Tensor {
       ensure(!source || source.graph === graph, () => `${node.op}: ${source} belongs to another graph`);
       const layout = source?.node.stored?.layout ?? "plain";
       ensure(
-        layout === "plain" || node.op === "product" || (node.op === "mulMat" && layout === "reordered"),
+        layout === "plain" || readersOf[layout]?.includes(node.op),
         () => `${node.op}: ${source} is productOnly, so only project() reads it`,
       );
     }

@@ -14,6 +14,7 @@ const operations = [
   "causalConv",
   "gatedDelta",
   "project",
+  "mixtureOfExperts",
   "editLogits",
   "sample",
 ];
@@ -30,7 +31,10 @@ describe.each([...present, ...emulated])("small shapes on %s", (name) => {
     await using device = await openDevice({ device: name, threads: name === "emulator" ? 1 : 2 });
     const results = await expectToPass(device, smallChecks(device), new RegExp(`^${operation} `));
     if (!device.kernels) return;
-    const routes = operation === "project" ? ["Luce narrow", "Luce wide", "ggml"] : ["Luce"];
+    const routes = {
+      project: ["Luce narrow", "Luce wide", "ggml"],
+      mixtureOfExperts: ["Luce", "Luce, with the CPU", "Luce, fetched", "ggml"],
+    }[operation] ?? ["Luce"];
     expect(results.map(({ route }) => route)).toEqual(expect.arrayContaining(routes));
   });
 });
@@ -66,6 +70,7 @@ test.each(present)("a model's shapes on %s", async (name) => {
     attention: { heads: 3, kvHeads: 1, headSize: 64, kvType: "F16", normed: true, rope },
     delta: { keyHeads: 1, valueHeads: 3, headSize: 128 },
     products: [{ input: "swiglu", width: 512, matrices: [{ type: "Q4_K", height: 256 }], residual: true }],
+    mixtures: [{ width: 256, hidden: 256, experts: 4, picks: 2, types: { gate: "Q4_K", up: "Q4_K", down: "Q6_K" } }],
     vocabulary: 3000,
   });
   const results = await expectToPass(device, checks);

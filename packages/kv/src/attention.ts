@@ -7,6 +7,7 @@ import {
   causalConv,
   type DeltaInputs,
   type Device,
+  deltaJournalWidth,
   gatedDelta,
   pagedAttention,
   type Store,
@@ -30,15 +31,21 @@ export interface PoolSize {
   readonly slots: number;
   /** More slots, numbered after the others, in the host's memory. Only copies reach them. */
   readonly hostSlots?: number;
+  /** Rows of the journals, in which recurrent layers keep the inputs of drafts. */
+  readonly journalRows?: number;
 }
 
-function specsOf(layer: LayerMemory, { pages, pageSize, slots, hostSlots }: PoolSize): Record<string, TensorSpec> {
+function specsOf(
+  layer: LayerMemory,
+  { pages, pageSize, slots, hostSlots, journalRows }: PoolSize,
+): Record<string, TensorSpec> {
   const { headSize } = layer;
   if (layer.kind === "attention") {
     const spec = { type: layer.type, shape: [headSize, layer.kvHeads, pages * pageSize] };
     return { keys: spec, values: spec };
   }
-  const history = [(2 * layer.keyHeads + layer.valueHeads) * headSize, 3];
+  const channels = (2 * layer.keyHeads + layer.valueHeads) * headSize;
+  const history = [channels, 3];
   const state = [headSize, headSize, layer.valueHeads];
   const spec = (shape: number[], count: number, onHost: boolean): TensorSpec => ({
     type: "F32",
@@ -49,6 +56,10 @@ function specsOf(layer: LayerMemory, { pages, pageSize, slots, hostSlots }: Pool
     history: spec(history, slots, false),
     state: spec(state, slots, false),
     ...(hostSlots && { "host history": spec(history, hostSlots, true), "host state": spec(state, hostSlots, true) }),
+    ...(journalRows && {
+      "conv journal": spec([channels], journalRows, false),
+      "delta journal": spec([deltaJournalWidth(channels, layer.valueHeads)], journalRows, false),
+    }),
   };
 }
 
@@ -71,14 +82,14 @@ export class Pools implements AsyncDisposable {
     return new Pools(device, await device.allocate(Object.fromEntries(specs)), size);
   }
 
-  /** The bytes that one token of KV and one slot of state take, over all layers. */
-  static costs(layers: readonly LayerMemory[]): { token: number; slot: number } {
-    const total = (kind: LayerMemory["kind"]): number =>
+  /** The bytes that one token of KV, one slot of state and one row of the journals take, over all layers. */
+  static costs(layers: readonly LayerMemory[]): { token: number; slot: number; journalRow: number } {
+    const total = (kind: LayerMemory["kind"], journalRows = 0): number =>
       layers
         .filter((layer) => layer.kind === kind)
-        .flatMap((layer) => Object.values(specsOf(layer, { pages: 1, pageSize: 1, slots: 1 })))
+        .flatMap((layer) => Object.values(specsOf(layer, { pages: 1, pageSize: 1, slots: 1, journalRows })))
         .reduce((sum, { type, shape }) => sum + byteSize(type, shape), 0);
-    return { token: total("attention"), slot: total("delta") };
+    return { token: total("attention"), slot: total("delta"), journalRow: total("delta", 1) - total("delta") };
   }
 
   /** Stores the batch's keys and values in their pages, and attends over each sequence's own. */
@@ -89,8 +100,16 @@ export class Pools implements AsyncDisposable {
 
   /** Convolves `qkv` and applies the gated delta rule, each from the sequence's slot and back into it. */
   recur(batch: Batch, layer: number, inputs: DeltaInputs & { readonly convWeight: Tensor }): Tensor {
-    const qkv = causalConv(batch, this.#use(batch, "history", layer), inputs.qkv, inputs.convWeight);
-    return gatedDelta(batch, this.#use(batch, "state", layer), { ...inputs, qkv });
+    const journal = (name: string): Tensor | undefined =>
+      this.size.journalRows ? this.#use(batch, name, layer) : undefined;
+    const qkv = causalConv(
+      batch,
+      this.#use(batch, "history", layer),
+      inputs.qkv,
+      inputs.convWeight,
+      journal("conv journal"),
+    );
+    return gatedDelta(batch, this.#use(batch, "state", layer), { ...inputs, qkv, journal: journal("delta journal") });
   }
 
   /** Queues a copy of a page, in all layers. */

@@ -13,7 +13,10 @@ export interface PullOptions {
   signal?: AbortSignal;
 }
 
-export interface LoadOptions extends EngineOptions, PullOptions {}
+export interface LoadOptions extends EngineOptions, PullOptions {
+  /** A GGUF file with the model's MTP head, if the model's own file has none. */
+  mtp?: string;
+}
 
 export interface ModelInfo extends EngineInfo {
   readonly name: string;

@@ -20,10 +20,18 @@ export interface DeltaConfig {
   readonly convKernel: number;
 }
 
+export interface ExpertsConfig {
+  readonly count: number;
+  /** How many of them a token goes through, besides the shared one. */
+  readonly picks: number;
+  readonly sharedWidth: number;
+}
+
 export interface ModelConfig {
-  readonly architecture: "qwen35" | "qwen3" | "llama";
+  readonly architecture: "qwen35" | "qwen35moe" | "qwen3" | "llama";
   readonly vocabulary: number;
   readonly width: number;
+  /** Of each routed expert, in a mixture. */
   readonly ffnWidth: number;
   /** The longest context that the model was trained for, in tokens. */
   readonly contextLength: number;
@@ -33,6 +41,12 @@ export interface ModelConfig {
   readonly attention: AttentionConfig;
   /** Present when a layer is "delta". */
   readonly delta?: DeltaConfig;
+  /** Present when each FFN is a mixture of experts. */
+  readonly experts?: ExpertsConfig;
+}
+
+export function isHybrid(architecture: ModelConfig["architecture"]): boolean {
+  return architecture.startsWith("qwen35");
 }
 
 export interface Weight {
@@ -46,14 +60,17 @@ export interface Weight {
 /**
  * A model, whichever kind of file it came from. Weights have been checked against the config, and follow the
  * conventions of llama.cpp's GGUFs: its names, norms that include their 1, `ssm_a` as −exp(A_log), and value head j
- * reading key head j mod keyHeads. Three things are made uniform:
+ * reading key head j mod keyHeads. Four things are made uniform:
  * - The norm before the FFN is always `blk.N.ffn_norm.weight`.
  * - Q, K and V of an attention layer are always three weights.
- * - All that is not a matrix of a product or the embedding (norms, `ssm_conv1d`, `ssm_a`, `ssm_dt.bias`) is F32.
+ * - Experts are always three stacks.
+ * - All that is not a matrix of a product or the embedding (norms, routers, `ssm_conv1d`, `ssm_a`, `ssm_dt.bias`) is F32.
  *
  * `output.weight` is absent when it is tied, and the Q and K norms are absent from Llama's layout.
  */
 export interface ModelDescription {
   readonly config: ModelConfig;
   readonly weights: ReadonlyMap<string, Weight>;
+  /** The weights of the MTP head, named as the layer after the last. */
+  readonly draftHead?: ReadonlyMap<string, Weight> | undefined;
 }

@@ -10,7 +10,7 @@ import { Tokenizer } from "./text/tokenizer.ts";
  * A model that is already in the cache is used without asking the hub.
  */
 export async function loadModel(source: string, options: LoadOptions = {}): Promise<Model> {
-  const opened = await openModel(await locateModel(source, options, "cache first"));
+  const opened = await openModel(await locateModel(source, options, "cache first"), options);
   const tokenizer = new Tokenizer(opened.vocabulary);
   const engine = await startEngine(opened.description, {
     ...options,

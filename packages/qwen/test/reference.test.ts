@@ -6,7 +6,7 @@ import { gather, sha256 } from "./support/models.ts";
 import { expected, writeTinyGguf } from "./support/tiny-gguf.ts";
 import { writeTinyModel } from "./support/tiny-models.ts";
 
-describe.each(["hybrid", "qwen3"])("the tiny %s model", (kind) => {
+describe.each(["hybrid", "moe", "qwen3"])("the tiny %s model", (kind) => {
   const { cases, gguf } = expected(`tiny-${kind}`);
   const converted = async () => {
     const path = await writeTinyGguf(kind);

@@ -1,5 +1,5 @@
 export interface Shape {
-  architecture: "qwen35" | "qwen3" | "llama";
+  architecture: "qwen35" | "qwen35moe" | "qwen3" | "llama";
   layers: number;
   width: number;
   feedForward: number;
@@ -8,6 +8,8 @@ export interface Shape {
   headSize: number;
   /** Present in hybrids, where only every fourth layer is attention. */
   delta?: { keyHeads: number; valueHeads: number };
+  /** Present in a mixture, where `feedForward` is the width of each expert, and of the shared one. */
+  experts?: { count: number; picks: number };
   vocabulary: number;
   /** The id of `<|endoftext|>`; the other special tokens follow it. */
   firstSpecial: number;
@@ -43,6 +45,18 @@ export const SHAPES = {
     heads: 24,
     kvHeads: 4,
     delta: { keyHeads: 16, valueHeads: 48 },
+    tied: false,
+  },
+  "qwen3.6-35b-a3b": {
+    ...hybrid,
+    architecture: "qwen35moe",
+    layers: 40,
+    width: 2048,
+    feedForward: 512,
+    heads: 16,
+    kvHeads: 2,
+    delta: { keyHeads: 16, valueHeads: 32 },
+    experts: { count: 256, picks: 8 },
     tied: false,
   },
   "qwen3.5-0.8b": {
@@ -94,6 +108,20 @@ export const SHAPES = {
     heads: 12,
     kvHeads: 2,
     delta: { keyHeads: 2, valueHeads: 6 },
+    vocabulary: 4096,
+    firstSpecial: 4064,
+    tied: false,
+  },
+  "tiny-moe": {
+    ...hybrid,
+    architecture: "qwen35moe",
+    layers: 4,
+    width: 256,
+    feedForward: 256,
+    heads: 4,
+    kvHeads: 2,
+    delta: { keyHeads: 2, valueHeads: 4 },
+    experts: { count: 16, picks: 2 },
     vocabulary: 4096,
     firstSpecial: 4064,
     tied: false,

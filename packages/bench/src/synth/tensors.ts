@@ -19,7 +19,7 @@ export const QUANTS = {
 
 export interface Matrix {
   name: string;
-  dimensions: [columns: number, rows: number];
+  dimensions: [columns: number, rows: number, ...experts: number[]];
   type: BlockType;
   /** Blocks that replace the random ones, from the start of a row. */
   patches?: { row: number; data: Buffer }[];
@@ -38,7 +38,9 @@ export function rowBytes({ dimensions: [columns], type }: Matrix): number {
 }
 
 export function tensorBytes(tensor: Tensor): number {
-  return "type" in tensor ? rowBytes(tensor) * tensor.dimensions[1] : tensor.values.byteLength;
+  return "type" in tensor
+    ? tensor.dimensions.slice(1).reduce((a, b) => a * b, rowBytes(tensor))
+    : tensor.values.byteLength;
 }
 
 export function feedForwardNorm(shape: Shape): string {
@@ -51,8 +53,15 @@ function hasMoreBits(layer: number, layers: number): boolean {
   return layer < eighth || layer >= Math.floor((7 * layers) / 8) || (layer - eighth) % 3 === 2;
 }
 
-function matrix(name: string, columns: number, rows: number, type: BlockType): Matrix {
-  return { name: `${name}.weight`, dimensions: [columns, rows], type: columns % type.values ? type.fallback! : type };
+/** With `skew`, every fourth expert has a router row this many times as long. */
+const SKEW = 2;
+
+function matrix(name: string, columns: number, rows: number, type: BlockType, ...experts: number[]): Matrix {
+  return {
+    name: `${name}.weight`,
+    dimensions: [columns, rows, ...experts],
+    type: columns % type.values ? type.fallback! : type,
+  };
 }
 
 /**
@@ -68,8 +77,13 @@ function favouringWords(output: Matrix, shape: Shape, random: Random): Matrix {
 }
 
 /** Every tensor of the model, with the names and dimensions that llama.cpp's converter gives them. */
-export function listTensors(shape: Shape, { base, rich, head }: Mix, mtp: boolean, random: Random): Tensor[] {
-  const { width, headSize, feedForward, delta } = shape;
+export function listTensors(
+  shape: Shape,
+  { base, rich, head }: Mix,
+  { mtp = false, skew = false },
+  random: Random,
+): Tensor[] {
+  const { width, headSize, feedForward, delta, experts } = shape;
 
   function floats(name: string, dimensions: number[], mean: number, deviation: number): Floats {
     const count = dimensions.reduce((a, b) => a * b);
@@ -106,6 +120,24 @@ export function listTensors(shape: Shape, { base, rich, head }: Mix, mtp: boolea
     ];
   }
 
+  const feedForwardMatrices = (suffix: string, sensitive: BlockType, ...count: number[]): Tensor[] => [
+    matrix(`ffn_gate${suffix}`, width, feedForward, base, ...count),
+    matrix(`ffn_up${suffix}`, width, feedForward, base, ...count),
+    matrix(`ffn_down${suffix}`, feedForward, width, sensitive, ...count),
+  ];
+
+  function mixture(count: number, sensitive: BlockType): Tensor[] {
+    const router = floats("ffn_gate_inp.weight", [width, count], 0, WEIGHT_DEVIATION);
+    if (skew)
+      router.values = router.values.map((value, at) => (Math.floor(at / width) % 4 === 3 ? SKEW * value : value));
+    return [
+      router,
+      ...feedForwardMatrices("_exps", sensitive, count),
+      floats("ffn_gate_inp_shexp.weight", [width], 0, WEIGHT_DEVIATION),
+      ...feedForwardMatrices("_shexp", sensitive),
+    ];
+  }
+
   function block(layer: number): Tensor[] {
     const isMtp = layer === shape.layers;
     const sensitive = hasMoreBits(layer, shape.layers) ? rich : base;
@@ -114,9 +146,7 @@ export function listTensors(shape: Shape, { base, rich, head }: Mix, mtp: boolea
       norm("attn_norm"),
       norm(feedForwardNorm(shape)),
       ...(isRecurrent ? deltaNet(delta, sensitive) : attention(sensitive)),
-      matrix("ffn_gate", width, feedForward, base),
-      matrix("ffn_up", width, feedForward, base),
-      matrix("ffn_down", feedForward, width, sensitive),
+      ...(experts ? mixture(experts.count, sensitive) : feedForwardMatrices("", sensitive)),
     ];
     if (isMtp) {
       tensors.push(matrix("nextn.eh_proj", 2 * width, width, base));

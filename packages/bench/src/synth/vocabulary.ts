@@ -18,7 +18,7 @@ const SPECIAL_TOKENS = new Map([
   [25, "</think>"],
 ]);
 
-const SPLIT_PATTERNS = { qwen35: "qwen35", qwen3: "qwen2", llama: "smollm" };
+const SPLIT_PATTERNS = { qwen35: "qwen35", qwen35moe: "qwen35", qwen3: "qwen2", llama: "smollm" };
 
 const CHAT_TEMPLATE =
   "{% for turn in messages %}{{ '<|im_start|>' + turn.role + '\\n' + turn.content + '<|im_end|>\\n' }}{% endfor %}" +

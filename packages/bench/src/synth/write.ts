@@ -20,6 +20,8 @@ export interface SyntheticModelOptions {
   layers?: number;
   /** Plants activations past the range of F16. */
   outliers?: boolean;
+  /** Makes a quarter of the experts the favourites of their router. Mixtures only. */
+  skew?: boolean;
   /** The same options and seed give the same bytes. */
   seed?: number;
   signal?: AbortSignal;
@@ -29,11 +31,13 @@ export interface SyntheticModelOptions {
 export const syntheticShapes = Object.keys(SHAPES) as SyntheticModelOptions["shape"][];
 export const syntheticQuants = Object.keys(QUANTS) as SyntheticModelOptions["quant"][];
 
-function checkedShape({ shape: name, quant, layers, mtp }: SyntheticModelOptions): Shape {
+function checkedShape({ shape: name, quant, layers, mtp, skew, outliers }: SyntheticModelOptions): Shape {
   if (!syntheticShapes.includes(name)) throw new BenchError(`no shape "${name}"; use ${syntheticShapes.join(", ")}`);
   if (!syntheticQuants.includes(quant)) throw new BenchError(`no quant "${quant}"; use ${syntheticQuants.join(", ")}`);
   const shape: Shape = SHAPES[name];
   if (mtp && !shape.delta) throw new BenchError(`${name} has no MTP block; leave mtp out or use a hybrid shape`);
+  if (skew && !shape.experts) throw new BenchError(`${name} has no experts to skew`);
+  if (outliers && shape.experts) throw new BenchError(`outliers can be planted only in a dense shape, not in ${name}`);
   if (layers === undefined) return shape;
   // llama.cpp aborts on a hybrid that has no attention layer.
   const least = shape.delta ? ATTENTION_INTERVAL : 1;
@@ -44,7 +48,7 @@ function checkedShape({ shape: name, quant, layers, mtp }: SyntheticModelOptions
 }
 
 function architectureMetadata(shape: Shape, mtp: boolean): Metadata {
-  const { delta } = shape;
+  const { delta, experts } = shape;
   const keys: Metadata = {
     block_count: shape.layers + Number(mtp),
     context_length: shape.context,
@@ -65,6 +69,12 @@ function architectureMetadata(shape: Shape, mtp: boolean): Metadata {
       "ssm.time_step_rank": delta.valueHeads,
       "ssm.inner_size": delta.valueHeads * DELTA_HEAD_SIZE,
       full_attention_interval: ATTENTION_INTERVAL,
+    }),
+    ...(experts && {
+      expert_count: experts.count,
+      expert_used_count: experts.picks,
+      expert_feed_forward_length: shape.feedForward,
+      expert_shared_feed_forward_length: shape.feedForward,
     }),
     ...(mtp && { nextn_predict_layers: 1 }),
   };
@@ -103,7 +113,7 @@ function* fileWrites(header: Buffer, tensors: Tensor[], random: Random): Generat
 export async function writeSyntheticModel(options: SyntheticModelOptions): Promise<{ bytes: number }> {
   const { quant, path, mtp = false, seed = 1 } = options;
   const shape = checkedShape(options);
-  const tensors = listTensors(shape, QUANTS[quant], mtp, new Random("floats", seed));
+  const tensors = listTensors(shape, QUANTS[quant], options, new Random("floats", seed));
   if (options.outliers) plantOutliers(tensors, shape, new Random("outliers", seed));
   const metadata: Metadata = {
     "general.architecture": shape.architecture,

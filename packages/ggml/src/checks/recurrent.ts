@@ -1,5 +1,5 @@
-import { causalConv, gatedDelta } from "../ops/recurrent.ts";
-import type { Segment } from "../segments.ts";
+import { causalConv, deltaJournalWidth, gatedDelta } from "../ops/recurrent.ts";
+import type { JournalRows, Segment } from "../segments.ts";
 import type { Random } from "./random.ts";
 import type { Check } from "./run.ts";
 import { compareSteps, describeSizing, type Pool, type Sizing } from "./steps.ts";
@@ -11,6 +11,8 @@ export interface Run {
   readonly state?: "fresh" | "dropped" | "moved";
   /** The offsets at which state is stored too. */
   readonly snapshots?: readonly number[];
+  /** Makes all rows but the first drafts, of which the sequence's next segment replays this many. */
+  readonly accepted?: number;
 }
 
 export interface RecurrentCase extends Sizing {
@@ -31,14 +33,14 @@ export interface DeltaCase extends RecurrentCase, DeltaShape {
 }
 
 function describe(test: RecurrentCase): string {
-  const run = ({ length, state, snapshots }: Run): string =>
-    `${length}${state ? `(${state})` : ""}${snapshots ? `(snapshots ${snapshots.join(",")})` : ""}`;
+  const run = ({ length, state, snapshots, accepted }: Run): string =>
+    `${length}${state ? `(${state})` : ""}${accepted === undefined ? "" : `(${accepted} accepted)`}${snapshots ? `(snapshots ${snapshots.join(",")})` : ""}`;
   const steps = test.steps.map((step) => (step.length > 8 ? `${step.length} segments` : step.map(run).join(" ")));
   return `rows ${steps.join(" then ")}${describeSizing(test)}`;
 }
 
 /** Hands out scattered slots. Those that nothing has to read hold NaN, as slot 0 does. */
-function withSlots(test: RecurrentCase, slotShape: number[], comparedBy: number, random: Random) {
+function withSlots(test: RecurrentCase, slotShape: number[], comparedBy: number, journalWidth: number, random: Random) {
   const count = test.steps
     .flat()
     .reduce((sum, { state, snapshots = [] }) => sum + snapshots.length + Number(state === "moved"), 0);
@@ -53,16 +55,25 @@ function withSlots(test: RecurrentCase, slotShape: number[], comparedBy: number,
     const { state } = test.steps.find((step) => step[sequence])![sequence]!;
     if (state !== "fresh") data.set(random.floats(size, -0.5, 0.5), slot * size);
   }
-  const segmentOf = ({ length, state, snapshots = [] }: Run, sequence: number): Segment => {
+  const replays: (JournalRows | undefined)[] = [];
+  let journalRows = 1;
+  const segmentOf = ({ length, state, snapshots = [], accepted }: Run, sequence: number): Segment => {
+    const replay = replays[sequence];
+    const draftRow = accepted === undefined ? undefined : journalRows;
+    replays[sequence] = accepted ? { first: journalRows, count: accepted } : undefined;
+    if (accepted !== undefined) journalRows += length - 1;
     const readSlot = state === "fresh" ? undefined : current[sequence];
     if (state === "moved") current[sequence] = free.pop()!;
     const writeSlot = state === "dropped" ? undefined : current[sequence];
     const stored = snapshots.map((offset) => ({ offset, slot: free.pop()! }));
-    return { length, position: 0, pages: [0], readSlot, writeSlot, snapshots: stored };
+    return { length, position: 0, pages: [0], readSlot, writeSlot, snapshots: stored, draftRow, replay };
   };
+  const steps = test.steps.map((step) => step.map(segmentOf));
+  const unwritten = new Float32Array(journalWidth * journalRows).fill(Number.NaN);
+  const journal: Pool = { type: "F32", shape: [journalWidth, journalRows], data: unwritten, comparedBy: journalWidth };
   const state: Pool = { type: "F32", shape, data, comparedBy };
   const { spare, replayed } = test;
-  return { steps: test.steps.map((step) => step.map(segmentOf)), pools: { state }, pageSize: 2 ** 16, spare, replayed };
+  return { steps, pools: { state, journal }, pageSize: 2 ** 16, spare, replayed };
 }
 
 export function convCheck(channels: number, test: RecurrentCase): Check {
@@ -73,12 +84,12 @@ export function convCheck(channels: number, test: RecurrentCase): Check {
     run(rig) {
       const weight = rig.random.floats(4 * channels);
       return compareSteps(rig, {
-        ...withSlots(test, [channels, 3], channels, rig.random),
+        ...withSlots(test, [channels, 3], channels, channels, rig.random),
         heads: {},
         width,
         input: (rows) => rig.random.floats(width * rows, -3, 3),
-        build: (batch, { state }, input) =>
-          causalConv(batch, state, input.slice(0, 4, channels), batch.graph.constant(weight, [4, channels])),
+        build: (batch, { state, journal }, input) =>
+          causalConv(batch, state, input.slice(0, 4, channels), batch.graph.constant(weight, [4, channels]), journal),
         bound: 1e-9,
       });
     },
@@ -89,8 +100,8 @@ export function deltaCheck(test: DeltaCase): Check {
   const { keyHeads, valueHeads: heads, headSize, decodeKernel, data } = test;
   const keys = keyHeads * headSize;
   const channels = 2 * keys + heads * headSize;
-  const width = channels + 4 * Math.ceil(heads / 2);
-  const decodeOnly = test.steps.flat().every(({ length }) => length === 1);
+  const width = deltaJournalWidth(channels, heads);
+  const decodeOnly = test.steps.flat().every(({ length, accepted }) => length === 1 || accepted !== undefined);
   const variant = [decodeKernel && `${decodeKernel} decode`, data].flatMap((word) => word ?? []);
   return {
     operation: "gatedDelta",
@@ -112,11 +123,11 @@ export function deltaCheck(test: DeltaCase): Check {
         return values;
       };
       return compareSteps(rig, {
-        ...withSlots(test, [headSize, headSize, heads], headSize * headSize, random),
+        ...withSlots(test, [headSize, headSize, heads], headSize * headSize, width, random),
         heads: { deltaHeadSize: headSize },
         width,
         input,
-        build: (batch, { state }, all) =>
+        build: (batch, { state, journal }, all) =>
           gatedDelta(batch, state, {
             qkv: all.slice(0, 0, channels),
             alpha: all.slice(0, channels, heads),
@@ -124,6 +135,7 @@ export function deltaCheck(test: DeltaCase): Check {
             a: batch.graph.constant(a),
             dt: batch.graph.constant(dt),
             decodeKernel,
+            journal,
           }),
         // A GPU decodes in F32, and takes prompts through tensor cores in F16.
         bound: decodeOnly ? 1e-8 : 1e-4,

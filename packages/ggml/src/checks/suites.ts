@@ -2,6 +2,7 @@ import type { Device } from "../device.ts";
 import { hasKernels } from "../ops/support.ts";
 import { type AttentionCase, type AttentionShape, attentionCheck, prepareCheck, type Span } from "./attention.ts";
 import { editLogitsCheck } from "./edit-logits.ts";
+import { type ExpertsCase, type ExpertsShape, expertsCheck } from "./experts.ts";
 import { feedForwardCheck } from "./feed-forward.ts";
 import { type ProductCase, type ProductShape, productCheck } from "./product.ts";
 import { convCheck, type DeltaShape, deltaCheck, type RecurrentCase, type Run } from "./recurrent.ts";
@@ -13,6 +14,8 @@ export interface ModelShapes {
   readonly delta?: DeltaShape | undefined;
   /** Each distinct call of `project`. One that only sees the rows that get a token, as an LM head, has `maxRows`. */
   readonly products: readonly (ProductShape & { readonly maxRows?: number })[];
+  /** Each distinct mixture of experts. */
+  readonly mixtures?: readonly ExpertsShape[];
   readonly vocabulary: number;
 }
 
@@ -66,6 +69,18 @@ function smallAttention(): AttentionCase[] {
 
 const decodeSteps: RecurrentCase = { steps: [runs(1, 1), everyFate(1), runs(1)], spare: true, replayed: true };
 
+/** Drafts of which none, some and all are accepted, followed by plain rows and by more drafts. */
+const drafted = (length: number, accepted: number): Run => ({ length, accepted });
+const draftSteps: RecurrentCase = {
+  steps: [
+    runs(drafted(4, 0), drafted(8, 7), 1, drafted(3, 1)),
+    runs(drafted(2, 1), drafted(4, 2), drafted(4, 3), 1),
+    runs(1, 1, drafted(2, 0)),
+  ],
+  spare: true,
+  replayed: true,
+};
+
 const recurrentCases: readonly RecurrentCase[] = [
   { steps: [runs(1, 2, 3)] },
   { steps: [runs(63, 1, 64)] },
@@ -74,15 +89,17 @@ const recurrentCases: readonly RecurrentCase[] = [
   { steps: [everyFate(2)] },
   { steps: [runs({ length: 70, snapshots: [1, 3, 68] }, { length: 5, state: "dropped", snapshots: [2] })] },
   { steps: [runs(4, 1), runs(1, 9, 2)], spare: true, replayed: true },
+  { steps: [runs(5, drafted(3, 2), 70), runs(1, 1)] },
 ];
 
 function smallRecurrent(): Check[] {
   const heads = { keyHeads: 1, valueHeads: 2, headSize: 128 };
   const shared = { keyHeads: 2, valueHeads: 6, headSize: 128 };
   return [
-    ...[decodeSteps, ...recurrentCases].map((test, index) => convCheck(index % 3 ? 132 : 1092, test)),
+    ...[decodeSteps, ...recurrentCases, draftSteps].map((test, index) => convCheck(index % 3 ? 132 : 1092, test)),
     ...(["column", "grouped"] as const).flatMap((decodeKernel) => [
       deltaCheck({ ...heads, ...decodeSteps, decodeKernel }),
+      deltaCheck({ ...heads, ...draftSteps, decodeKernel }),
       deltaCheck({ ...shared, steps: [runs(1, 3)], decodeKernel }),
     ]),
     ...recurrentCases.map((test) => deltaCheck({ ...heads, ...test })),
@@ -134,6 +151,31 @@ function smallProducts(device: Device): ProductCase[] {
   ];
 }
 
+function smallMixtures(device: Device): ExpertsCase[] {
+  const mixture = (gate: string, up: string, down: string, shared?: string): ExpertsShape => ({
+    width: 256,
+    hidden: 256,
+    experts: 6,
+    picks: 2,
+    types: { gate, up, down },
+    shared: shared ? { hidden: 256, types: { gate: shared, up: shared, down: shared } } : undefined,
+  });
+  const usual = mixture("Q4_K", "Q4_K", "Q6_K", "Q8_0");
+  const cases: ExpertsCase[] = [
+    { ...usual, rows: 4, used: [3, 1, 4], replayed: true },
+    { ...mixture("Q5_K", "IQ4_XS", "Q8_0"), width: 768, rows: 2 },
+    { ...mixture("Q8_0", "Q6_K", "Q4_K", "F16"), experts: 300, picks: 3, rows: 3 },
+    { ...usual, width: 512, rows: 140, used: [130, 66] },
+    { ...mixture("F16", "Q4_0", "F32", "Q4_K"), rows: 5 },
+  ];
+  const cached: ExpertsCase[] = [
+    { ...usual, places: 2, rows: 4, used: [4, 2, 3], replayed: true },
+    { ...usual, width: 512, places: 3, rows: 129, used: [9, 3] },
+    { ...usual, rows: 3, outliers: true },
+  ];
+  return device.gpuProducts ? [...cases, ...cached] : cases;
+}
+
 function smallSamples(device: Device): SampleCase[] {
   // The spelling in stock operations promises nothing about ties or logits that aren't finite.
   const edges = hasKernels(device, {}) ? (["ties", "NaN", "masked"] as const) : [];
@@ -156,13 +198,14 @@ export function smallChecks(device: Device): Check[] {
     feedForwardCheck({ type: "F16", rows: 257, gains: [1] }),
     // ggml's own quantised products overflow on these.
     feedForwardCheck({ type: device.gpuProducts ? "Q6_K" : "F32", rows: 260, gains: [1, 1e4, 1e6, 1e-5] }),
+    ...smallMixtures(device).map(expertsCheck),
     ...[33, 2500].map(editLogitsCheck),
     ...smallSamples(device).map(sampleCheck),
   ];
 }
 
 /** Every operation at a model's sizes, for decode steps and for prompts. */
-export function modelChecks({ attention, delta, products, vocabulary }: ModelShapes): Check[] {
+export function modelChecks({ attention, delta, products, mixtures = [], vocabulary }: ModelShapes): Check[] {
   const manyDecodes = Array.from({ length: 24 }, (_, index): Span => [(index * 37) % 300, 1]);
   const attends: AttentionCase[] = [
     { steps: [spans("1@4095"), manyDecodes, spans("1@0 1@1000")], spare: true, replayed: true },
@@ -174,11 +217,12 @@ export function modelChecks({ attention, delta, products, vocabulary }: ModelSha
   };
   const recurrent = delta
     ? [
-        ...[decodeSteps, prompts].map((test) =>
+        ...[decodeSteps, draftSteps, prompts].map((test) =>
           convCheck((2 * delta.keyHeads + delta.valueHeads) * delta.headSize, test),
         ),
         deltaCheck({ ...delta, ...decodeSteps, decodeKernel: "column" }),
         deltaCheck({ ...delta, ...decodeSteps, decodeKernel: "grouped" }),
+        deltaCheck({ ...delta, ...draftSteps }),
         deltaCheck({ ...delta, ...prompts }),
         deltaCheck({ ...delta, steps: [runs(200)], data: "correlated keys" }),
         deltaCheck({ ...delta, steps: [runs(200)], data: "strong decays" }),
@@ -191,6 +235,10 @@ export function modelChecks({ attention, delta, products, vocabulary }: ModelSha
     ...products.flatMap(({ maxRows = 300, ...shape }) => [
       productCheck({ ...shape, rows: 1, used: [1, 1], replayed: true }),
       productCheck({ ...shape, rows: maxRows, used: [8, 32, 100, 300].filter((rows) => rows <= maxRows) }),
+    ]),
+    ...mixtures.flatMap((shape) => [
+      expertsCheck({ ...shape, rows: 8, used: [1, 8], replayed: true }),
+      expertsCheck({ ...shape, rows: 600, used: [32, 600] }),
     ]),
     editLogitsCheck(vocabulary),
     sampleCheck({ vocabulary, draws: 2, spare: true, replayed: true }),

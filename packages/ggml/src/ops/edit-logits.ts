@@ -29,6 +29,7 @@ export class LogitEdits {
   /** Two for each edit: the token with its flags, and the bits of its shift. */
   #words = new Int32Array(64);
   #shifts = new Float32Array(this.#words.buffer);
+  #count = 0;
   readonly #places = new Map<number, number>();
 
   constructor(penalties: Penalties, bias: ReadonlyMap<number, number>, prompt: Iterable<number>) {
@@ -51,19 +52,32 @@ export class LogitEdits {
     this.#edit(token, repeated | answered, (flags) => -frequency - (flags & answered ? 0 : presence));
   }
 
+  /** The edits as they would be after these further tokens of the answer. It is for one draw: count nothing more in it. */
+  after(tokens: readonly number[]): LogitEdits {
+    const later = new LogitEdits(this.penalties, new Map(), []);
+    later.largestToken = this.largestToken;
+    later.#words = this.#words.slice();
+    later.#shifts = new Float32Array(later.#words.buffer);
+    later.#count = this.#count;
+    for (const token of tokens) if (this.#places.has(token)) later.#places.set(token, this.#places.get(token)!);
+    for (const token of tokens) later.count(token);
+    return later;
+  }
+
   /** @internal */
   get words(): Int32Array {
-    return this.#words.subarray(0, 2 * this.#places.size);
+    return this.#words.subarray(0, 2 * this.#count);
   }
 
   #edit(token: number, flags: number, shift: (earlierFlags: number) => number): void {
     ensureInteger("a token", token, 0, tokenBits);
-    const place = this.#places.get(token) ?? 2 * this.#places.size;
+    const place = this.#places.get(token) ?? 2 * this.#count;
     if (place === 2 * maxEdits) return;
     if (place === this.#words.length) {
       this.#words = new Int32Array(this.#words.buffer.transfer(8 * place));
       this.#shifts = new Float32Array(this.#words.buffer);
     }
+    if (place === 2 * this.#count) this.#count++;
     this.#places.set(token, place);
     this.largestToken = Math.max(this.largestToken, token);
     this.#shifts[place + 1]! += shift(this.#words[place]!);

@@ -4,21 +4,29 @@ import { pieceRows, stretchesOf } from "../segments.ts";
 import { Tensor } from "../tensor.ts";
 import { aligned, concatAll, ensureDense, ensureKernels } from "./support.ts";
 
-/**
- * The stock spelling of a recurrence: `advance` takes a state and a run of rows to their output and the next state.
- * Slots lie along `slotAxis` of the pool, and rows along `rowAxis` of the output.
- */
-function spellRecurrence(
-  batch: Batch,
-  pool: Tensor,
-  { slotAxis, rowAxis }: { slotAxis: number; rowAxis: number },
-  advance: (state: Tensor, row: number, length: number) => [output: Tensor, state: Tensor],
-): Tensor {
+interface Recurrence {
+  readonly pool: Tensor;
+  readonly slotAxis: number;
+  /** [width, rows], and [width, journal rows]. */
+  readonly inputs: Tensor;
+  readonly journal: Tensor | undefined;
+  /** Takes a state and some rows of inputs to their output, with rows along `rowAxis`, and the next state. */
+  advance(state: Tensor, inputs: Tensor): [output: Tensor, state: Tensor];
+  readonly rowAxis: number;
+}
+
+/** The stock spelling of a recurrence. */
+function spellRecurrence(batch: Batch, { pool, slotAxis, inputs, journal, advance, rowAxis }: Recurrence): Tensor {
   const outputs = batch.spelling!.flatMap(({ segment, row }) => {
-    let state = pool.slice(slotAxis, segment.readSlot ?? 0, 1);
-    if (segment.readSlot === undefined) state = state.fill(0);
+    const { length, readSlot, draftRow, replay } = segment;
+    ensure(journal || (draftRow === undefined && !replay), () => "drafts need a journal");
+    let state = pool.slice(slotAxis, readSlot ?? 0, 1);
+    if (readSlot === undefined) state = state.fill(0);
+    if (replay?.count) [, state] = advance(state, journal!.slice(1, replay.first, replay.count));
+    if (draftRow !== undefined && length > 1)
+      journal!.slice(1, draftRow, length - 1).assign(inputs.slice(1, row + 1, length - 1));
     return stretchesOf(segment).map(({ offset, length, writeSlot }) => {
-      const [output, next] = advance(state, row + offset, length);
+      const [output, next] = advance(state, inputs.slice(1, row + offset, length));
       if (writeSlot !== undefined) pool.slice(slotAxis, writeSlot, 1).assign(next);
       state = next;
       return output;
@@ -27,21 +35,28 @@ function spellRecurrence(
   return concatAll(outputs, rowAxis);
 }
 
+function checkJournal(batch: Batch, journal: Tensor | undefined, width: number): void {
+  if (journal) ensureDense("a journal", journal.expect("a journal", "F32", [width, journal.shape[1]]));
+  batch.limit("journalRows", journal?.shape[1] ?? 0);
+}
+
 /**
  * silu of a causal convolution over each channel of x, [channels, rows], with a [4, channels] weight.
- * `pool` is F32 [channels, 3, slots], and holds each sequence's last three inputs.
+ * `pool` is F32 [channels, 3, slots], and holds each sequence's last three inputs. Drafts need a `journal`,
+ * F32 [channels, journal rows].
  */
-export function causalConv(batch: Batch, pool: Tensor, x: Tensor, weight: Tensor): Tensor {
+export function causalConv(batch: Batch, pool: Tensor, x: Tensor, weight: Tensor, journal?: Tensor): Tensor {
   const [channels, , slots] = pool.shape;
   ensureDense("the conv pool", pool.expect("the conv pool", "F32", [channels, 3, slots]));
   ensureDense("the conv weight", weight.expect("the conv weight", "F32", [4, channels]));
   x.expect("the input of causalConv", "F32", [channels, batch.size.rows]);
   batch.limit("slots", slots);
+  checkJournal(batch, journal, channels);
 
   if (!batch.spelling) {
     ensureKernels(batch, {});
     ensure(channels % 4 === 0, () => `causalConv takes a multiple of 4 channels, not ${channels}`);
-    const sources = [batch.table, pool, aligned(x), weight];
+    const sources = [batch.table, pool, aligned(x), weight, journal];
     return new Tensor(batch.graph, "F32", x.shape, {
       op: "causalConv",
       sources,
@@ -49,11 +64,17 @@ export function causalConv(batch: Batch, pool: Tensor, x: Tensor, weight: Tensor
       effect: true,
     });
   }
-  return spellRecurrence(batch, pool, { slotAxis: 2, rowAxis: 1 }, (history, row, length) => {
-    const window = history.concat(x.slice(1, row, length), 1);
-    const output = window.swap(0, 1).dense().derive("ssmConv", [channels, length], [weight]);
-    return [output.silu(), window.slice(1, length, 3)];
-  });
+  const advance = (history: Tensor, inputs: Tensor): [Tensor, Tensor] => {
+    const window = history.concat(inputs, 1);
+    const output = window.swap(0, 1).dense().derive("ssmConv", inputs.shape, [weight]);
+    return [output.silu(), window.slice(1, inputs.shape[1], 3)];
+  };
+  return spellRecurrence(batch, { pool, slotAxis: 2, inputs: x, journal, advance, rowAxis: 1 });
+}
+
+/** The floats in a row of `gatedDelta`'s journal: qkv, alpha and beta, padded to keep the rows aligned. */
+export function deltaJournalWidth(channels: number, heads: number): number {
+  return channels + 4 * Math.ceil(heads / 2);
 }
 
 export interface DeltaInputs {
@@ -67,6 +88,8 @@ export interface DeltaInputs {
   readonly dt: Tensor;
   /** On a GPU, whether a warp decodes one column of the state at a time or a group of four. Default: by device. */
   readonly decodeKernel?: "column" | "grouped" | undefined;
+  /** For drafts: F32 [`deltaJournalWidth`, journal rows]. */
+  readonly journal?: Tensor | undefined;
 }
 
 /** What the GPU's chunked kernels keep for a piece: q and k of each key head; two matrices and decays of each head. */
@@ -78,7 +101,8 @@ function chunkBytes(size: number, heads: number, keyHeads: number): number {
  * The gated delta rule on unit-length q and k, giving [size, heads, rows]. Value head j reads key head j mod keyHeads.
  * `pool` is F32 [size, size, heads, slots], key index fastest.
  */
-export function gatedDelta(batch: Batch, pool: Tensor, { qkv, alpha, beta, a, dt, decodeKernel }: DeltaInputs): Tensor {
+export function gatedDelta(batch: Batch, pool: Tensor, inputs: DeltaInputs): Tensor {
+  const { qkv, alpha, beta, a, dt, decodeKernel, journal } = inputs;
   const { graph } = batch;
   const { rows } = batch.size;
   const [size, , heads, slots] = pool.shape;
@@ -92,6 +116,8 @@ export function gatedDelta(batch: Batch, pool: Tensor, { qkv, alpha, beta, a, dt
   for (const gate of [alpha, beta]) gate.expect("alpha and beta", "F32", [heads, rows]);
   for (const constant of [a, dt]) constant.expect("a and dt", "F32", [heads]);
   batch.limit("slots", slots);
+  const channels = qkv.shape[0];
+  checkJournal(batch, journal, deltaJournalWidth(channels, heads));
 
   if (!batch.spelling) {
     ensureKernels(batch, { deltaHeadSize: size });
@@ -101,23 +127,35 @@ export function gatedDelta(batch: Batch, pool: Tensor, { qkv, alpha, beta, a, dt
     const grouped = decodeKernel ? decodeKernel === "grouped" : (kernels?.capability ?? 0) >= 89;
     return new Tensor(graph, "F32", [size, heads, rows], {
       op: "gatedDelta",
-      sources: [batch.table, pool, aligned(qkv), alpha, beta, a, dt, scratch],
+      sources: [batch.table, pool, aligned(qkv), alpha, beta, a, dt, scratch, journal],
       params: [batch.rows.index, Number(grouped)],
       effect: true,
     });
   }
-  const part = (first: number, count: number): Tensor => qkv.heads(size).slice(1, first, count).dense();
-  const unit = (x: Tensor): Tensor => x.rmsNorm(1e-6 / size).scale(size ** -0.5);
-  const inputs = [
-    unit(part(0, keyHeads)),
-    unit(part(keyHeads, keyHeads)),
-    part(2 * keyHeads, heads),
-    alpha.add(dt).softplus().mul(a).reshape(1, heads, rows),
-    beta.sigmoid().reshape(1, heads, rows),
-  ];
-  return spellRecurrence(batch, pool, { slotAxis: 3, rowAxis: 2 }, (state, row, length) => {
-    const [q, ...others] = inputs.map((input) => input.slice(2, row, length));
-    const both = q!.derive("deltaNet", [size * heads, length + size], [...others, state]);
+  const advance = (state: Tensor, some: Tensor): [Tensor, Tensor] => {
+    const length = some.shape[1];
+    const part = (first: number, count: number): Tensor =>
+      some
+        .slice(0, first * size, count * size)
+        .heads(size)
+        .dense();
+    const unit = (x: Tensor): Tensor => x.rmsNorm(1e-6 / size).scale(size ** -0.5);
+    const both = unit(part(0, keyHeads)).derive(
+      "deltaNet",
+      [size * heads, length + size],
+      [
+        unit(part(keyHeads, keyHeads)),
+        part(2 * keyHeads, heads),
+        some.slice(0, channels, heads).add(dt).softplus().mul(a).reshape(1, heads, length),
+        some
+          .slice(0, channels + heads, heads)
+          .sigmoid()
+          .reshape(1, heads, length),
+        state,
+      ],
+    );
     return [both.slice(1, 0, length).heads(size), both.slice(1, length, size).reshape(size, size, heads)];
-  });
+  };
+  const joined = { inputs: qkv.concat(alpha, 0).concat(beta, 0), journal: journal?.slice(0, 0, channels + 2 * heads) };
+  return spellRecurrence(batch, { pool, slotAxis: 3, ...joined, advance, rowAxis: 2 });
 }

@@ -9,6 +9,7 @@ type Advice = Omit<Sampling, "seed"> & { readonly presencePenalty?: number };
 /** For files that recommend nothing: Qwen's advice for thinking, which its templates have on by default. */
 const USUAL: Record<ModelConfig["architecture"], Advice> = {
   qwen35: { temperature: 1, topK: 20, topP: 0.95, minP: 0 },
+  qwen35moe: { temperature: 1, topK: 20, topP: 0.95, minP: 0 },
   qwen3: { temperature: 0.6, topK: 20, topP: 0.95, minP: 0 },
   llama: { temperature: 1, topK: 0, topP: 1, minP: 0 },
 };
@@ -16,6 +17,7 @@ const USUAL: Record<ModelConfig["architecture"], Advice> = {
 /** A file's advice is for its template's default, so Qwen's stands when a request turns thinking off. */
 const NOT_THINKING: Partial<Record<ModelConfig["architecture"], Advice>> = {
   qwen35: { temperature: 0.7, topK: 20, topP: 0.8, minP: 0, presencePenalty: 1.5 },
+  qwen35moe: { temperature: 0.7, topK: 20, topP: 0.8, minP: 0, presencePenalty: 1.5 },
   qwen3: { temperature: 0.7, topK: 20, topP: 0.8, minP: 0 },
 };
 

@@ -1,6 +1,6 @@
 import type { Engine, Slice } from "@luce/planner";
 import type { ModelDescription } from "../description.ts";
-import { GREEDY } from "../graph/step.ts";
+import { GREEDY } from "../graph/work.ts";
 import { Runner } from "./runner.ts";
 import type { EngineInfo, EngineOptions } from "./types.ts";
 
@@ -24,6 +24,6 @@ export async function openExecutor(description: ModelDescription, options: Engin
       return new Map(wanted.map(({ id, row }) => [id, new Float32Array(logits!, 4 * vocabulary * row, vocabulary)]));
     },
     release: (id: number): void => runner.ledger.release(id),
-    close: (): Promise<void> => runner.device.close(),
+    close: (): Promise<void> => runner[Symbol.asyncDispose](),
   };
 }

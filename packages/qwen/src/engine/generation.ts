@@ -1,8 +1,8 @@
-import { type Choice, LogitEdits } from "@luce/ggml";
+import { type Choice, type JournalRows, LogitEdits } from "@luce/ggml";
 import type { Run, Sequence } from "@luce/planner";
 import { ModelError } from "../errors.ts";
-import { type Draw, LAST_SAMPLED } from "../graph/step.ts";
-import type { Task } from "./runner.ts";
+import { type Draw, LAST_SAMPLED } from "../graph/work.ts";
+import type { Drafts, DraftTask, Task } from "./runner.ts";
 import type { Rule, SampledToken, TokenRequest } from "./types.ts";
 
 const NO_PENALTIES = { repetition: 1, presence: 0, frequency: 0 };
@@ -36,6 +36,16 @@ export class Generation implements Sequence {
   /** It does not start until this request has computed their common beginning, or has ended. */
   leader: { readonly generation: Generation; readonly position: number } | undefined;
   ended = false;
+  /** For its next step to check. */
+  drafts: Drafts | undefined;
+  /** Its next step waits for drafts. */
+  held = false;
+  /** Those that a queued step is checking. */
+  #checking: Drafts | undefined;
+  /** Accepted drafts that count as computed, though its state has yet to take them in. */
+  #replay: JournalRows | undefined;
+  /** Whether a step can take its token from the one before, on the device. */
+  readonly #relayed: boolean;
   readonly #request: TokenRequest;
   readonly #tokens: number[];
   /** Tokens that queued steps are still to sample. */
@@ -51,7 +61,8 @@ export class Generation implements Sequence {
   #failure?: { reason: unknown };
   #wake?: () => void;
 
-  constructor(id: number, request: TokenRequest) {
+  constructor(id: number, request: TokenRequest, relayed = true) {
+    this.#relayed = relayed;
     this.id = id;
     this.promptLength = request.prompt.length;
     this.#request = request;
@@ -72,14 +83,49 @@ export class Generation implements Sequence {
 
   /** Its next row can't be planned until a queued step has ended. */
   get needsHost(): boolean {
-    return this.#unruled && this.#pending > 0 && !this.ended;
+    return (this.held || ((this.#unruled || this.#checking !== undefined) && this.#pending > 0)) && !this.ended;
+  }
+
+  get awaitsToken(): boolean {
+    return this.#pending > 0;
+  }
+
+  /** All but its latest token are computed. */
+  get decoding(): boolean {
+    return !this.ended && this.computed >= Math.max(this.promptLength, this.#tokens.length + this.#pending - 1);
+  }
+
+  /** The prompt and the answer, as far as the host has seen it. */
+  get tokens(): readonly number[] {
+    return this.#tokens;
+  }
+
+  /** How many drafts its length and its guide allow. */
+  get draftRoom(): number {
+    const index = this.#tokens.length + this.#pending - this.promptLength;
+    return Math.max(0, Math.min(this.#request.maxTokens, this.#ruled) - index - 1);
+  }
+
+  /** The rows of the journals that it holds. */
+  get journalRows(): JournalRows[] {
+    const drafts = this.drafts ?? this.#checking;
+    return [
+      ...(drafts ? [{ first: drafts.row, count: drafts.tokens.length }] : []),
+      ...(this.#replay ? [this.#replay] : []),
+    ];
+  }
+
+  /** Its pages and slot are gone. */
+  preempt(): void {
+    this.computed = 0;
+    this.drafts = this.#checking = this.#replay = undefined;
   }
 
   get known(): number {
     const { leader } = this;
     if (leader && !leader.generation.ended && leader.generation.computed < leader.position) return 0;
     this.leader = undefined;
-    if (this.#unruled) return this.computed;
+    if (this.#unruled || this.needsHost || (this.#pending > 0 && !this.#relayed)) return this.computed;
     // After a preemption the pending token is needed on the host, since the slot that held it is gone.
     if (this.computed === 0 && this.#pending > 0) return 0;
     // The last token of an answer is never fed back.
@@ -92,14 +138,39 @@ export class Generation implements Sequence {
     const tokens = from < this.#tokens.length ? this.#tokens.slice(from, end) : [LAST_SAMPLED];
     const sample = end === this.known ? this.#draw(end - this.promptLength) : undefined;
     this.computed = end;
+    const drafts = this.drafts && { ...this.drafts, samples: this.#drawsAfter(this.drafts.tokens) };
+    const inPrompt = count > 1 || from < this.promptLength;
+    const task = { id: this.id, from, tokens, sample, next: this.#tokens[end], inPrompt, drafts, replay: this.#replay };
     if (sample) this.#pending++;
-    return { id: this.id, from, tokens, sample, inPrompt: count > 1 || from < this.promptLength };
+    this.#checking = this.drafts;
+    this.drafts = this.#replay = undefined;
+    return task;
+  }
+
+  /** The head draws as the model will, so that they agree wherever their distributions do. */
+  draftTask(count: number): DraftTask {
+    const index = this.#tokens.length - this.promptLength;
+    const samples = Array.from({ length: count }, (_, at) => ({
+      ...this.#draw(index + at),
+      countsLast: at > 0,
+      alternatives: 0,
+    }));
+    return { id: this.id, from: this.computed, token: this.#tokens.at(-1)!, samples, replay: this.#replay };
+  }
+
+  /** Each is the draw that plain decoding would make if the drafts so far were its tokens. */
+  #drawsAfter(drafts: readonly number[]): Draw[] {
+    const index = this.#tokens.length - this.promptLength;
+    return drafts.map((_, at) => ({
+      ...this.#draw(index + at + 1),
+      edits: this.#edits?.after(drafts.slice(0, at + 1)),
+    }));
   }
 
   /** The tokens that its pages and state are for, unless the host has not seen the last of them. */
   computedTokens(): Int32Array | undefined {
     if (this.#spoiled || this.computed > this.#tokens.length) return undefined;
-    return Int32Array.from(this.#tokens.slice(0, this.computed));
+    return Int32Array.from(this.#tokens.slice(0, this.computed - (this.#replay?.count ?? 0)));
   }
 
   #draw(index: number): Draw {
@@ -113,8 +184,28 @@ export class Generation implements Sequence {
     this.#allowed = allowed;
   }
 
-  /** If a guide has to see the token, this gives a promise that it has. */
-  accept([choice, ...top]: [Choice, ...Choice[]]): Promise<void> | undefined {
+  /**
+   * Takes the task's token, and the one after each draft for as long as the tokens are the drafts. If a guide has to
+   * see them, `guided` is a promise that it has.
+   */
+  accept(
+    { drafts }: Task,
+    choicesAt: (offset: number) => [Choice, ...Choice[]],
+  ): { accepted: number; guided: Promise<void> | undefined } {
+    let accepted = 0;
+    let guided = this.#append(choicesAt(0));
+    while (drafts && !this.ended && this.#tokens.at(-1) === drafts.tokens[accepted])
+      guided = this.#append(choicesAt(++accepted));
+    this.#pending--;
+    if (drafts && this.#checking && accepted > 0) {
+      this.computed += accepted;
+      this.#replay = { first: drafts.row, count: accepted };
+    }
+    if (drafts) this.#checking = undefined;
+    return { accepted, guided };
+  }
+
+  #append([choice, ...top]: [Choice, ...Choice[]]): Promise<void> | undefined {
     if (this.ended) return;
     const { stopTokens, maxTokens, guide } = this.#request;
     if (Number.isNaN(choice.logprob)) {
@@ -123,7 +214,6 @@ export class Generation implements Sequence {
       return;
     }
     this.#edits?.count(choice.token);
-    this.#pending--;
     const full = this.#tokens.push(choice.token) === this.promptLength + maxTokens;
     const finish = stopTokens.has(choice.token) ? "stop" : full ? "length" : undefined;
     const possible = top.filter(({ logprob }) => logprob > IMPOSSIBLE);

@@ -4,26 +4,33 @@ import { Sampler } from "@luce/ggml";
 import { plan } from "@luce/planner";
 import { ModelError } from "../errors.ts";
 import type { StepResult } from "../graph/step.ts";
+import type { Speculator } from "../speculation/speculator.ts";
+import { ExpertUpkeep } from "./expert-upkeep.ts";
 import { Generation } from "./generation.ts";
 import { Meter } from "./meter.ts";
+import { Pipeline } from "./pipeline.ts";
 import { Prefixes } from "./prefixes.ts";
 import type { Runner, Task } from "./runner.ts";
 import type { Trace } from "./trace.ts";
 import type { Activity, EngineInfo, SampledToken, TokenEngine, TokenRequest } from "./types.ts";
 
-/**
- * One step runs while the next waits on the device. No more than two: a request then has at most one token pending
- * when a step is planned, and that one is the last sampled for its slot.
- */
-const STEPS_IN_FLIGHT = 2;
 /** How long the next step waits for the masks of guided requests. A slower one joins a later step. */
 const GUIDE_PATIENCE_MS = 3;
+
+export interface LoopOptions {
+  readonly trace?: Trace | undefined;
+  readonly pipeline?: boolean;
+  readonly speculator?: Speculator | undefined;
+}
 
 export class Loop implements TokenEngine {
   readonly info: EngineInfo;
   readonly #runner: Runner;
   readonly #trace: Trace | undefined;
   readonly #prefixes: Prefixes | undefined;
+  readonly #pipeline: Pipeline;
+  readonly #speculator: Speculator | undefined;
+  readonly #experts: ExpertUpkeep | undefined;
   readonly #meter = new Meter();
   /** Oldest first. */
   readonly #live = new Map<number, Generation>();
@@ -33,7 +40,10 @@ export class Loop implements TokenEngine {
   #promptTokensPerMs: number | undefined;
   #closed?: ModelError;
 
-  constructor(runner: Runner, trace: Trace | undefined) {
+  constructor(runner: Runner, { trace, pipeline = true, speculator }: LoopOptions = {}) {
+    this.#pipeline = new Pipeline(runner.stages, pipeline);
+    this.#speculator = speculator;
+    this.#experts = ExpertUpkeep.of(runner);
     this.info = runner.info;
     this.#runner = runner;
     this.#trace = trace;
@@ -44,7 +54,7 @@ export class Loop implements TokenEngine {
     if (this.#closed) throw this.#closed;
     const { signal } = request;
     signal?.throwIfAborted();
-    const generation = new Generation(++this.#lastId, request);
+    const generation = new Generation(++this.#lastId, request, this.#runner.relaysTokens);
     const cancel = (): void => {
       generation.fail(signal?.reason);
       setImmediate(() => this.#advance());
@@ -71,13 +81,12 @@ export class Loop implements TokenEngine {
       heldTokens: this.info.kvTokens - ledger.freePages * ledger.pageSize,
       cache: cache?.size ?? { entries: 0, onHost: 0 },
       ...this.#meter.read(),
+      ...(this.#experts && { experts: this.#experts.totals }),
     };
   }
 
   #advance(): void {
-    while (this.#steps.size < STEPS_IN_FLIGHT && !this.#closed) {
-      // Planning ahead would leave a guided request out of every second step.
-      if (this.#steps.size > 0 && this.#live.values().some(({ needsHost }) => needsHost)) return;
+    while (!this.#closed && this.#pipeline.takesAnother(this.#steps.size, [...this.#live.values()])) {
       const tasks = this.#plan();
       if (!tasks) return;
       if (tasks.length === 0) continue;
@@ -91,8 +100,8 @@ export class Loop implements TokenEngine {
 
   /** Gives nothing if nothing can happen until a step ends or a request comes. */
   #plan(): Task[] | undefined {
-    const { ledger, policy, device } = this.#runner;
-    using _range = device.range("plan");
+    const { ledger, policy } = this.#runner;
+    using _range = this.#runner.range("plan");
     const start = performance.now();
     // Queued steps may still write to what is released here, but whoever gets it next runs after them.
     for (const generation of this.#live.values()) {
@@ -105,11 +114,12 @@ export class Loop implements TokenEngine {
     const sequences = [...this.#live.values()];
     this.#prefixes?.survey(sequences, Math.min(freeSlots, policy.maxConcurrentPrefills));
     const promptTokensPerMs = this.#promptTokensPerMs;
-    const { runs, preempt } = plan({ sequences, pageSize, freePages, freeSlots, promptTokensPerMs }, policy);
+    const { runs: planned, preempt } = plan({ sequences, pageSize, freePages, freeSlots, promptTokensPerMs }, policy);
+    const runs = this.#pipeline.oneGroup(planned, this.#live);
     if (runs.length + preempt.length === 0) return undefined;
     for (const id of preempt) {
       ledger.release(id);
-      this.#live.get(id)!.computed = 0;
+      this.#live.get(id)!.preempt();
     }
     const starting = runs.map(({ id }) => this.#live.get(id)!).filter(({ computed }) => computed === 0);
     this.#prefixes?.resume(starting.filter(({ cached }) => cached > 0));
@@ -127,25 +137,38 @@ export class Loop implements TokenEngine {
     const generations = tasks.map(({ id }) => this.#live.get(id)!);
     const promptTokens = tasks.reduce((sum, { tokens }) => sum + (tokens.length > 1 ? tokens.length : 0), 0);
     const name = promptTokens > 0 ? "prefill" : "decode";
-    using _range = this.#runner.device.range(name);
+    using _range = this.#runner.range(name);
     const queued = performance.now();
     const queue = (marked: readonly Task[]): Promise<StepResult> => this.#runner.step(marked);
     try {
-      const { choices, rows } = await (this.#prefixes?.withSnapshots(tasks, generations, queue) ?? queue(tasks));
+      const result = await (this.#prefixes?.withSnapshots(tasks, generations, queue) ?? queue(tasks));
       const span = { start: Math.max(queued, this.#lastStepEnd), end: performance.now() };
       this.#lastStepEnd = span.end;
       if (promptTokens > 0) this.#noteSpeed(promptTokens / Math.max(span.end - span.start, 0.01));
       this.#trace?.step(name, span, tasks);
       this.#meter.step(span, tasks);
-      const guided = tasks.flatMap(
-        ({ sample }, index) =>
-          (sample && generations[index]!.accept(Sampler.read(choices, rows[index]!, sample.alternatives))) ?? [],
-      );
+      this.#experts?.afterStep(tasks);
+      const guided = tasks.flatMap((task, index) => this.#commit(generations[index]!, task, result, index) ?? []);
       if (guided.length > 0) await this.#hearGuides(guided);
+      await this.#speculator?.propose(generations, [...this.#live.values()]);
     } catch (error) {
       for (const generation of generations) generation.spoil(error);
       this.#prefixes?.forget();
     }
+  }
+
+  /** Hands a task's tokens to its request. If a guide has to see them, this gives a promise that it has. */
+  #commit(generation: Generation, task: Task, { choices, rows }: StepResult, index: number): Promise<void> | undefined {
+    const { sample, drafts } = task;
+    if (!sample) return undefined;
+    const { accepted, guided } = generation.accept(task, (offset) =>
+      Sampler.read(choices, rows[index]! + offset, sample.alternatives),
+    );
+    if (drafts) {
+      this.#meter.drafts(drafts.tokens.length, accepted);
+      this.#speculator!.note(drafts.tokens, accepted);
+    }
+    return guided;
   }
 
   async #hearGuides(rules: readonly Promise<void>[]): Promise<void> {
@@ -161,7 +184,7 @@ export class Loop implements TokenEngine {
     this.#closed = new ModelError("the model was closed");
     for (const generation of this.#live.values()) generation.fail(this.#closed);
     await Promise.all(this.#steps);
-    await this.#runner.device.close();
+    await this.#runner[Symbol.asyncDispose]();
     await this.#trace?.close();
   }
 }

@@ -6,7 +6,15 @@ const KEPT_STEPS = 128;
 
 /** Counts what the engine has done, and remembers its latest steps. */
 export class Meter {
-  readonly totals = { requests: 0, cacheHits: 0, cachedTokens: 0, computedTokens: 0, outputTokens: 0 };
+  readonly totals = {
+    requests: 0,
+    cacheHits: 0,
+    cachedTokens: 0,
+    computedTokens: 0,
+    outputTokens: 0,
+    draftedTokens: 0,
+    acceptedTokens: 0,
+  };
   readonly #steps: StepRecord[] = [];
 
   admit(cachedTokens: number): void {
@@ -21,6 +29,12 @@ export class Meter {
     this.totals.outputTokens += tasks.filter(({ sample }) => sample).length;
     this.#steps.push({ milliseconds: end - start, prompts, decodes: tasks.length - prompts.length });
     if (this.#steps.length > KEPT_STEPS) this.#steps.shift();
+  }
+
+  drafts(drafted: number, accepted: number): void {
+    this.totals.draftedTokens += drafted;
+    this.totals.acceptedTokens += accepted;
+    this.totals.outputTokens += accepted;
   }
 
   read(): Pick<Activity, "totals" | "steps"> {

@@ -39,11 +39,10 @@ export class Prefixes {
 
   /** Call it before the ledger releases the sequence. What a cancelled request has computed is kept too. */
   leave(generation: Generation): void {
-    const { id, computed, marks } = generation;
     this.#prompts.delete(generation);
-    if (computed < LEAST_GAIN || markNear(generation, computed) !== computed) return;
     const tokens = generation.computedTokens();
-    if (tokens) this.#cache.store(id, tokens, marks);
+    if (!tokens || tokens.length < LEAST_GAIN || markNear(generation, tokens.length) !== tokens.length) return;
+    this.#cache.store(generation.id, tokens, generation.marks);
   }
 
   /** Tells the planner what is shared and cached. It admits at most `admissions`, so only that many are looked up. */

@@ -1,5 +1,5 @@
 import type { LoadOptions } from "../api.ts";
-import { GREEDY } from "../graph/step.ts";
+import { GREEDY } from "../graph/work.ts";
 import { locateModel } from "../pull/locate.ts";
 import { openModel } from "../source/open.ts";
 import { Runner, type Task } from "./runner.ts";
@@ -55,7 +55,11 @@ export async function profileStep(runner: Runner, vocabulary: number, step: Prof
 export async function profileModel(source: string, options: ProfileOptions = {}): Promise<OperationTotal[]> {
   const { description } = await openModel(await locateModel(source, options, "cache first"));
   const maxSequences = options.maxSequences ?? (options.decodes ?? 0) + 1;
-  const runner = await Runner.open(description, { ...options, maxSequences, onProgress: undefined });
-  await using _device = runner.device;
+  await using runner = await Runner.open(description, {
+    ...options,
+    maxSequences,
+    speculation: false,
+    onProgress: undefined,
+  });
   return await profileStep(runner, description.config.vocabulary, options);
 }

@@ -1,17 +1,24 @@
-// A model on its device, with pools and programs: what runs steps for the loop and for the executor.
-import { type Device, hasKernels, type OperationTime, openDevice, type Segment } from "@luce/ggml";
+// A model on its devices, with pools and programs: what runs steps for the loop and for the executor.
+import type { JournalRows, OperationTime, Segment } from "@luce/ggml";
 import { KvLedger, PrefixCache } from "@luce/kv";
-import { type PoolSize, Pools } from "@luce/kv/attention";
-import { maxPromptTokens, type Policy, policyFromEnvironment, resolvePolicy } from "@luce/planner";
+import type { Pools } from "@luce/kv/attention";
+import { type Policy, policyFromEnvironment, resolvePolicy } from "@luce/planner";
 import type { ModelDescription } from "../description.ts";
-import { ModelError } from "../errors.ts";
-import { layerMemory } from "../graph/stage.ts";
-import { type Draw, GREEDY, type StepResult, type Work } from "../graph/step.ts";
-import { bytesOf, type LoadControl, uploadWeights, weightSpecs } from "../graph/weights.ts";
-import { SNAPSHOTS_PER_STEP } from "./prefixes.ts";
-import { Programs, type Shape } from "./programs.ts";
-import { checkOptions, gibibytes, PAGE_SIZE, sizePools } from "./sizing.ts";
+import type { Stage } from "../graph/stage.ts";
+import type { StepResult } from "../graph/step.ts";
+import type { LoadControl } from "../graph/weights.ts";
+import { type Draw, hiddenRowOf, LAST_SAMPLED, type Work } from "../graph/work.ts";
+import { type Assembly, assemble } from "./assemble.ts";
+import { checkOptions, PAGE_SIZE } from "./sizing.ts";
+import type { Passed, Station } from "./station.ts";
 import type { EngineInfo, EngineOptions } from "./types.ts";
+
+/** Guesses at the tokens after a decode row. */
+export interface Drafts {
+  readonly tokens: readonly number[];
+  /** The first of their rows in the journals. */
+  readonly row: number;
+}
 
 /** Tokens of one sequence, from position `from`. */
 export interface Task {
@@ -19,159 +26,105 @@ export interface Task {
   readonly from: number;
   readonly tokens: readonly number[];
   readonly sample?: Draw | undefined;
+  /** Without `sample`: the token that follows. */
+  readonly next?: number | undefined;
   readonly snapshots?: Segment["snapshots"];
   /** It is no decode row, whatever its length. */
   readonly inPrompt?: boolean;
+  /** For a decode row: drafts to check, with a draw after each. */
+  readonly drafts?: (Drafts & { readonly samples: readonly Draw[] }) | undefined;
+  /** The drafts that the sequence's last step accepted. */
+  readonly replay?: JournalRows | undefined;
 }
 
-interface Parts {
-  readonly programs: Programs;
-  readonly pools: Pools;
-  readonly costs: ReturnType<typeof Pools.costs>;
-  readonly cached: boolean;
+/** Asks the draft head for a token with each of `samples`, to follow the task's one token. */
+export interface DraftTask extends Pick<Task, "id" | "from" | "replay"> {
+  readonly token: number;
+  readonly samples: readonly Draw[];
 }
 
-/** Left for the driver's context, the BLAS library's kernels, and captured graphs. */
-const GPU_RESERVE_BYTES = 768 * 2 ** 20;
-
-/** A step of this shape that touches only page 0 and slot 0. Nothing reads what it leaves there. */
-function rehearsal(length: number): Work[] {
-  const pages = Array.from({ length: Math.ceil(length / PAGE_SIZE) }, () => 0);
-  return [{ length, position: 0, pages, writeSlot: 0, tokens: new Array(length).fill(0), sample: GREEDY }];
-}
-
-export class Runner {
+export class Runner implements AsyncDisposable {
   readonly info: EngineInfo;
   readonly policy: Policy;
-  readonly device: Device;
+  readonly stages: readonly Stage[];
   readonly ledger: KvLedger;
   /** Present if `prefixCache` was asked for, and there is room for it. */
   readonly cache: PrefixCache | undefined;
-  readonly #programs: Programs;
+  /** A step checks at most half as many drafts. */
+  readonly journalRows: number;
+  readonly #stations: readonly Station[];
+  readonly #devices: AsyncDisposableStack;
   /** The copies since the last step. If one fails, so does the next step. */
   #copies: Promise<unknown> = Promise.resolve();
 
-  private constructor(device: Device, parts: Parts, info: EngineInfo, policy: Policy) {
-    this.device = device;
-    this.#programs = parts.programs;
-    this.info = info;
+  private constructor(
+    { stations, stages, sizes, costs }: Assembly,
+    options: EngineOptions,
+    policy: Policy,
+    devices: AsyncDisposableStack,
+  ) {
+    const { journalRows, ...pools } = sizes;
+    this.#stations = stations;
+    this.#devices = devices;
+    this.stages = stations.map(({ stage }) => stage);
+    this.journalRows = journalRows;
     this.policy = policy;
-    this.ledger = new KvLedger({ pages: info.kvTokens / PAGE_SIZE, pageSize: PAGE_SIZE, slots: info.maxSequences });
-    const { pools, costs } = parts;
+    const drafts = journalRows ? (["look-up", "head"] as const).slice(0, this.stages.at(-1)!.hidden ? 2 : 1) : [];
+    this.info = { device: stages.map(({ device }) => device).join(","), ...pools, stages, drafts };
+    this.ledger = new KvLedger({ pages: sizes.kvTokens / PAGE_SIZE, pageSize: PAGE_SIZE, slots: sizes.maxSequences });
     const copier = {
-      copyPage: (from: number, to: number): void => this.#note(pools.copyPage(from, to)),
-      copyState: (from: number, to: number): void => this.#note(pools.copyState(from, to)),
+      copyPage: (from: number, to: number): void => this.#copy((pools) => pools.copyPage(from, to)),
+      copyState: (from: number, to: number): void => this.#copy((pools) => pools.copyState(from, to)),
     };
     // A snapshot is worth a trip to the host if it is smaller than the pages that it makes usable.
-    const snapshots = { device: info.snapshots, host: info.hostSnapshots, spillTokens: costs.slot / costs.token };
-    if (parts.cached) this.cache = new PrefixCache(this.ledger, copier, costs.slot ? snapshots : undefined);
-  }
-
-  #note(copy: Promise<void>): void {
-    this.#copies = Promise.all([this.#copies, copy]).then(() => {});
-    this.#copies.catch(() => {});
+    const snapshots = { device: sizes.snapshots, host: sizes.hostSnapshots, spillTokens: costs.slot / costs.token };
+    const cached = options.prefixCache && (costs.slot === 0 || sizes.snapshots > 0);
+    if (cached) this.cache = new PrefixCache(this.ledger, copier, costs.slot ? snapshots : undefined);
   }
 
   static async open(description: ModelDescription, options: EngineOptions & LoadControl): Promise<Runner> {
     checkOptions(options);
     const given = Object.entries(options.planner ?? {}).filter(([, value]) => value !== undefined);
     const policy = resolvePolicy({ ...policyFromEnvironment(process.env), ...Object.fromEntries(given) });
-    const { threads, products, fusion } = options;
-    const device = await openDevice({ device: options.device, threads, products, kernels: fusion });
-    try {
-      return await Runner.#load(device, description, options, policy);
-    } catch (error) {
-      await device.close();
-      throw error;
-    }
+    await using devices = new AsyncDisposableStack();
+    const used = options.speculation ? description : { ...description, draftHead: undefined };
+    return new Runner(await assemble(used, options, policy, devices), options, policy, devices.move());
   }
 
-  static async #load(
-    device: Device,
-    description: ModelDescription,
-    options: EngineOptions & LoadControl,
-    policy: Policy,
-  ): Promise<Runner> {
-    const { config } = description;
-    const { kvType = "F16", fusion = true, deltaKernel } = options;
-    const onHost = ["cpu", "emulator"].includes(device.info.backend);
-    const freeBytes = async (): Promise<number> => (onHost ? process.availableMemory() : (await device.memory()).free);
-    const budget = Math.min(options.memory ?? Number.POSITIVE_INFINITY, await freeBytes());
-    const specs = weightSpecs(device, description);
-    if (bytesOf(specs) > budget) {
-      throw new ModelError(
-        `the weights need ${gibibytes(bytesOf(specs))}, but ${device.info.name} has ${gibibytes(budget)} to use`,
-      );
-    }
-    const weights = await uploadWeights(device, description, specs, options);
+  /** Whether a step can take `LAST_SAMPLED` for a token. */
+  get relaysTokens(): boolean {
+    return this.stages.length === 1;
+  }
 
-    const { headSize, heads, kvHeads } = config.attention;
-    const shapes = { attention: { headSize, group: heads / kvHeads, kvType }, deltaHeadSize: config.delta?.headSize };
-    const spelled = !fusion || !hasKernels(device, shapes);
-    const memory = layerMemory(config, kvType);
-    const assemble = async (size: PoolSize, sequences: number, promptRows: number, context: number) => {
-      const pools = await Pools.allocate(device, memory, size);
-      const store = await device.allocate({ board: { type: "F32", shape: [1, size.slots + 1] } });
-      await store.tensors.board.write(new Float32Array(size.slots + 1));
-      const stage = { device, config, layers: [...config.layers.keys()], weights, pools, deltaKernel };
-      const prompts =
-        Math.min(sequences, policy.maxConcurrentPrefills) + (options.prefixCache ? SNAPSHOTS_PER_STEP : 0);
-      const limits = { sequences, promptRows, prompts, pages: Math.ceil(Math.max(context, promptRows) / PAGE_SIZE) };
-      return { programs: new Programs(stage, store.tensors.board, limits, spelled), pools, store };
-    };
+  /** A named range in the GPU's profiler. */
+  range(name: string): Disposable {
+    return this.stages.at(-1)!.device.range(name);
+  }
 
-    // ggml aborts if its scratch memory runs out, so the largest shape takes what it needs before the pools do.
-    const usefulSequences = onHost ? 16 : 64;
-    const promptRows = Math.min(maxPromptTokens(policy), options.kvTokens ?? Number.POSITIVE_INFINITY) + PAGE_SIZE - 1;
-    const size = { pages: 1, pageSize: PAGE_SIZE, slots: 1 };
-    const trial = await assemble(
-      size,
-      options.maxSequences ?? usefulSequences,
-      promptRows,
-      options.contextLength ?? config.contextLength,
-    );
-    const largest = trial.programs.buckets.at(-1);
-    if (largest) await trial.programs.of(largest).run(rehearsal(2));
-    await trial.programs.dispose();
-    for (const store of [trial.pools, trial.store]) await store[Symbol.asyncDispose]();
-
-    const left = Math.min(budget - bytesOf(specs) - (await device.memory()).arena, await freeBytes());
-    // Where shapes are not bucketed, intermediate results are not yet allocated, and the host has other users.
-    const bytes = largest && !onHost ? left - GPU_RESERVE_BYTES : left * (onHost ? 0.5 : 0.75);
-    const costs = Pools.costs(memory);
-    const sizes = sizePools(options, {
-      bytes,
-      hostBytes: onHost ? 0 : process.availableMemory(),
-      costs,
-      trainedContext: config.contextLength,
-      usefulSequences,
-    });
-    const { kvTokens, maxSequences, contextLength, snapshots, hostSnapshots } = sizes;
-    const slots = { slots: maxSequences + snapshots, hostSlots: hostSnapshots };
-    const { programs, pools } = await assemble(
-      { pages: kvTokens / PAGE_SIZE, pageSize: PAGE_SIZE, ...slots },
-      maxSequences,
-      Math.min(maxPromptTokens(policy), kvTokens),
-      contextLength,
-    );
-    for (const shape of programs.buckets.toReversed()) {
-      options.signal?.throwIfAborted();
-      await programs.of(shape).run(rehearsal(onHost ? shortest(shape) : longest(shape, kvTokens)));
-    }
-    const cached = Boolean(options.prefixCache) && (costs.slot === 0 || snapshots > 0);
-    return new Runner(device, { programs, pools, costs, cached }, { device: device.info.name, ...sizes }, policy);
+  #copy(queue: (pools: Pools) => Promise<void>): void {
+    const copies = this.#stations.map((station) => station.inTurn(undefined, () => queue(station.stage.pools)));
+    this.#copies = Promise.all([this.#copies, ...copies]).then(() => {});
+    this.#copies.catch(() => {});
   }
 
   /** Reserves for the tasks, whole or not at all. */
   #pack(tasks: readonly Task[]): Work[] {
-    if (!this.ledger.reserve(tasks.map(({ id, from, tokens }) => ({ id, tokens: from + tokens.length })))) {
+    const rows = tasks.map(({ tokens, drafts }) => (drafts ? [...tokens, ...drafts.tokens] : tokens));
+    if (!this.ledger.reserve(tasks.map(({ id, from }, index) => ({ id, tokens: from + rows[index]!.length })))) {
       throw new RangeError("the step needs more pages or slots than are free");
     }
-    return tasks.map(({ id, from, tokens, sample, snapshots }) => {
+    const recurrent = Boolean(this.stages[0]!.config.delta);
+    return tasks.map(({ id, from, sample, next, snapshots, drafts, replay }, index): Work => {
+      const tokens = rows[index]!;
       const writeSlot = this.ledger.slotOf(id);
-      const readSlot = from > 0 ? writeSlot : undefined;
-      const pages = this.ledger.pagesOf(id);
-      return { length: tokens.length, position: from, pages, readSlot, writeSlot, snapshots, tokens, sample };
+      const place = {
+        position: from,
+        pages: this.ledger.pagesOf(id),
+        readSlot: from > 0 ? writeSlot : undefined,
+        writeSlot,
+      };
+      const drafted = { draftRow: drafts?.row, draftSamples: drafts?.samples, replay: recurrent ? replay : undefined };
+      return { length: tokens.length, ...place, ...drafted, snapshots, tokens, sample, next };
     });
   }
 
@@ -180,22 +133,50 @@ export class Runner {
     const works = this.#pack(tasks);
     const copies = this.#copies;
     this.#copies = Promise.resolve();
-    const [result] = await Promise.all([this.#programs.with(works, logits, (program) => program.run(works)), copies]);
-    return result;
+    let passed: Promise<Passed> | undefined;
+    for (const station of this.#stations) passed = station.run(works, { logits }, passed);
+    return (await Promise.all([passed!, copies]))[0];
+  }
+
+  /**
+   * Queues passes of the draft head, each on the token and hidden state that the last left on the device. A task is in
+   * as many as it has samples. Its sequence has no step in flight, and its last one sampled `token`.
+   */
+  draft(tasks: readonly DraftTask[], { logits = false } = {}): Promise<StepResult[]> {
+    const station = this.#stations.at(-1)!;
+    const passes = Array.from({ length: Math.max(...tasks.map(({ samples }) => samples.length)) }, (_, pass) => {
+      const going = tasks.filter(({ samples }) => pass < samples.length);
+      const works = this.#pack(
+        going.map(({ id, from, token, samples }) => ({
+          id,
+          from: from - 1 + pass,
+          tokens: [pass ? LAST_SAMPLED : token],
+          sample: samples[pass],
+        })),
+      );
+      return works.map((work, index): Work => {
+        const { replay } = going[index]!;
+        const lastDraft = replay && hiddenRowOf(station.stage.pools.size.slots, replay.first + replay.count - 1);
+        return { ...work, hiddenRow: (pass === 0 ? lastDraft : undefined) ?? work.writeSlot };
+      });
+    });
+    return Promise.all(passes.map((works) => station.run(works, { logits, drafting: true })));
+  }
+
+  /** Moves experts between the host and the GPUs, as the steps so far have used them. */
+  async adaptExperts(): Promise<void> {
+    await Promise.all(this.stages.map(({ expertCache }) => expertCache?.adapt()));
   }
 
   /** Runs one step an operation at a time. */
   async profile(tasks: readonly Task[]): Promise<OperationTime[]> {
     const works = this.#pack(tasks);
-    return this.#programs.with(works, false, (program) => program.profile(works));
+    const times: OperationTime[] = [];
+    for (const station of this.#stations) times.push(...(await station.profile(works)));
+    return times;
   }
-}
 
-function shortest(shape: Shape): number {
-  return shape.kind === "decode" ? 1 : 2;
-}
-
-/** A full mixed step makes the BLAS library load its kernels. */
-function longest(shape: Shape, kvTokens: number): number {
-  return shape.kind === "decode" ? 1 : Math.min(shape.rows, kvTokens);
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.#devices.disposeAsync();
+  }
 }

@@ -2,15 +2,25 @@ import type { Penalties } from "@luce/ggml";
 import type { Policy } from "@luce/planner";
 
 export interface EngineOptions {
-  /** "auto" (the first GPU, or else the CPU), "cpu", "cuda", "hip", "vulkan", or a device's name such as "CUDA1". */
+  /**
+   * "auto" (the first GPU, or else the CPU), "cpu", "cuda", "hip", "vulkan", or a device's name such as "CUDA1". What a
+   * GPU can't hold goes to further ones of its kind, unless it was named, and then to the host. A list such as
+   * "CUDA0,CUDA1" shares the layers out in that order.
+   */
   device?: string;
+  /** How many layers each device of the list gets. Default: by their memory. */
+  split?: readonly number[];
+  /** With `false`, a step starts only when the one before it has ended on all devices. Default: `true`. */
+  pipeline?: boolean;
+  /** Whether steps check drafts, from look-up and from the model's MTP head, while that pays. Default: `true`. */
+  speculation?: boolean;
   /** Most tokens in one request, prompt and output together. Default: the model's, or the pool if that is less. */
   contextLength?: number;
   /** Tokens of KV that all requests share. Default: from free memory. */
   kvTokens?: number;
   /** Most requests that run at once; others wait. Default: from free memory. */
   maxSequences?: number;
-  /** Most bytes of the device to use, weights included. Default: what is free. */
+  /** Most bytes to use of each GPU, or of a CPU that works alone, weights included. Default: what is free. */
   memory?: number;
   /** Whether requests reuse what earlier ones computed for the same beginning. Default: `true`. */
   prefixCache?: boolean;
@@ -34,9 +44,24 @@ export interface EngineOptions {
   trace?: string;
 }
 
+/** Consecutive layers on one device. */
+export interface StageInfo {
+  readonly device: string;
+  readonly firstLayer: number;
+  readonly layers: number;
+  /** On the device. */
+  readonly weightBytes: number;
+  /** Present if it holds only some of each layer's experts. The host then has them all. */
+  readonly experts?: { readonly held: number; readonly of: number; readonly hostBytes: number };
+}
+
 /** What the engine settled on. */
 export interface EngineInfo {
+  /** Several are joined by commas. */
   readonly device: string;
+  readonly stages: readonly StageInfo[];
+  /** Where drafts come from. */
+  readonly drafts: readonly ("look-up" | "head")[];
   readonly contextLength: number;
   readonly kvTokens: number;
   readonly maxSequences: number;
@@ -61,8 +86,19 @@ export interface Activity {
   readonly cache: { readonly entries: number; readonly onHost: number };
   /** Since the load. Each prompt token is either cached or computed, and again after a preemption. */
   readonly totals: Readonly<
-    Record<"requests" | "cacheHits" | "cachedTokens" | "computedTokens" | "outputTokens", number>
+    Record<
+      | "requests"
+      | "cacheHits"
+      | "cachedTokens"
+      | "computedTokens"
+      | "outputTokens"
+      | "draftedTokens"
+      | "acceptedTokens",
+      number
+    >
   >;
+  /** With an expert cache: the picks of experts since the load, and how many of those a GPU held. They lag a few steps. */
+  readonly experts?: { readonly picks: number; readonly hits: number };
   /** The latest ones, oldest first. */
   readonly steps: readonly StepRecord[];
 }

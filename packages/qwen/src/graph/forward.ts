@@ -1,6 +1,15 @@
 // The forward pass of Qwen3.5 and 3.6, of Qwen3, and of Llama's layout, over a flat batch.
-import { Activation, type Batch, type Extent, feedForward, project, type Tensor } from "@luce/ggml";
-import type { Stage } from "./stage.ts";
+import {
+  Activation,
+  type Batch,
+  type Extent,
+  type FeedForwardWeights,
+  feedForward,
+  mixtureOfExperts,
+  project,
+  type Tensor,
+} from "@luce/ggml";
+import { mixerOf, type Stage } from "./stage.ts";
 
 /** The residual stream, [width, rows], and how many of its rows are in use. */
 export interface Stream {
@@ -11,7 +20,8 @@ export interface Stream {
 interface Layer {
   readonly stage: Stage;
   readonly batch: Batch;
-  /** Its place in the stage. */
+  /** Its place in the model, and in the stage. */
+  readonly number: number;
   readonly index: number;
   weight(name: string): Tensor;
 }
@@ -56,36 +66,84 @@ function deltaNet({ stage, batch, index, weight }: Layer, input: Activation): Ac
 }
 
 function mix(layer: Layer, { x, extent }: Stream): Stream {
-  const { config, layers } = layer.stage;
+  const { config } = layer.stage;
   const input = Activation.norm(x, layer.weight("attn_norm.weight"), config.epsilon);
   const [mixer, output] =
-    config.layers[layers[layer.index]!] === "attention"
-      ? [attention, "attn_output.weight"]
-      : [deltaNet, "ssm_out.weight"];
+    mixerOf(config, layer.number) === "attention" ? [attention, "attn_output.weight"] : [deltaNet, "ssm_out.weight"];
   return { x: project(mixer(layer, input), [layer.weight(output)], { residual: x, extent })[0], extent };
 }
 
-function transform({ stage, weight }: Layer, { x, extent }: Stream): Stream {
-  const input = Activation.norm(x, weight("ffn_norm.weight"), stage.config.epsilon);
-  const weights = { gate: weight("ffn_gate.weight"), up: weight("ffn_up.weight"), down: weight("ffn_down.weight") };
-  return { x: feedForward(input, weights, { residual: x, extent }), extent };
+function transform({ stage, batch, index, weight }: Layer, { x, extent }: Stream): Stream {
+  const { epsilon, experts } = stage.config;
+  const input = Activation.norm(x, weight("ffn_norm.weight"), epsilon);
+  const matrices = (suffix: string): FeedForwardWeights => ({
+    gate: weight(`ffn_gate${suffix}.weight`),
+    up: weight(`ffn_up${suffix}.weight`),
+    down: weight(`ffn_down${suffix}.weight`),
+  });
+  if (!experts) return { x: feedForward(input, matrices(""), { residual: x, extent }), extent };
+  const mixture = {
+    router: weight("ffn_gate_inp.weight"),
+    picks: experts.picks,
+    experts: stage.expertCache?.use(batch.graph, index) ?? matrices("_exps"),
+    shared: { ...matrices("_shexp"), weight: weight("ffn_gate_inp_shexp.weight") },
+  };
+  return { x: mixtureOfExperts(input, mixture, { residual: x, extent }), extent };
 }
 
-export function embed({ weights }: Stage, batch: Batch, tokens: Tensor): Stream {
-  return { x: batch.graph.use(weights["token_embd.weight"]!).getRows(tokens), extent: batch.rows };
+function layerAt(stage: Stage, batch: Batch, index: number): Layer {
+  const number = stage.layers[0]! + index;
+  return { stage, batch, number, index, weight: (name) => batch.graph.use(stage.weights[`blk.${number}.${name}`]!) };
+}
+
+/** The draft head has a final norm of its own, and may have its own embedding and LM head. */
+type Whose = "model" | "draft";
+
+const DRAFT_HEADS_OWN = { token_embd: "embed_tokens", output_norm: "shared_head_norm", output: "shared_head_head" };
+
+function globalWeight(
+  { config, weights }: Stage,
+  { graph }: Pick<Tensor, "graph">,
+  name: keyof typeof DRAFT_HEADS_OWN,
+  whose: Whose,
+): Tensor {
+  const own =
+    whose === "draft" ? weights[`blk.${config.layers.length}.nextn.${DRAFT_HEADS_OWN[name]}.weight`] : undefined;
+  return graph.use(own ?? weights[`${name}.weight`] ?? weights["token_embd.weight"]!);
+}
+
+export function embed(stage: Stage, batch: Batch, tokens: Tensor, whose: Whose = "model"): Stream {
+  return { x: globalWeight(stage, tokens, "token_embd", whose).getRows(tokens), extent: batch.rows };
 }
 
 /** `keep` picks the rows whose output is wanted. Nothing after the stage's last mixer needs the others. */
 export function runLayers(stage: Stage, batch: Batch, input: Stream, keep: (stream: Stream) => Stream): Stream {
-  return stage.layers.reduce((stream, number, index) => {
-    const weight = (name: string): Tensor => batch.graph.use(stage.weights[`blk.${number}.${name}`]!);
-    const layer = { stage, batch, index, weight };
+  return stage.layers.reduce((stream, _, index) => {
+    const layer = layerAt(stage, batch, index);
     const mixed = mix(layer, stream);
     return transform(layer, index === stage.layers.length - 1 ? keep(mixed) : mixed);
   }, input);
 }
 
-export function logitsOf({ config, weights }: Stage, { x, extent }: Stream): Tensor {
-  const input = Activation.norm(x, x.graph.use(weights["output_norm.weight"]!), config.epsilon);
-  return project(input, [x.graph.use(weights["output.weight"] ?? weights["token_embd.weight"]!)], { extent })[0];
+export function finalNorm(stage: Stage, x: Tensor, whose: Whose): Tensor {
+  return Activation.norm(x, globalWeight(stage, x, "output_norm", whose), stage.config.epsilon).compute();
+}
+
+export function logitsOf(stage: Stage, { x, extent }: Stream, whose: Whose): Tensor {
+  const input = Activation.norm(x, globalWeight(stage, x, "output_norm", whose), stage.config.epsilon);
+  return project(input, [globalWeight(stage, x, "output", whose)], { extent })[0];
+}
+
+/** The MTP head: from a position's final hidden state and the token after it, the stream for the token after that. */
+export function draftLayer(stage: Stage, batch: Batch, tokens: Tensor, hidden: Tensor): Stream {
+  const layer = layerAt(stage, batch, stage.layers.length);
+  const normed = (x: Tensor, name: string): Tensor =>
+    Activation.norm(x, layer.weight(name), stage.config.epsilon).compute();
+  const joined = normed(embed(stage, batch, tokens, "draft").x, "nextn.enorm.weight").concat(
+    normed(hidden, "nextn.hnorm.weight"),
+    0,
+  );
+  const extent = batch.rows;
+  const [x] = project(Activation.of(joined), [layer.weight("nextn.eh_proj.weight")], { extent });
+  return transform(layer, mix(layer, { x, extent }));
 }

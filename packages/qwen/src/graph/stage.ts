@@ -1,4 +1,4 @@
-import type { Device, StoredTensor } from "@luce/ggml";
+import type { Device, ExpertCache, StoredTensor } from "@luce/ggml";
 import type { LayerMemory, Pools } from "@luce/kv/attention";
 import type { ModelConfig } from "../description.ts";
 import type { EngineOptions } from "../engine/types.ts";
@@ -7,15 +7,34 @@ import type { EngineOptions } from "../engine/types.ts";
 export interface Stage {
   readonly device: Device;
   readonly config: ModelConfig;
-  /** The model's numbers for the layers, in the order of the pools. */
+  /** The model's numbers for the layers, in the order of the pools. The draft head's layer follows them there. */
   readonly layers: readonly number[];
   readonly weights: Readonly<Record<string, StoredTensor>>;
+  /** In the same order, if the experts are not among the weights. */
+  readonly expertCache?: ExpertCache | undefined;
   readonly pools: Pools;
   readonly deltaKernel?: EngineOptions["deltaKernel"];
+  /** F32 [1, slots + 1]: the token last sampled for each slot. The last row takes those that nobody wants. */
+  readonly board: StoredTensor;
+  /** F32 [width, rows], if there are other stages: the residual stream on its way in, and then out. */
+  readonly boundary?: StoredTensor | undefined;
+  /**
+   * F32 [width, slots + 1 + journal rows], with a draft head: the final hidden state that each slot's token was sampled
+   * from, and that of each draft.
+   */
+  readonly hidden?: StoredTensor | undefined;
 }
 
-export function layerMemory(config: ModelConfig, kvType: NonNullable<EngineOptions["kvType"]>): LayerMemory[] {
-  return config.layers.map((kind) =>
-    kind === "attention" ? { kind, ...config.attention, type: kvType } : { kind, ...config.delta! },
-  );
+export function endsModel(config: ModelConfig, layers: readonly number[]): boolean {
+  return layers.at(-1) === config.layers.length - 1;
+}
+
+/** The layer after the model's last is the draft head's. */
+export function mixerOf(config: ModelConfig, layer: number): ModelConfig["layers"][number] {
+  return config.layers[layer] ?? "attention";
+}
+
+export function layerMemory(config: ModelConfig, layer: number, kvType: EngineOptions["kvType"] = "F16"): LayerMemory {
+  const kind = mixerOf(config, layer);
+  return kind === "attention" ? { kind, ...config.attention, type: kvType } : { kind, ...config.delta! };
 }

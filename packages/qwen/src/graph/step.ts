@@ -1,31 +1,9 @@
-// One step as one program: tokens in, sampled tokens out.
-import {
-  type Batch,
-  type Feed,
-  type Input,
-  LogitEditor,
-  type OperationTime,
-  type Program,
-  type RowEdits,
-  Sampler,
-  type SampleSettings,
-  type Segment,
-  type StoredTensor,
-} from "@luce/ggml";
-import { embed, logitsOf, runLayers, type Stream } from "./forward.ts";
-import type { Stage } from "./stage.ts";
-
-/** In place of a token: the one last sampled for the segment's slot, which has not left the device. */
-export const LAST_SAMPLED = -1;
-
-export type Draw = SampleSettings & RowEdits;
-
-/** A segment with its tokens. With `sample`, a token is drawn after the last of them. */
-export interface Work extends Segment {
-  readonly writeSlot: number;
-  readonly tokens: readonly number[];
-  readonly sample?: Draw | undefined;
-}
+// One step on one stage as one program: tokens or the stream in, sampled tokens or the stream out.
+import type { Batch, Feed, OperationTime, Program, Tensor } from "@luce/ggml";
+import { draftLayer, embed, finalNorm, logitsOf, runLayers, type Stream } from "./forward.ts";
+import { Head } from "./head.ts";
+import { endsModel, type Stage } from "./stage.ts";
+import { LAST_SAMPLED, type Work } from "./work.ts";
 
 export interface StepOptions {
   /** The most rows that reach the LM head. Absent: all of them do. */
@@ -33,6 +11,8 @@ export interface StepOptions {
   /** Whether the logits come back too. */
   readonly logits: boolean;
   readonly replayed: boolean;
+  /** Runs the draft head in place of the stage's layers. */
+  readonly drafting?: boolean;
   readonly spelledFor?: readonly Work[];
 }
 
@@ -40,89 +20,110 @@ export interface StepResult {
   /** For `Sampler.read`. */
   readonly choices: ArrayBuffer;
   readonly logits: ArrayBuffer | undefined;
-  /** For each work, its row in both; −1 if it has none. */
+  /** For each work, its row in both, which those of its drafts follow; −1 if it has none. */
   readonly rows: readonly number[];
 }
 
-export const GREEDY: Draw = { temperature: 0, topK: 0, topP: 1, minP: 0, uniform: 0, alternatives: 0 };
+/** A row's token: one that the host gives, or a row of those that are on the device. */
+type TokenSource = number | { readonly row: number };
 
 export class StepProgram implements AsyncDisposable {
+  readonly #stage: Stage;
   readonly #batch: Batch;
+  readonly #feeders: ((works: readonly Work[]) => Feed[])[] = [];
+  readonly #head: Head | undefined;
   readonly #program: Program;
-  readonly #allRows: boolean;
-  /** The board's last row takes the tokens of padding rows. */
-  readonly #boardRows: number;
-  readonly #given: Input;
-  readonly #sources: Input;
-  readonly #head?: { kept: Input; slots: Input; extent: Stream["extent"]; editor: LogitEditor; sampler: Sampler };
 
-  /** `board` is F32 [1, slots + 1]: the token last sampled for each slot. */
-  constructor(stage: Stage, board: StoredTensor, batch: Batch, options: StepOptions) {
-    const { graph, size } = batch;
-    const headRows = options.headRows ?? size.rows;
+  constructor(stage: Stage, batch: Batch, options: StepOptions) {
+    const samples = endsModel(stage.config, stage.layers) && options.headRows !== 0;
+    this.#stage = stage;
     this.#batch = batch;
-    this.#allRows = options.headRows === undefined;
-    this.#boardRows = board.shape[1]!;
-    this.#given = graph.input("F32", [1, size.rows]);
-    this.#sources = graph.input("I32", [size.rows]);
-    const tokens = graph.use(board).concat(this.#given, 1).getRows(this.#sources).reshape(size.rows).cast("I32");
-    const embedded = embed(stage, batch, tokens);
-    if (headRows === 0) {
-      runLayers(stage, batch, embedded, (stream) => stream);
-      this.#program = graph.compile([]);
-      return;
-    }
-    const [kept, slots] = [graph.input("I32", [headRows]), graph.input("I32", [headRows])];
-    const extent = graph.extent(headRows);
-    const keep = ({ x }: Stream): Stream => ({ x: this.#allRows ? x : x.getRows(kept), extent });
-    const logits = logitsOf(stage, runLayers(stage, batch, embedded, keep));
-    const draws = { extent, spelledFor: options.spelledFor?.flatMap(({ sample }) => sample ?? []) };
-    const editor = new LogitEditor(logits, graph.use(board).getRows(slots), draws);
-    const sampler = new Sampler(editor.logits, draws);
-    graph.use(board).setRows(slots, sampler.tokens.dense());
-    this.#head = { kept, slots, extent, editor, sampler };
-    this.#program = graph.compile(options.logits ? [sampler.result, logits] : [sampler.result], options);
+    this.#head = samples ? new Head(stage, batch, options.headRows, options.spelledFor) : undefined;
+    const logits = options.drafting ? this.#draft(this.#head!) : this.#forward(this.#head);
+    const outputs = logits ? [this.#head!.result, ...(options.logits ? [logits] : [])] : [];
+    this.#program = batch.graph.compile(outputs, options);
   }
 
-  #headed(works: readonly Work[]): readonly Work[] {
-    return this.#allRows ? works : works.filter(({ sample }) => sample);
+  #forward(head: Head | undefined): Tensor | undefined {
+    const [stage, batch] = [this.#stage, this.#batch];
+    const boundary = stage.boundary && batch.graph.use(stage.boundary).slice(1, 0, batch.size.rows);
+    const input =
+      stage.layers[0] === 0 ? embed(stage, batch, this.#inputTokens()) : { x: boundary!, extent: batch.rows };
+    // A draft head needs every row's hidden state.
+    const narrowsEarly = head && !stage.hidden;
+    const stream = runLayers(stage, batch, input, (rows) => (narrowsEarly ? head.keep(rows) : rows));
+    if (!endsModel(stage.config, stage.layers)) boundary!.assign(stream.x);
+    const logits = head?.sample(logitsOf(stage, narrowsEarly ? stream : head.keep(stream), "model"));
+    if (stage.hidden) this.#teachDraftHead(stream, head);
+    return logits;
+  }
+
+  /** The head's keys and values at a position are made from its hidden state and the token after it. */
+  #teachDraftHead(stream: Stream, head: Head | undefined): void {
+    const hidden = finalNorm(this.#stage, stream.x, "model");
+    head?.remember(hidden);
+    const following = this.#tokens(head?.tokens, (works) => {
+      const rows = head?.rowsOf(works) ?? [];
+      return works.flatMap(({ tokens, sample, draftRow, next = 0 }, index): TokenSource[] => {
+        if (!sample) return [...tokens.slice(1), next];
+        const first = rows[index]!;
+        return draftRow === undefined
+          ? [...tokens.slice(1), { row: first }]
+          : tokens.map((_, at) => ({ row: first + at }));
+      });
+    });
+    // Only the writes to its pages are kept, since nothing reads the rest.
+    draftLayer(this.#stage, this.#batch, following, hidden);
+  }
+
+  #draft(head: Head): Tensor {
+    const { graph, size } = this.#batch;
+    const rows = graph.input("I32", [size.rows]);
+    this.#feeders.push((works) => [
+      rows.feed(Int32Array.from({ length: size.rows }, (_, index) => works[index]?.hiddenRow ?? 0)),
+    ]);
+    const hidden = graph.use(this.#stage.hidden!).getRows(rows);
+    const stream = draftLayer(this.#stage, this.#batch, this.#inputTokens(), hidden);
+    head.remember(finalNorm(this.#stage, stream.x, "draft"));
+    return head.sample(logitsOf(this.#stage, stream, "draft"));
+  }
+
+  #inputTokens(): Tensor {
+    return this.#tokens(this.#batch.graph.use(this.#stage.board), (works) =>
+      works.flatMap(({ tokens, writeSlot }) =>
+        tokens.map((token) => (token === LAST_SAMPLED ? { row: writeSlot } : token)),
+      ),
+    );
+  }
+
+  /** I32 [rows]. `onDevice` is F32 [1, n]. */
+  #tokens(onDevice: Tensor | undefined, sourcesOf: (works: readonly Work[]) => TokenSource[]): Tensor {
+    const { graph, size } = this.#batch;
+    const [given, indices] = [graph.input("F32", [1, size.rows]), graph.input("I32", [size.rows])];
+    this.#feeders.push((works) => {
+      const values = new Float32Array(size.rows);
+      const places = Int32Array.from(values, (_, row) => row);
+      for (const [row, source] of sourcesOf(works).entries()) {
+        if (typeof source === "number") values[row] = source;
+        else places[row] = size.rows + source.row;
+      }
+      return [given.feed(values), indices.feed(places)];
+    });
+    return (onDevice ? given.concat(onDevice, 1) : given).getRows(indices).reshape(size.rows).cast("I32");
   }
 
   #feeds(works: readonly Work[]): Feed[] {
-    const given = new Float32Array(this.#batch.size.rows);
-    const sources = Int32Array.from(given, (_, row) => this.#boardRows + row);
-    const lastRows = new Map<Work, number>();
-    let row = 0;
-    for (const work of works) {
-      for (const token of work.tokens) {
-        if (token === LAST_SAMPLED) sources[row++] = work.writeSlot;
-        else given[row++] = token;
-      }
-      lastRows.set(work, row - 1);
-    }
-    const feeds = [this.#batch.feed(works), this.#given.feed(given), this.#sources.feed(sources)];
-    if (!this.#head) return feeds;
-
-    const { kept, slots, extent, editor, sampler } = this.#head;
-    const headed = this.#headed(works);
-    const draws = headed.map(({ sample }) => sample ?? GREEDY);
-    const perRow = (of: (work: Work) => number, padding: number): Int32Array =>
-      Int32Array.from({ length: extent.limit }, (_, index) => (headed[index] ? of(headed[index]) : padding));
     return [
-      ...feeds,
-      kept.feed(perRow((work) => lastRows.get(work)!, 0)),
-      slots.feed(perRow((work) => work.writeSlot, this.#boardRows - 1)),
-      extent.feed(headed.length),
-      editor.feed(draws),
-      sampler.feed(draws),
+      this.#batch.feed(works),
+      ...this.#feeders.flatMap((feed) => feed(works)),
+      ...(this.#head?.feed(works) ?? []),
     ];
   }
 
   /** The step is queued on the device before this returns. */
   async run(works: readonly Work[]): Promise<StepResult> {
     const [choices = new ArrayBuffer(), logits] = await this.#program.run(...this.#feeds(works));
-    const headed = this.#headed(works);
-    return { choices, logits, rows: works.map((work) => (work.sample ? headed.indexOf(work) : -1)) };
+    return { choices, logits, rows: this.#head?.rowsOf(works) ?? works.map(() => -1) };
   }
 
   profile(works: readonly Work[]): Promise<OperationTime[]> {

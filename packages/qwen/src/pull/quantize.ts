@@ -51,7 +51,8 @@ function typeFor(wanted: TensorType, rowLength: number, isOutput: boolean): Tens
 }
 
 async function convert(weight: Weight, type: TensorType, onBatch: (bytes: number) => void): Promise<Uint8Array> {
-  const [rowLength, rows] = weight.shape as [number, number];
+  const rowLength = weight.shape[0]!;
+  const rows = weight.shape.slice(1).reduce((a, b) => a * b);
   const source = await weight.read();
   const target = Buffer.allocUnsafeSlow(byteSize(type, weight.shape));
   const sourceRow = source.length / rows;

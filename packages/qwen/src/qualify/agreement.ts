@@ -15,6 +15,8 @@ export interface Divergence {
 export interface Agreement {
   /** The most prompt tokens in a step. */
   readonly stepSize: number;
+  /** Whether decode rows brought drafts. */
+  readonly drafts: boolean;
   readonly requests: number;
   /** Requests in which every token matches. */
   readonly exactRequests: number;
@@ -59,7 +61,7 @@ function comparePosition({ tokens, logprobs }: Position, [choice, ...top]: Choic
 export function agreementOf(
   reference: Reference,
   answers: readonly (readonly Choices[])[],
-  stepSize: number,
+  { stepSize, drafts }: Pick<Agreement, "stepSize" | "drafts">,
   deviationBound: number,
 ): Agreement {
   const compared = reference.requests.map(({ answer }, request) =>
@@ -75,6 +77,7 @@ export function agreementOf(
   const marginBound = MARGIN_PER_DEVIATION * deviationBound;
   return {
     stepSize,
+    drafts,
     requests: compared.length,
     exactRequests: compared.length - firstDivergences.length,
     tokens: all.length,

@@ -2,13 +2,13 @@
 import { isDeepStrictEqual } from "node:util";
 import { blockSize, type Device, hasKernels, openDevice } from "@luce/ggml";
 import { type CheckResult, modelChecks, runChecks, smallChecks, tilingChecks } from "@luce/ggml/checks";
-import type { PullOptions } from "../api.ts";
+import type { LoadOptions, PullOptions } from "../api.ts";
 import type { ModelDescription } from "../description.ts";
 import { Runner } from "../engine/runner.ts";
 import { PAGE_SIZE } from "../engine/sizing.ts";
-import type { EngineOptions } from "../engine/types.ts";
+import type { EngineOptions, StageInfo } from "../engine/types.ts";
 import { ModelError } from "../errors.ts";
-import { weightSpecs } from "../graph/weights.ts";
+import { partOf, weightSpecs } from "../graph/weights.ts";
 import { locateModel } from "../pull/locate.ts";
 import { openModel } from "../source/open.ts";
 import type { OpenedModel } from "../source/types.ts";
@@ -19,7 +19,9 @@ import { makeReference, REFERENCE_TOP, type Reference, readReference, writeRefer
 import { modelShapes } from "./shapes.ts";
 import { CONTEXT, type Request, STEP_SIZES, standardRequests } from "./workload.ts";
 
-export interface QualifyOptions extends PullOptions, Pick<EngineOptions, "device" | "threads" | "deltaKernel"> {
+export interface QualifyOptions
+  extends PullOptions,
+    Pick<LoadOptions, "device" | "split" | "memory" | "mtp" | "threads" | "deltaKernel"> {
   /** The path of a saved reference, or how to compute one. Default: on the same device, in stock ggml operations. */
   reference?: string | Pick<EngineOptions, "device" | "fusion" | "kvType">;
   /** A path to save the reference to. */
@@ -30,9 +32,11 @@ export interface QualifyOptions extends PullOptions, Pick<EngineOptions, "device
 export interface Qualification {
   readonly model: string;
   readonly device: string;
+  /** Absent if the model did not run. */
+  readonly stages?: readonly StageInfo[];
   readonly reference: string;
   readonly operations: readonly CheckResult[];
-  /** One for each size of step. */
+  /** One for each size of step, and one with drafts. */
   readonly agreements: readonly Agreement[];
   /** Whether a second run gave the same tokens and log-probabilities, bit for bit. */
   readonly repeatable: boolean;
@@ -43,15 +47,31 @@ export interface Qualification {
 /** In nats. ggml rounds the input of a quantised product to 8 bits, so two right routes differ more there. */
 const DEVIATION_BOUNDS = { float: 0.05, quantized: 0.25 };
 
+type Way = Pick<Agreement, "stepSize" | "drafts">;
+
+const WAYS: readonly Way[] = [
+  ...STEP_SIZES.map((stepSize) => ({ stepSize, drafts: false })),
+  { stepSize: STEP_SIZES[0], drafts: true },
+];
+
 function describe({ info, kernels }: Device): string {
   const size = kernels && `, ${kernels.multiprocessors} multiprocessors, capability ${kernels.capability / 10}`;
   return `${info.name} (${info.description}${size ?? ""})`;
 }
 
+/** The one whose operations are checked, and that computes the reference. */
+function mainDevice({ device = "auto" }: QualifyOptions): string {
+  const names = device.split(",").map((name) => name.trim());
+  return names.findLast((name) => name.toLowerCase() !== "cpu") ?? "cpu";
+}
+
 async function checkOperations(description: ModelDescription, options: QualifyOptions) {
   const { threads, signal, onStage } = options;
-  await using device = await openDevice({ device: options.device, threads });
-  const shapes = modelShapes(description.config, weightSpecs(device, description));
+  await using device = await openDevice({ device: mainDevice(options), threads });
+  const shapes = modelShapes(
+    description.config,
+    weightSpecs(device, partOf(description, [...description.config.layers.keys()])),
+  );
   const checks = [...smallChecks(device), ...modelChecks(shapes), ...tilingChecks(device)];
   const operations: CheckResult[] = [];
   for await (const result of runChecks(device, checks, { threads })) {
@@ -79,14 +99,8 @@ function openRunner(
   requests: readonly Request[],
   options: QualifyOptions & EngineOptions,
 ) {
-  const { device, threads, deltaKernel, fusion, kvType, signal } = options;
   return Runner.open(description, {
-    device,
-    threads,
-    deltaKernel,
-    fusion,
-    kvType,
-    signal,
+    ...options,
     contextLength: CONTEXT,
     kvTokens: requests.reduce((sum, { prompt, answerLength }) => sum + prompt.length + answerLength + PAGE_SIZE, 0),
     maxSequences: requests.length,
@@ -96,16 +110,22 @@ function openRunner(
 }
 
 async function computeReference(model: OpenedModel, options: QualifyOptions, how: EngineOptions): Promise<Reference> {
-  const { device = options.device, fusion = false, kvType = "F16" } = how;
+  const { device = mainDevice(options), fusion = false, kvType = "F16" } = how;
   const requests = await standardRequests(new Tokenizer(model.vocabulary));
-  const runner = await openRunner(model, requests, { ...options, device, fusion, kvType });
-  await using _device = runner.device;
+  await using runner = await openRunner(model, requests, {
+    ...options,
+    device,
+    fusion,
+    kvType,
+    split: undefined,
+    memory: undefined,
+  });
   const answers = await answerAll(runner, requests, {
     stepSize: STEP_SIZES[0],
     signal: options.signal,
     onStep: (done, total) => options.onStage?.("Reference", done, total),
   });
-  const source = `${describe(runner.device)}, ${fusion ? "Luce's" : "stock ggml"} operations, ${kvType} KV`;
+  const source = `${runner.stages.map(({ device }) => describe(device)).join(" and ")}, ${fusion ? "Luce's" : "stock ggml"} operations, ${kvType} KV`;
   if (answers.flat().some(([choice]) => !Number.isFinite(choice.logprob))) {
     throw new ModelError(`the reference's logits were not finite on ${source}; choose another reference`);
   }
@@ -124,31 +144,40 @@ async function checkAnswers(model: OpenedModel, reference: Reference, options: Q
   const requests = reference.requests.map(({ prompt, answer }) => ({ prompt, answerLength: answer.length }));
   const forced = reference.requests.map(({ answer }) => answer.map(({ tokens }) => tokens[0]!));
   const quantized = model.description.weights.values().some(({ type }) => blockSize(type) > 1);
-  const runner = await openRunner(model, requests, { ...options, fusion: true, kvType: "F16" });
-  await using _device = runner.device;
-  const run = (stage: string, stepSize: number): Promise<Choices[][]> => {
+  await using runner = await openRunner(model, requests, {
+    ...options,
+    fusion: true,
+    kvType: "F16",
+    speculation: true,
+  });
+  const run = (stage: string, way: Way): Promise<Choices[][]> => {
     const onStep = (done: number, total: number): void => options.onStage?.(stage, done, total);
-    return answerAll(runner, requests, { stepSize, forced, signal: options.signal, onStep });
+    return answerAll(runner, requests, { ...way, forced, signal: options.signal, onStep });
   };
 
-  const runs: Choices[][][] = [];
-  for (const stepSize of STEP_SIZES) runs.push(await run(`Steps of ${stepSize}`, stepSize));
-  const repeatable = isDeepStrictEqual(await run("Repeat", STEP_SIZES[0]), runs[0]);
   const bound = DEVIATION_BOUNDS[quantized ? "quantized" : "float"];
-  const agreements = STEP_SIZES.map((stepSize, index) => agreementOf(reference, runs[index]!, stepSize, bound));
+  const agreements: Agreement[] = [];
+  let repeatable = true;
+  for (const way of WAYS.filter(({ drafts }) => !drafts || runner.journalRows > 0)) {
+    const answers = await run(way.drafts ? "Drafts" : `Steps of ${way.stepSize}`, way);
+    if (agreements.length === 0) repeatable = isDeepStrictEqual(await run("Repeat", way), answers);
+    agreements.push(agreementOf(reference, answers, way, bound));
+    // So each way meets other experts on the device.
+    await runner.adaptExperts();
+  }
   const failures = agreements
     .filter(({ passed }) => !passed)
-    .map(({ stepSize, deviation }) => {
+    .map(({ stepSize, drafts, deviation }) => {
       const fault = Number.isFinite(deviation) ? "are further from the reference than the bounds" : "are not finite";
-      return `with steps of ${stepSize}, the logits ${fault}`;
+      return `with ${drafts ? "drafts" : `steps of ${stepSize}`}, the logits ${fault}`;
     });
   if (!repeatable) failures.push("the same steps gave different results the second time");
-  return { agreements, repeatable, failures };
+  return { stages: runner.info.stages, agreements, repeatable, failures };
 }
 
 /** Checks each operation against the CPU, then the whole model against a reference, with fusion on and F16 KV. */
 export async function qualifyModel(source: string, options: QualifyOptions = {}): Promise<Qualification> {
-  const model = await openModel(await locateModel(source, options, "cache first"));
+  const model = await openModel(await locateModel(source, options, "cache first"), options);
   const { reference: from = {}, saveReference } = options;
   const reference =
     typeof from === "string"

@@ -1,6 +1,6 @@
 // Reads Transformers' config.json. Defaults are those of Transformers.
 import { z } from "zod";
-import type { DeltaConfig, ModelConfig } from "../description.ts";
+import { type DeltaConfig, isHybrid, type ModelConfig } from "../description.ts";
 import { checked, readJson } from "./files.ts";
 import { hybridLayers, unknownArchitecture, unsupported } from "./layout.ts";
 import { layerCount, size, tokenId } from "./schemas.ts";
@@ -8,6 +8,8 @@ import { layerCount, size, tokenId } from "./schemas.ts";
 const ARCHITECTURES = new Map<string, ModelConfig["architecture"]>([
   ["qwen3_5", "qwen35"],
   ["qwen3_5_text", "qwen35"],
+  ["qwen3_5_moe", "qwen35moe"],
+  ["qwen3_5_moe_text", "qwen35moe"],
   ["qwen3", "qwen3"],
   ["llama", "llama"],
 ]);
@@ -32,7 +34,6 @@ const rope = z.object({
 const settings = z.object({
   vocab_size: size,
   hidden_size: size,
-  intermediate_size: size,
   num_hidden_layers: layerCount,
   num_attention_heads: size,
   num_key_value_heads: size.optional(),
@@ -58,6 +59,24 @@ const settings = z.object({
   linear_num_value_heads: size.default(32),
 });
 type Settings = z.infer<typeof settings>;
+
+const dense = z.object({ intermediate_size: size }).transform((given) => ({ ffnWidth: given.intermediate_size }));
+
+const mixture = z
+  .object({
+    num_experts: size.default(256),
+    num_experts_per_tok: size.default(8),
+    moe_intermediate_size: size.default(512),
+    shared_expert_intermediate_size: size.default(512),
+  })
+  .transform((given) => ({
+    ffnWidth: given.moe_intermediate_size,
+    experts: {
+      count: given.num_experts,
+      picks: given.num_experts_per_tok,
+      sharedWidth: given.shared_expert_intermediate_size,
+    },
+  }));
 
 function refuseVariants(path: string, given: Settings): void {
   for (const parameters of [given.rope_scaling, given.rope_parameters]) {
@@ -99,16 +118,16 @@ export async function folderConfig(path: string): Promise<{ config: ModelConfig;
   const given = checked(settings, outer.text_config ?? outer, path);
   refuseVariants(path, given);
 
-  const hybrid = architecture === "qwen35";
+  const hybrid = isHybrid(architecture);
   const layers = mixers(path, given, hybrid);
   const heads = given.num_attention_heads;
-  const headSize = given.head_dim ?? { qwen35: 256, qwen3: 128, llama: given.hidden_size / heads }[architecture];
+  const headSize = given.head_dim ?? (hybrid ? 256 : architecture === "qwen3" ? 128 : given.hidden_size / heads);
   const { rope_theta, partial_rotary_factor } = { ...given, ...given.rope_parameters, ...given.rope_scaling };
   const config: ModelConfig = {
     architecture,
     vocabulary: given.vocab_size,
     width: given.hidden_size,
-    ffnWidth: given.intermediate_size,
+    ...checked<{ ffnWidth: number }>(architecture === "qwen35moe" ? mixture : dense, outer.text_config ?? outer, path),
     contextLength: given.max_position_embeddings,
     epsilon: Math.fround(given.rms_norm_eps),
     layers,

@@ -1,5 +1,5 @@
 // Gives Transformers' weights the names and conventions of a GGUF.
-import type { DeltaConfig, ModelConfig, ModelDescription, Weight } from "../description.ts";
+import { type DeltaConfig, isHybrid, type ModelConfig, type ModelDescription, type Weight } from "../description.ts";
 import { describe } from "./layout.ts";
 import { readSafetensors } from "./safetensors.ts";
 import { asF32, reordered } from "./weights.ts";
@@ -14,6 +14,13 @@ const NAMES = new Map(
     "mlp.gate_proj.weight": "ffn_gate.weight",
     "mlp.up_proj.weight": "ffn_up.weight",
     "mlp.down_proj.weight": "ffn_down.weight",
+    "mlp.gate.weight": "ffn_gate_inp.weight",
+    "mlp.experts.gate_up_proj": "ffn_gate_up_exps.weight",
+    "mlp.experts.down_proj": "ffn_down_exps.weight",
+    "mlp.shared_expert_gate.weight": "ffn_gate_inp_shexp.weight",
+    "mlp.shared_expert.gate_proj.weight": "ffn_gate_shexp.weight",
+    "mlp.shared_expert.up_proj.weight": "ffn_up_shexp.weight",
+    "mlp.shared_expert.down_proj.weight": "ffn_down_shexp.weight",
     "self_attn.q_proj.weight": "attn_q.weight",
     "self_attn.k_proj.weight": "attn_k.weight",
     "self_attn.v_proj.weight": "attn_v.weight",
@@ -32,13 +39,25 @@ const NAMES = new Map(
   }),
 );
 
-const NOT_OF_THE_TEXT_MODEL = /^(model\.)?(visual|mtp)\.|\.rotary_emb\.inv_freq$/;
+const DRAFT_HEAD_NAMES = new Map(
+  Object.entries({
+    "fc.weight": "nextn.eh_proj.weight",
+    "pre_fc_norm_embedding.weight": "nextn.enorm.weight",
+    "pre_fc_norm_hidden.weight": "nextn.hnorm.weight",
+    "norm.weight": "nextn.shared_head_norm.weight",
+  }),
+);
 
-/** An unknown name stays as it is, to be refused under it. */
-function ggufName(name: string): string {
-  const [, layer, part] = /^(?:model\.)?(?:language_model\.)?(?:layers\.(\d+)\.)?(.*)$/s.exec(name)!;
-  const known = NAMES.get(part!);
-  if (!known) return name;
+/** Of an MTP head, only the first layer is used. */
+const UNUSED = /^(model\.)?(visual\.|mtp\.layers\.[1-9])|\.rotary_emb\.inv_freq$/;
+
+/** An unknown name stays as it is, to be refused under it. The MTP head becomes the layer after the last. */
+function ggufName(name: string, layers: number): string {
+  const [, mtp, layer, part] = /^(?:model\.)?(?:language_model\.)?(mtp\.)?(?:layers\.(\d+)\.)?(.*)$/s.exec(name)!;
+  const [, expert, matrix] = /^mlp\.experts\.(\d+)\.(gate|up|down)_proj\.weight$/.exec(part!) ?? [];
+  const known = expert ? `ffn_${matrix}_exps.weight.${expert}` : (mtp && !layer ? DRAFT_HEAD_NAMES : NAMES).get(part!);
+  if (mtp) return `blk.${layers}.${known ?? name}`;
+  if (!known || Number(layer) >= layers) return name;
   return layer === undefined ? known : `blk.${layer}.${known}`;
 }
 
@@ -67,17 +86,17 @@ function withHeadsDealt(part: string, weight: Weight, { keyHeads, valueHeads }: 
 
 function hybridWeight(name: string, weight: Weight, delta: DeltaConfig | undefined): Weight {
   const part = name.replace(/^blk\.\d+\./, "").replace(/\.(weight|bias)$/, "");
-  if (part.endsWith("_norm") && part !== "ssm_norm") return asF32(weight, (offset) => offset + 1);
+  if (part.endsWith("norm") && part !== "ssm_norm") return asF32(weight, (offset) => offset + 1);
   const converted = part === "ssm_a" ? asF32(weight, (log) => -Math.exp(log)) : weight;
   return delta ? withHeadsDealt(part, converted, delta) : converted;
 }
 
 export async function describeFolder(folder: string, config: ModelConfig): Promise<ModelDescription> {
-  const stored = await readSafetensors(folder, (name) => !NOT_OF_THE_TEXT_MODEL.test(name));
-  const description = describe(folder, config, new Map(stored.entries().map(([name, w]) => [ggufName(name), w])));
-  if (config.architecture !== "qwen35") return description;
-  const weights = new Map(
-    description.weights.entries().map(([name, w]) => [name, hybridWeight(name, w, config.delta)]),
-  );
-  return { config, weights };
+  const stored = await readSafetensors(folder, (name) => !UNUSED.test(name));
+  const named = new Map(stored.entries().map(([name, weight]) => [ggufName(name, config.layers.length), weight]));
+  const { weights, draftHead } = describe(folder, config, named);
+  if (!isHybrid(config.architecture)) return { config, weights };
+  const converted = (some: typeof weights): typeof weights =>
+    new Map(some.entries().map(([name, weight]) => [name, hybridWeight(name, weight, config.delta)]));
+  return { config, weights: converted(weights), ...(draftHead && { draftHead: converted(draftHead) }) };
 }

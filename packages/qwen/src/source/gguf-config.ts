@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { DeltaConfig, ModelConfig } from "../description.ts";
+import { type DeltaConfig, isHybrid, type ModelConfig } from "../description.ts";
 import { ModelError } from "../errors.ts";
 import { checked } from "./files.ts";
 import type { GgufFile } from "./gguf-reader.ts";
@@ -14,7 +14,6 @@ const keys = z.object({
   nextn_predict_layers: z.int().nonnegative().default(0),
   context_length: size,
   embedding_length: size,
-  feed_forward_length: size,
   full_attention_interval: size.default(4),
   "attention.recurrent_layers": z.array(z.coerce.boolean()).optional(),
   "attention.head_count": headCount,
@@ -32,6 +31,35 @@ const deltaKeys = z.object({
   "ssm.conv_kernel": size,
 });
 
+const denseKeys = z.object({ feed_forward_length: size });
+
+const expertKeys = z.object({
+  expert_count: size,
+  expert_used_count: size,
+  expert_feed_forward_length: size,
+  expert_shared_feed_forward_length: size,
+});
+
+const ARCHITECTURES: readonly ModelConfig["architecture"][] = ["qwen35", "qwen35moe", "qwen3", "llama"];
+
+function feedForwardConfig(
+  path: string,
+  own: Record<string, unknown>,
+  mixture: boolean,
+): Pick<ModelConfig, "ffnWidth" | "experts"> {
+  if (!mixture && own.expert_count) throw unsupported(path, "a mixture of experts in another layout than Qwen3.5's");
+  if (!mixture) return { ffnWidth: checked(denseKeys, own, path).feed_forward_length };
+  const given = checked(expertKeys, own, path);
+  return {
+    ffnWidth: given.expert_feed_forward_length,
+    experts: {
+      count: given.expert_count,
+      picks: given.expert_used_count,
+      sharedWidth: given.expert_shared_feed_forward_length,
+    },
+  };
+}
+
 function refuseVariants(path: string, own: Record<string, unknown>, allKeys: string[]): void {
   const scaling = own["rope.scaling.type"];
   const factor = own["rope.scaling.factor"] ?? own["rope.scale_linear"];
@@ -39,7 +67,6 @@ function refuseVariants(path: string, own: Record<string, unknown>, allKeys: str
     throw unsupported(path, `scaled RoPE (${scaling ?? "linear"})`);
   }
   if (own["attention.sliding_window"]) throw unsupported(path, "sliding-window attention");
-  if (own.expert_count) throw unsupported(path, "a mixture of experts");
   if (own["attention.causal"] === false) throw unsupported(path, "attention that isn't causal");
   if (own["ssm.v_head_reordered"] === false) throw unsupported(path, "Ollama's layout with value heads not reordered");
   if (allKeys.some((key) => key.startsWith("prism.hadamard."))) throw unsupported(path, "Hadamard-rotated weights");
@@ -72,13 +99,12 @@ function deltaConfig(given: z.infer<typeof deltaKeys>): DeltaConfig {
 const largest = (count: number | number[]): number => [count].flat().reduce((a, b) => Math.max(a, b), 1);
 
 export function ggufConfig(path: string, file: GgufFile): ModelConfig {
-  const architecture = String(file.metadata["general.architecture"]);
+  const named = String(file.metadata["general.architecture"]);
+  const architecture = ARCHITECTURES.find((known) => known === named);
   if (file.metadata["general.type"] === "adapter") {
     throw new ModelError(`${path} is a LoRA adapter; merge it into its base model first`);
   }
-  if (architecture !== "qwen35" && architecture !== "qwen3" && architecture !== "llama") {
-    throw unknownArchitecture(path, architecture);
-  }
+  if (!architecture) throw unknownArchitecture(path, named);
   const own = Object.fromEntries(
     Object.entries(file.metadata)
       .filter(([key]) => key.startsWith(`${architecture}.`))
@@ -88,9 +114,9 @@ export function ggufConfig(path: string, file: GgufFile): ModelConfig {
   const given = checked(keys, own, path);
   const count = ordinaryLayers(file, given.block_count, given.nextn_predict_layers);
   if (count < 1 || (count < given.block_count && !file.tensors.has("blk.0.attn_norm.weight"))) {
-    throw new ModelError(`${path} holds only an MTP head; give the main model's file`);
+    throw new ModelError(`${path} holds only an MTP head; give the main model's file, and this one as its mtp`);
   }
-  const hybrid = architecture === "qwen35";
+  const hybrid = isHybrid(architecture);
   const layers = hybrid ? mixers(given, count) : hybridLayers(count, 1);
   const heads = largest(given["attention.head_count"]);
   const headSize = given["attention.key_length"] ?? given.embedding_length / heads;
@@ -98,7 +124,7 @@ export function ggufConfig(path: string, file: GgufFile): ModelConfig {
     architecture,
     vocabulary: file.tensors.get("token_embd.weight")?.shape[1] ?? 0,
     width: given.embedding_length,
-    ffnWidth: given.feed_forward_length,
+    ...feedForwardConfig(path, own, architecture === "qwen35moe"),
     contextLength: given.context_length,
     epsilon: given["attention.layer_norm_rms_epsilon"],
     layers,

@@ -2,13 +2,13 @@ import { existsSync } from "node:fs";
 import { basename } from "node:path";
 import { byteSize } from "@luce/ggml";
 import { z } from "zod";
-import type { ModelConfig, Weight } from "../description.ts";
+import type { ModelConfig, ModelDescription, Weight } from "../description.ts";
 import { ModelError } from "../errors.ts";
 import { stopTokens } from "../text/vocabulary.ts";
 import { checked } from "./files.ts";
 import { ggufConfig } from "./gguf-config.ts";
 import { type GgufFile, readGguf, type StoredWeight, storedWeight } from "./gguf-reader.ts";
-import { attentionShapes, describe } from "./layout.ts";
+import { attentionShapes, describe, describeDraftHead } from "./layout.ts";
 import { recommendedSampling, size, tokenId } from "./schemas.ts";
 import type { OpenedModel } from "./types.ts";
 import { ggufVocabulary } from "./vocabularies.ts";
@@ -62,7 +62,7 @@ const ALIASES = new Map([
   ["ssm_dt", "ssm_dt.bias"],
 ]);
 
-/** Leaves out vision and MTP tensors, and gives the rest their uniform names. */
+/** Leaves out vision tensors, Ollama's old MTP ones and all but the first MTP block. The rest get uniform names. */
 function textWeights({ tensors }: GgufFile, config: ModelConfig, blocks: number): Map<string, Weight> {
   const weights = new Map<string, Weight>();
   for (const [name, tensor] of tensors) {
@@ -71,13 +71,27 @@ function textWeights({ tensors }: GgufFile, config: ModelConfig, blocks: number)
       if (!/^(v|mm|mtp)\./.test(name)) weights.set(name, tensor);
       continue;
     }
-    const mixer = config.layers[Number(layer)];
+    const inHead = tensors.has(`blk.${layer}.nextn.eh_proj.weight`) && Number(layer) === config.layers.length;
+    const mixer = inHead ? "attention" : config.layers[Number(layer)];
     if (!mixer && Number(layer) < blocks) continue;
     const fused = mixer === "attention" && part === "attn_qkv.weight";
     const pieces: [string, Weight][] = fused ? splitQkv(tensor, config) : [[ALIASES.get(part) ?? part, tensor]];
     for (const [piece, weight] of pieces) weights.set(`blk.${layer}.${piece}`, weight);
   }
   return weights;
+}
+
+/** The MTP head in a file of its own. Its copies of the embedding and the LM head are left there. */
+export async function openDraftHead(path: string, config: ModelConfig): Promise<ModelDescription["draftHead"]> {
+  const file = await readParts(path);
+  const weights = textWeights(file, config, Number.POSITIVE_INFINITY);
+  const own = new Map(weights.entries().filter(([name]) => name.startsWith(`blk.${config.layers.length}.`)));
+  const head = describeDraftHead(path, config, own);
+  if (!head)
+    throw new ModelError(
+      `${path} holds no MTP head for a ${config.architecture} model of ${config.layers.length} layers`,
+    );
+  return head;
 }
 
 export async function openGguf(path: string): Promise<OpenedModel> {

@@ -1,6 +1,7 @@
 // Which weights a config calls for, and the check that a model has exactly those.
-import type { DeltaConfig, ModelConfig, ModelDescription, Weight } from "../description.ts";
+import { type DeltaConfig, isHybrid, type ModelConfig, type ModelDescription, type Weight } from "../description.ts";
 import { ModelError } from "../errors.ts";
+import { withStackedExperts } from "./experts.ts";
 import { asF32 } from "./weights.ts";
 
 type Shapes = Record<string, number[]>;
@@ -10,9 +11,8 @@ export function unsupported(where: string, feature: string): ModelError {
 }
 
 export function unknownArchitecture(where: string, name: string): ModelError {
-  if (name.includes("moe")) return unsupported(where, `a mixture of experts ("${name}")`);
   if (name === "clip") return new ModelError(`${where} is a vision projector (mmproj); give the language model's file`);
-  return new ModelError(`${where} is a "${name}" model; Luce runs dense Qwen3.5 and 3.6, Qwen3, and Llama's layout`);
+  return new ModelError(`${where} is a "${name}" model; Luce runs Qwen3.5 and 3.6, dense Qwen3, and Llama's layout`);
 }
 
 /** Every `interval`-th layer is attention. */
@@ -22,7 +22,7 @@ export function hybridLayers(count: number, interval: number): ModelConfig["laye
 
 /** Whether a weight may be quantised. The others are F32. */
 export function isMatrix(name: string, shape: readonly number[]): boolean {
-  return shape.length === 2 && !name.includes("ssm_conv1d");
+  return shape.length >= 2 && !/ssm_conv1d|ffn_gate_inp/.test(name);
 }
 
 export function attentionShapes({ architecture, width, attention }: ModelConfig): Shapes {
@@ -51,26 +51,44 @@ function deltaShapes(width: number, { keyHeads, valueHeads, headSize, convKernel
   };
 }
 
-function expectedShapes(config: ModelConfig, tied: boolean): Map<string, number[]> {
-  const { width, ffnWidth, vocabulary } = config;
-  const shapes = new Map([["token_embd.weight", [width, vocabulary]]]);
-  config.layers.forEach((mixer, layer) => {
-    const block: Shapes = {
-      "attn_norm.weight": [width],
-      ...(mixer === "attention" ? attentionShapes(config) : deltaShapes(width, config.delta!)),
-      "ffn_norm.weight": [width],
-      "ffn_gate.weight": [width, ffnWidth],
-      "ffn_up.weight": [width, ffnWidth],
-      "ffn_down.weight": [ffnWidth, width],
-    };
-    for (const [name, shape] of Object.entries(block)) shapes.set(`blk.${layer}.${name}`, shape);
+function feedForwardShapes({ width, ffnWidth, experts }: ModelConfig): Shapes {
+  const matrices = (suffix: string, hidden: number, ...count: number[]): Shapes => ({
+    [`ffn_gate${suffix}.weight`]: [width, hidden, ...count],
+    [`ffn_up${suffix}.weight`]: [width, hidden, ...count],
+    [`ffn_down${suffix}.weight`]: [hidden, width, ...count],
   });
+  if (!experts) return matrices("", ffnWidth);
+  return {
+    "ffn_gate_inp.weight": [width, experts.count],
+    ...matrices("_exps", ffnWidth, experts.count),
+    "ffn_gate_inp_shexp.weight": [width],
+    ...matrices("_shexp", experts.sharedWidth),
+  };
+}
+
+function blockShapes(config: ModelConfig, layer: number, more: Shapes = {}): [string, number[]][] {
+  const block: Shapes = {
+    "attn_norm.weight": [config.width],
+    ...(config.layers[layer] === "delta" ? deltaShapes(config.width, config.delta!) : attentionShapes(config)),
+    "ffn_norm.weight": [config.width],
+    ...feedForwardShapes(config),
+    ...more,
+  };
+  return Object.entries(block).map(([name, shape]) => [`blk.${layer}.${name}`, shape]);
+}
+
+function expectedShapes(config: ModelConfig, tied: boolean): Map<string, number[]> {
+  const { width, vocabulary } = config;
+  const shapes = new Map([
+    ["token_embd.weight", [width, vocabulary]],
+    ...config.layers.flatMap((_, layer) => blockShapes(config, layer)),
+  ]);
   shapes.set("output_norm.weight", [width]);
   if (!tied) shapes.set("output.weight", [width, vocabulary]);
   return shapes;
 }
 
-function checkConfig(where: string, { attention, delta }: ModelConfig): void {
+function checkConfig(where: string, { attention, delta, experts }: ModelConfig): void {
   const { heads, kvHeads, headSize, ropeDimensions } = attention;
   if (heads % kvHeads !== 0) throw unsupported(where, `${heads} query heads over ${kvHeads} KV heads`);
   if (ropeDimensions < 2 || ropeDimensions % 2 !== 0 || ropeDimensions > headSize) {
@@ -79,6 +97,8 @@ function checkConfig(where: string, { attention, delta }: ModelConfig): void {
   if (delta && delta.valueHeads % delta.keyHeads !== 0) {
     throw unsupported(where, `${delta.valueHeads} value heads over ${delta.keyHeads} key heads`);
   }
+  if (experts && experts.picks > experts.count)
+    throw unsupported(where, `${experts.picks} of ${experts.count} experts`);
 }
 
 /** What an unexpected tensor stands for. Ignoring it would give wrong text. */
@@ -86,14 +106,17 @@ const FEATURES: readonly [RegExp, string][] = [
   [/\.bias$/, "biases"],
   [/scale(s|_inv|_2)?$/, "scales beside its weights, as in FP8 and NVFP4"],
   [/^rope_(freqs|factors)/, "scaled RoPE"],
-  [/_exps|ffn_gate_inp|\.experts\./, "a mixture of experts"],
+  [/_exps|ffn_gate_inp|\.experts\./, "experts that its config doesn't describe"],
 ];
 
 const withoutOnes = (shape: readonly number[]): string => shape.filter((size) => size !== 1).join();
 
-export function describe(where: string, config: ModelConfig, found: ReadonlyMap<string, Weight>): ModelDescription {
-  checkConfig(where, config);
-  const expected = expectedShapes(config, !found.has("output.weight"));
+function exactly(
+  where: string,
+  expected: Map<string, number[]>,
+  stored: ReadonlyMap<string, Weight>,
+): Map<string, Weight> {
+  const found = withStackedExperts(stored);
   for (const name of found.keys()) {
     if (expected.has(name)) continue;
     const feature = FEATURES.find(([pattern]) => pattern.test(name))?.[1] ?? "an unknown tensor";
@@ -110,5 +133,33 @@ export function describe(where: string, config: ModelConfig, found: ReadonlyMap<
     const { type, read } = isMatrix(name, shape) ? weight : asF32(weight);
     weights.set(name, { type, shape, read });
   }
-  return { config, weights };
+  return weights;
+}
+
+/** `found` is the layer after the model's last. It is a draft head if it has the head's own projection. */
+export function describeDraftHead(
+  where: string,
+  config: ModelConfig,
+  found: ReadonlyMap<string, Weight>,
+): ModelDescription["draftHead"] {
+  const { width, vocabulary, layers } = config;
+  const has = (name: string): boolean => found.has(`blk.${layers.length}.nextn.${name}.weight`);
+  if (!isHybrid(config.architecture) || !has("eh_proj")) return undefined;
+  const own = (shape: number[], names: string[]): Shapes =>
+    Object.fromEntries(names.map((name) => [`nextn.${name}.weight`, shape]));
+  const shapes = {
+    ...own([2 * width, width], ["eh_proj"]),
+    ...own([width], ["enorm", "hnorm", "shared_head_norm"]),
+    ...own([width, vocabulary], ["embed_tokens", "shared_head_head"].filter(has)),
+  };
+  return exactly(where, new Map(blockShapes(config, layers.length, shapes)), found);
+}
+
+export function describe(where: string, config: ModelConfig, found: ReadonlyMap<string, Weight>): ModelDescription {
+  checkConfig(where, config);
+  const part = (inHead: boolean): Map<string, Weight> =>
+    new Map(found.entries().filter(([name]) => name.startsWith(`blk.${config.layers.length}.`) === inHead));
+  const weights = exactly(where, expectedShapes(config, !found.has("output.weight")), part(false));
+  const draftHead = describeDraftHead(where, config, part(true));
+  return { config, weights, ...(draftHead && { draftHead }) };
 }

@@ -1,11 +1,12 @@
 // A random hybrid with the head sizes that GPU kernels take, and rows that every weight type divides.
 import { byteSize, quantize } from "@luce/ggml";
 import { isMatrix } from "../../src/source/layout.ts";
+import { asF32 } from "../../src/source/weights.ts";
 import { seededIntegers } from "./tiny-models.ts";
 
 export const VOCABULARY = 288;
 
-const config = {
+const base = {
   architecture: "qwen35",
   vocabulary: VOCABULARY,
   width: 256,
@@ -26,10 +27,21 @@ const config = {
 };
 
 const square = (...names) => Object.fromEntries(names.map((name) => [`${name}.weight`, [256, 256]]));
-const everyLayer = { "attn_norm.weight": [256], "ffn_norm.weight": [256], ...square("ffn_gate", "ffn_up", "ffn_down") };
-const layers = [
-  {
-    ...everyLayer,
+const EXPERTS = { count: 8, picks: 2, sharedWidth: 256 };
+const stacks = Object.fromEntries(
+  ["gate", "up", "down"].map((name) => [`ffn_${name}_exps.weight`, [256, 256, EXPERTS.count]]),
+);
+const feedForward = {
+  dense: square("ffn_gate", "ffn_up", "ffn_down"),
+  mixture: {
+    "ffn_gate_inp.weight": [256, EXPERTS.count],
+    "ffn_gate_inp_shexp.weight": [256],
+    ...stacks,
+    ...square("ffn_gate_shexp", "ffn_up_shexp", "ffn_down_shexp"),
+  },
+};
+const mixers = {
+  delta: {
     ...square("attn_gate", "ssm_out"),
     "attn_qkv.weight": [256, 512],
     "ssm_conv1d.weight": [4, 512],
@@ -39,8 +51,7 @@ const layers = [
     "ssm_dt.bias": [2],
     "ssm_norm.weight": [128],
   },
-  {
-    ...everyLayer,
+  attention: {
     ...square("attn_output"),
     "attn_q.weight": [256, 512],
     "attn_k.weight": [256, 128],
@@ -48,13 +59,28 @@ const layers = [
     "attn_q_norm.weight": [64],
     "attn_k_norm.weight": [64],
   },
-];
-const shapes = [
-  ["token_embd.weight", [256, VOCABULARY]],
-  ["output.weight", [256, VOCABULARY]],
-  ["output_norm.weight", [256]],
-  ...layers.flatMap((layer, index) => Object.entries(layer).map(([name, shape]) => [`blk.${index}.${name}`, shape])),
-];
+};
+mixers.head = {
+  ...mixers.attention,
+  "nextn.eh_proj.weight": [512, 256],
+  ...Object.fromEntries(["enorm", "hnorm", "shared_head_norm"].map((name) => [`nextn.${name}.weight`, [256]])),
+};
+
+function shapesOf(layers, experts) {
+  const everyLayer = {
+    "attn_norm.weight": [256],
+    "ffn_norm.weight": [256],
+    ...feedForward[experts ? "mixture" : "dense"],
+  };
+  return [
+    ["token_embd.weight", [256, VOCABULARY]],
+    ["output.weight", [256, VOCABULARY]],
+    ["output_norm.weight", [256]],
+    ...layers.flatMap((mixer, index) =>
+      Object.entries({ ...everyLayer, ...mixers[mixer] }).map(([name, shape]) => [`blk.${index}.${name}`, shape]),
+    ),
+  ];
+}
 
 /** The quantisers of these types take up to half a minute to start. Any bits are a valid block, given an F16 step. */
 const SET_STEP = {
@@ -74,17 +100,36 @@ function randomBlocks(type, count, next) {
   return Buffer.concat(blocks);
 }
 
+/** The same values, which the CPU then multiplies by without rounding its inputs. */
+export function inF32({ config, weights, draftHead }) {
+  const widened = (some) => some && new Map([...some].map(([name, weight]) => [name, asF32(weight)]));
+  return { config, weights: widened(weights), draftHead: widened(draftHead) };
+}
+
 /** A matrix repeats this many rows, since some types are slow to quantise. */
 const DISTINCT_ROWS = 37;
 
 /** The description of a model whose matrices have this type. With `varied`, no two rows are alike. */
-export async function randomModel(type = "F32", varied = true) {
+export async function randomModel(
+  type = "F32",
+  varied = true,
+  { experts = false, head = false, layers = base.layers } = {},
+) {
+  const config = { ...base, layers, ...(experts && { architecture: "qwen35moe", experts: EXPERTS }) };
+  const shapes = shapesOf(head ? [...layers, "head"] : layers, experts);
   const next = seededIntegers(3);
   const weights = new Map();
   for (const [name, shape] of shapes) {
-    const [columns, rows = 1] = shape;
+    const [columns, rows] = [shape[0], (shape[1] ?? 1) * (shape[2] ?? 1)];
     const matrix = isMatrix(name, shape);
-    const [centre, reach] = matrix ? [0, 0.11] : name.endsWith("ssm_a") ? [-0.05, 0.04] : rows > 1 ? [0, 1] : [1, 0.5];
+    const [centre, reach] =
+      matrix || name.includes("gate_inp")
+        ? [0, 0.11]
+        : name.endsWith("ssm_a")
+          ? [-0.05, 0.04]
+          : rows > 1
+            ? [0, 1]
+            : [1, 0.5];
     const distinct = varied ? rows : Math.min(rows, DISTINCT_ROWS);
     const values = Float32Array.from({ length: columns * distinct }, () => centre + reach * (next() / 2 ** 31 - 1));
     const stored = matrix ? type : "F32";
@@ -92,5 +137,7 @@ export async function randomModel(type = "F32", varied = true) {
     const bytes = Buffer.alloc((some.length / distinct) * rows, some);
     weights.set(name, { type: stored, shape, read: async () => bytes });
   }
-  return { config, weights };
+  const part = (inHead) =>
+    new Map([...weights].filter(([name]) => name.startsWith(`blk.${layers.length}.`) === inHead));
+  return { config, weights: part(false), draftHead: head ? part(true) : undefined };
 }

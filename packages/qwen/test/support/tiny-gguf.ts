@@ -16,7 +16,8 @@ export function f32Weight(shape, values = new Array(shape.reduce((a, b) => a * b
 /** The converter's metadata and tensors, to be written as they are or changed first. */
 export async function tinyGgufParts(kind) {
   const { metadata, tensors } = expected(`tiny-${kind}`).gguf;
-  const { weights } = (await openModel(writeTinyModel(kind))).description;
+  const { weights: own, draftHead = [] } = (await openModel(writeTinyModel(kind))).description;
+  const weights = new Map([...own, ...draftHead]);
   const rebuilt = tensors.map(({ name, shape, values }) => {
     const weight = values ? f32Weight(shape, values) : weights.get(name.replace("post_attention_norm", "ffn_norm"));
     return [name, { ...weight, shape }];

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { BYTE_CHARACTERS } from "../../src/text/byte-level.ts";
 import { PIPELINES } from "../../src/text/vocabulary.ts";
 
-export type TinyKind = "hybrid" | "qwen3";
+export type TinyKind = "hybrid" | "moe" | "qwen3";
 
 const MERGES = ["Ġ t", "h e", "Ġt he", "i n", "e r", "Ġ a", "o n", "Ċ Ċ"];
 const CONTROL = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"];
@@ -56,6 +56,20 @@ const HYBRID = {
   },
 };
 
+// Its shared expert is wider than the others. It has a whole MTP head, whose experts are stored one by one.
+const MOE = {
+  ...HYBRID,
+  model_type: "qwen3_5_moe_text",
+  num_hidden_layers: 3,
+  layer_types: HYBRID.layer_types.slice(0, 3),
+  intermediate_size: undefined,
+  num_experts: 10,
+  num_experts_per_tok: 3,
+  moe_intermediate_size: 32,
+  shared_expert_intermediate_size: 64,
+  mtp_num_hidden_layers: 1,
+};
+
 const QWEN3 = {
   ...COMMON,
   architectures: ["Qwen3ForCausalLM"],
@@ -75,6 +89,12 @@ const CONFIGS = {
     text_config: HYBRID,
     tie_word_embeddings: false,
   },
+  moe: {
+    architectures: ["Qwen3_5MoeForConditionalGeneration"],
+    model_type: "qwen3_5_moe",
+    text_config: MOE,
+    tie_word_embeddings: false,
+  },
   qwen3: QWEN3,
 };
 
@@ -90,8 +110,8 @@ export function seededIntegers(seed) {
 }
 
 function tinyTensors(kind) {
-  const hybrid = kind === "hybrid";
-  const config = hybrid ? HYBRID : QWEN3;
+  const hybrid = kind !== "qwen3";
+  const config = { hybrid: HYBRID, moe: MOE, qwen3: QWEN3 }[kind];
   const { hidden_size: width, intermediate_size: ffn, head_dim: head } = config;
   const next = seededIntegers(hybrid ? 1 : 2);
   const tensors = new Map();
@@ -128,6 +148,22 @@ function tinyTensors(kind) {
     uniform(`${at}.norm.weight`, [size], 1, 0.5);
   };
 
+  const feedForward = (at, hidden) => {
+    matrix(`${at}.gate_proj`, hidden, width);
+    matrix(`${at}.up_proj`, hidden, width);
+    matrix(`${at}.down_proj`, width, hidden);
+  };
+  const mixture = (at, fused) => {
+    const { num_experts: count, moe_intermediate_size: hidden } = MOE;
+    matrix(`${at}.gate`, count, width);
+    if (fused) {
+      uniform(`${at}.experts.gate_up_proj`, [count, 2 * hidden, width], 0, Math.sqrt(3 / width));
+      uniform(`${at}.experts.down_proj`, [count, width, hidden], 0, 3 * Math.sqrt(3 / hidden));
+    } else for (let expert = 0; expert < count; expert++) feedForward(`${at}.experts.${expert}`, hidden);
+    feedForward(`${at}.shared_expert`, MOE.shared_expert_intermediate_size);
+    matrix(`${at}.shared_expert_gate`, 1, width);
+  };
+
   const root = hybrid ? "model.language_model" : "model";
   uniform(`${root}.embed_tokens.weight`, [TINY_VOCABULARY, width], 0, hybrid ? 1.5 : 0.4);
   for (let layer = 0; layer < config.num_hidden_layers; layer++) {
@@ -136,16 +172,22 @@ function tinyTensors(kind) {
     if (hybrid && HYBRID.layer_types[layer] === "linear_attention") delta(`${at}.linear_attn`);
     else attention(`${at}.self_attn`);
     norm(`${at}.post_attention_layernorm`, width);
-    matrix(`${at}.mlp.gate_proj`, ffn, width);
-    matrix(`${at}.mlp.up_proj`, ffn, width);
-    matrix(`${at}.mlp.down_proj`, width, ffn);
+    if (kind === "moe") mixture(`${at}.mlp`, true);
+    else feedForward(`${at}.mlp`, ffn);
   }
   norm(`${root}.norm`, width);
   if (hybrid) {
     uniform("lm_head.weight", [TINY_VOCABULARY, width], 0, 0.4);
-    // Real checkpoints carry a vision tower and an MTP head, which text generation passes over.
+    // Real checkpoints carry a vision tower, which is passed over, as is a part of an MTP head.
     norm("model.visual.merger.norm", width);
     norm("mtp.norm", width);
+  }
+  if (kind === "moe") {
+    matrix("mtp.fc", width, 2 * width);
+    for (const name of ["pre_fc_norm_embedding", "pre_fc_norm_hidden"]) norm(`mtp.${name}`, width);
+    for (const name of ["input_layernorm", "post_attention_layernorm"]) norm(`mtp.layers.0.${name}`, width);
+    attention("mtp.layers.0.self_attn");
+    mixture("mtp.layers.0.mlp", false);
   }
   return tensors;
 }
@@ -166,7 +208,7 @@ export function writeSafetensors(path, tensors) {
 }
 
 function tokenizerFile(kind) {
-  const { normalizer, pretokenizers } = PIPELINES[kind === "hybrid" ? "qwen35" : "qwen2"];
+  const { normalizer, pretokenizers } = PIPELINES[kind === "qwen3" ? "qwen2" : "qwen35"];
   const flags = { single_word: false, lstrip: false, rstrip: false, normalized: false };
   return {
     version: "1.0",

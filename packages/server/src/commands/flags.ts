@@ -6,18 +6,30 @@ export const SOURCE_HELP = "a GGUF file, a safetensors folder, or hf:owner/repo[
 
 export interface ModelFlags extends Omit<EngineOptions, "contextLength" | "planner"> {
   model: string;
+  mtp?: string;
   context?: number;
+}
+
+/** Adds the flags that say which model goes where. */
+export function addPlacementFlags(command: Command): Command {
+  return command
+    .requiredOption("-m, --model <source>", SOURCE_HELP)
+    .option("--mtp <file>", "a GGUF with the model's MTP head, if its own file has none")
+    .option("--device <name>", "auto, cpu, cuda, hip, vulkan, a name such as CUDA1, or a list of them (default: auto)")
+    .option("--split <counts>", "layers for each device of the list, such as 40,24 (default: by memory)", (text) =>
+      text.split(",").map(wholeNumber(1)),
+    )
+    .option("--memory <size>", "most memory to use of each GPU, such as 23GiB (default: what is free)", bytes);
 }
 
 /** Adds the flags of every command that loads a model. */
 export function addModelFlags(command: Command): Command {
-  return command
-    .requiredOption("-m, --model <source>", SOURCE_HELP)
-    .option("--device <name>", "auto, cpu, cuda, hip, vulkan, or a name such as CUDA1 (default: auto)")
+  return addPlacementFlags(command)
     .option("--context <tokens>", "most tokens in one request (default: the model's, or the pool)", wholeNumber(1))
     .option("--kv-tokens <tokens>", "the pool that requests share (default: from free memory)", wholeNumber(1))
     .option("--max-sequences <count>", "most requests running at once (default: from free memory)", wholeNumber(1))
-    .option("--memory <size>", "most device memory to use, such as 23GiB (default: what is free)", bytes)
+    .option("--no-speculation", "check no drafts, from look-up or from the model's MTP head")
+    .option("--no-pipeline", "start a step only when the one before it has ended on all devices")
     .option("--no-prefix-cache", "compute every prompt whole")
     .option(
       "--snapshot-memory <size>",
@@ -53,11 +65,14 @@ export function traceFlag(): Option {
 export function engineOptions(flags: ModelFlags): EngineOptions {
   const { context, device, kvTokens, maxSequences, memory, threads, kvType, fusion, products, deltaKernel, trace } =
     flags;
-  const { prefixCache, snapshotMemory, hostSnapshotMemory } = flags;
+  const { prefixCache, snapshotMemory, hostSnapshotMemory, split, pipeline, speculation } = flags;
   const sizes = { contextLength: context, kvTokens, maxSequences, memory, snapshotMemory, hostSnapshotMemory };
   return {
     ...sizes,
     prefixCache,
+    split,
+    pipeline,
+    speculation,
     device,
     threads,
     kvType,
@@ -71,7 +86,9 @@ export function engineOptions(flags: ModelFlags): EngineOptions {
 
 /** Loads the model that the flags and the environment describe, showing progress. */
 export function openModel(flags: ModelFlags, signal: AbortSignal): Promise<Model> {
-  return withProgress((onProgress) => loadModel(flags.model, { ...engineOptions(flags), onProgress, signal }));
+  return withProgress((onProgress) =>
+    loadModel(flags.model, { ...engineOptions(flags), mtp: flags.mtp, onProgress, signal }),
+  );
 }
 
 export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (text: string) => number {

@@ -2,13 +2,17 @@ import { type Agreement, type CheckResult, type Qualification, qualifyModel } fr
 import { Command, Option } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { LiveLines } from "../terminal/live-lines.ts";
+import { placementLines } from "../terminal/placement.ts";
 import { withProgress } from "../terminal/progress.ts";
-import { SOURCE_HELP, wholeNumber } from "./flags.ts";
+import { addPlacementFlags, wholeNumber } from "./flags.ts";
 import { interruptible } from "./interrupt.ts";
 
 interface QualifyFlags {
   model: string;
+  mtp?: string;
   device?: string;
+  split?: number[];
+  memory?: number;
   threads?: number;
   reference?: string;
   referenceDevice?: string;
@@ -18,10 +22,8 @@ interface QualifyFlags {
 
 export function qualifyCommand(): Command {
   const saved = new Option("--reference <file>", "compare with a saved reference").conflicts("referenceDevice");
-  return new Command("qualify")
+  return addPlacementFlags(new Command("qualify"))
     .description("check that this device and build give right answers for a model")
-    .requiredOption("-m, --model <source>", SOURCE_HELP)
-    .option("--device <name>", "the device to check: auto, cpu, cuda, hip, vulkan, or a name (default: auto)")
     .option("--threads <count>", "CPU threads (default: the available cores)", wholeNumber(1))
     .addOption(saved)
     .option("--reference-device <name>", "compare with stock ggml operations on this device (default: the same one)")
@@ -31,7 +33,7 @@ export function qualifyCommand(): Command {
 }
 
 async function qualify(flags: QualifyFlags, signal: AbortSignal): Promise<void> {
-  const { model, device, threads, saveReference } = flags;
+  const { model, mtp, device, split, memory, threads, saveReference } = flags;
   const reference = flags.reference ?? { device: flags.referenceDevice };
   const live = new LiveLines();
   let current = "";
@@ -41,7 +43,7 @@ async function qualify(flags: QualifyFlags, signal: AbortSignal): Promise<void> 
     current = stage;
   };
   const result = await withProgress((onProgress) =>
-    qualifyModel(model, { device, threads, reference, saveReference, signal, onProgress, onStage }),
+    qualifyModel(model, { mtp, device, split, memory, threads, reference, saveReference, signal, onProgress, onStage }),
   ).finally(() => live.clear());
   console.log(flags.json ? JSON.stringify({ version: 1, ...result }) : report(result).join("\n"));
   if (result.failures.length > 0) process.exitCode = 1;
@@ -69,7 +71,7 @@ function agreementTable(agreements: readonly Agreement[]): string[] {
   const divergence = ({ firstDivergences: [first] }: Agreement): string =>
     first ? `request ${first.request}, token ${first.position}, margin ${first.margin.toFixed(4)}` : "none";
   return table([
-    row("End to end", ({ stepSize }) => `Steps of ${stepSize}`),
+    row("End to end", ({ stepSize, drafts }) => (drafts ? "With drafts" : `Steps of ${stepSize}`)),
     row("Exact requests", ({ exactRequests, requests }) => `${exactRequests} of ${requests}`),
     row("Exact tokens", ({ exactTokens, tokens }) => `${exactTokens} of ${tokens}`),
     row("First divergence", divergence),
@@ -79,12 +81,14 @@ function agreementTable(agreements: readonly Agreement[]): string[] {
   ]);
 }
 
-function report({ model, device, reference, operations, agreements, repeatable, failures }: Qualification): string[] {
+function report(result: Qualification): string[] {
+  const { model, device, stages = [], reference, operations, agreements, repeatable, failures } = result;
   return [
     ...table([
       ["Luce", `${manifest.version}, Node ${process.version}, ${process.platform} ${process.arch}`],
       ["Model", model],
       ["Device", device],
+      ...placementLines(stages).map((line) => ["Stage", line]),
       ["Reference", reference],
     ]),
     "",

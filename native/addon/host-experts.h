@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "addon/backend.h"
+#include "ops/experts.h"
+
+namespace luce {
+
+// Computes, on the CPU, the experts that a GPU asks for through a mailbox.
+class HostExperts {
+ public:
+  explicit HostExperts(int threads);
+
+  // Answers the first `rows` rows for a combine node. `drain` waits for the GPU, and reports one that is lost.
+  void answer(const ggml_tensor * node, int rows, const std::function<void()> & drain);
+
+ private:
+  Backend cpu;
+  std::vector<char> memory;
+};
+
+}  // namespace luce

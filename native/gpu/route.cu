@@ -1,0 +1,169 @@
+// Routing: the router's logits, each row's best experts, and the entries sorted into jobs of one expert each. Atomics
+// decide the order within a job, on which no result depends.
+#include <cfloat>
+
+#include "gpu/experts.h"
+
+namespace luce::gpu {
+namespace {
+
+struct Route {
+  Routing routing;
+  HalfRows input;
+  const float *router, *shared_gate;
+  const int32_t *count, *places;
+  unsigned * uses;
+  int launched_rows;
+
+  LUCE_DEVICE int rows() const { return count ? min(*count, launched_rows) : launched_rows; }
+};
+
+constexpr int score_warps = 16, score_rows = 32;
+
+// A block has 16 experts and 32 rows, and its warps share out the columns. The router is rounded to F16.
+__global__ void __launch_bounds__(32 * score_warps) score_experts(Route op) {
+  release_next_kernel();
+  const int experts = op.routing.experts, width = op.input.width, first_row = blockIdx.y * score_rows;
+  const int rows = min(op.launched_rows - first_row, score_rows), first_column = 32 * warp_id() + 8 * (lane_id() % 4);
+  const auto weights_of = [&](int lower) {
+    const int expert = 16 * blockIdx.x + lane_id() / 4 + 8 * lower;
+    return expert < experts ? op.router + expert * width : op.shared_gate ? op.shared_gate : op.router;
+  };
+  for (int column = first_column; blockIdx.y == 0 && column < width; column += 32 * score_warps)
+    prefetch(weights_of(0) + column), prefetch(weights_of(1) + column);
+  await_inputs();
+
+  float sums[score_rows / 8][4] = {};
+#pragma unroll 4
+  for (int column = first_column; column < width; column += 32 * score_warps) {
+    const float4 *upper = &as<float4>(weights_of(0) + column), *lower = &as<float4>(weights_of(1) + column);
+    const uint4 a = eight_halves(upper[0], upper[1]), b = eight_halves(lower[0], lower[1]);
+#pragma unroll
+    for (int n = 0; n < score_rows / 8; n++) {
+      if (8 * n >= rows) continue;
+      const uint4 x = as<uint4>(op.input.row(first_row + min(8 * n + lane_id() / 4, rows - 1)) + 2 * column);
+      multiply_add(sums[n], {{a.x, b.x, a.y, b.y}}, x.x, x.y);
+      multiply_add(sums[n], {{a.z, b.z, a.w, b.w}}, x.z, x.w);
+    }
+  }
+  auto & parts = as<float[score_warps][score_rows][16]>(shared_memory());
+#pragma unroll
+  for (int n = 0; n < score_rows / 8; n++)
+#pragma unroll
+    for (int i = 0; i < 4; i++) parts[warp_id()][8 * n + 2 * (lane_id() % 4) + i % 2][lane_id() / 4 + 8 * (i / 2)] = sums[n][i];
+  __syncthreads();
+  const int row = threadIdx.x / 16, expert = 16 * blockIdx.x + threadIdx.x % 16;
+  if (row >= rows || expert > experts) return;
+  float sum = 0;
+  for (const auto & part : parts) sum += part[row][threadIdx.x % 16];
+  op.routing.logits[(first_row + row) * (experts + 1) + expert] = sum * op.input.scale(first_row + row);
+}
+
+// A warp finds a row's best experts, lower numbers first among equals. Lane i ends up with pick i.
+template <int per_lane>
+LUCE_DEVICE void choose(const Route & op, int row) {
+  const Routing & routing = op.routing;
+  const float * logits = routing.logits + row * (routing.experts + 1);
+  float left[per_lane], own = -INFINITY;
+  int expert = routing.experts;
+#pragma unroll
+  for (int j = 0; j < per_lane; j++)
+    left[j] = 32 * j + lane_id() < routing.experts ? fmaxf(logits[32 * j + lane_id()], -FLT_MAX) : -INFINITY;
+  for (int pick = 0; pick < routing.routed; pick++) {
+    float best = -INFINITY;
+    int index = 0;
+#pragma unroll
+    for (int j = 0; j < per_lane; j++)
+      if (left[j] > best) best = left[j], index = 32 * j + lane_id();
+    const float peak = warp_reduce(best, Largest());
+    index = -warp_reduce(best == peak ? -index : -most_experts, Largest());
+#pragma unroll
+    for (int j = 0; j < per_lane; j++)
+      if (32 * j + lane_id() == index) left[j] = -INFINITY;
+    if (lane_id() == pick) own = peak, expert = index;
+  }
+  float weight = expf(own - from_lane(own, 0));
+  weight /= warp_reduce(weight, Sum());
+  if (lane_id() >= routing.picks) return;
+  if (lane_id() == routing.routed) weight = sigmoid(logits[routing.experts]);
+  else if (routing.missing == Missing::computed_by_host && op.places[expert] < 0) expert = ~expert;
+  routing.entries[row * routing.picks + lane_id()] = {expert, weight};
+}
+
+LUCE_DEVICE void choose_rows(const Route & op, int first, int stride) {
+  for (int row = first; row < op.rows(); row += stride)
+    op.routing.experts <= most_experts / 2 ? choose<most_experts / 64>(op, row) : choose<most_experts / 32>(op, row);
+}
+
+constexpr int choose_warps = 8, sort_warps = 32;
+// Up to here, the block that sorts also chooses, which saves a launch.
+constexpr int rows_in_one_block = 2 * sort_warps;
+
+__global__ void __launch_bounds__(32 * choose_warps) choose_experts(Route op) {
+  release_next_kernel();
+  await_inputs();
+  choose_rows(op, blockIdx.x * choose_warps + warp_id(), gridDim.x * choose_warps);
+}
+
+struct Sorting {
+  unsigned long long slots[32];
+  unsigned counts[most_experts + 1];
+};
+
+// Thread i stands for expert i.
+__global__ void __launch_bounds__(32 * sort_warps) sort_entries(Route op) {
+  release_next_kernel();
+  const Routing & routing = op.routing;
+  Sorting & shared = as<Sorting>(shared_memory());
+  const int expert = threadIdx.x, job_rows = rows_per_job(op.launched_rows);
+  if (expert <= routing.experts) shared.counts[expert] = 0;
+  await_inputs();
+  const int entries = op.rows() * routing.picks;
+  const int place = op.places && expert < routing.experts ? op.places[expert] : expert;
+  if (op.launched_rows <= rows_in_one_block) choose_rows(op, warp_id(), sort_warps);
+  __syncthreads();
+  for (int entry = threadIdx.x; entry < entries; entry += blockDim.x) {
+    const int picked = routing.entries[entry].expert;
+    atomicAdd(&shared.counts[picked < 0 ? ~picked : picked], 1);
+  }
+  __syncthreads();
+
+  const int picked = expert <= routing.experts ? shared.counts[expert] : 0;
+  const int count = place < 0 && routing.missing == Missing::computed_by_host ? 0 : picked;
+  if (op.uses && picked && expert < routing.experts) {
+    atomicAdd(op.uses + expert, picked);
+    if (place >= 0) atomicAdd(op.uses + routing.experts, picked);
+  }
+  // Three running sums in one: entries, jobs, and fetched experts.
+  using Counts = unsigned long long;
+  const Counts own = count | Counts(ceil_div(count, job_rows)) << 24 | Counts(count && place < 0) << 48;
+  const Counts in_warp = warp_scan(own);
+  if (lane_id() == 31) shared.slots[warp_id()] = in_warp;
+  __syncthreads();
+  const Counts before = warp_reduce(lane_id() < warp_id() ? shared.slots[lane_id()] : 0, Sum()) + in_warp - own;
+  const int first = before & 0xffffff, first_job = before >> 24 & 0xffffff, fetched = before >> 48;
+  if (threadIdx.x == blockDim.x - 1) routing.totals[0] = op.rows(), routing.totals[1] = first_job, routing.totals[2] = fetched;
+  if (expert <= routing.experts) shared.counts[expert] = first;
+  if (count && place < 0) routing.fetched[fetched] = expert;
+  const ExpertJob::Store store = expert == routing.experts ? ExpertJob::shared : place < 0 ? ExpertJob::fetched : ExpertJob::resident;
+  const int index = store == ExpertJob::shared ? 0 : store == ExpertJob::fetched ? fetched : place;
+  for (int done = 0, job = first_job; done < count; done += job_rows)
+    routing.jobs[job++] = {store, index, first + done, min(count - done, job_rows)};
+  __syncthreads();
+  for (int entry = threadIdx.x; entry < entries; entry += blockDim.x)
+    if (const int chosen = routing.entries[entry].expert; chosen >= 0) routing.order[atomicAdd(&shared.counts[chosen], 1)] = entry;
+}
+
+}  // namespace
+
+void route(Gpu & gpu, const ggml_tensor * node, int rows) {
+  const Route op{Routing(node),                  HalfRows(node->src[0]),         data_of<float>(node->src[1]),
+                 data_of<float>(node->src[2]),   data_of<int32_t>(node->src[3]), data_of<int32_t>(node->src[4]),
+                 data_of<unsigned>(node->src[5]), rows};
+  if (rows == 0) return;
+  gpu.run(score_experts, {op.routing.experts / 16 + 1, ceil_div(rows, score_rows), 32 * score_warps, 4 * score_warps * score_rows * 16}, op);
+  if (rows > rows_in_one_block) gpu.run(choose_experts, {ceil_div(rows, choose_warps), 1, 32 * choose_warps, 0}, op);
+  gpu.run(sort_entries, {1, 1, 32 * sort_warps, sizeof(Sorting)}, op);
+}
+
+}  // namespace luce::gpu

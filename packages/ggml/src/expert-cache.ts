@@ -1,0 +1,170 @@
+// Experts in the host's memory, of which a GPU holds those that are used most.
+import type { Device } from "./device.ts";
+import { ensure, ensureInteger } from "./errors.ts";
+import type { Graph } from "./graph.ts";
+import type { Experts } from "./ops/experts.ts";
+import type { FeedForwardWeights } from "./ops/project.ts";
+import { type Copy, isPacked, type Store, type StoredTensor, type TensorSpec } from "./store.ts";
+
+export type ExpertStacks<T> = Readonly<Record<keyof FeedForwardWeights, T>>;
+
+interface Layer {
+  readonly all: ExpertStacks<StoredTensor>;
+  readonly held: ExpertStacks<StoredTensor>;
+  /** The expert in each place on the device. */
+  readonly tenants: Int32Array;
+  /** Each expert's recent picks, fading. */
+  readonly heat: Float64Array;
+}
+
+interface Swap {
+  readonly layer: Layer;
+  readonly expert: number;
+  readonly place: number;
+  readonly gain: number;
+}
+
+const matrices = ["gate", "up", "down"] as const;
+/** In a step of up to this many rows the CPU computes missing experts. A larger one fetches them. */
+const hostRows = 128;
+const mailboxHeader = 64;
+/** Heat halves over this many picks for each expert. No one period counts for more, so a long prompt is soon forgotten. */
+const halfLife = 8;
+/** An expert takes a place only if it leads by this many deviations of chance, so even routing moves nothing. */
+const leastLead = 3;
+/** About 25 ms of a PCIe 5 bus for experts of 2 MB. */
+const mostSwaps = 512;
+
+function swapsOf(layer: Layer): Swap[] {
+  const { tenants, heat } = layer;
+  const inside = new Set(tenants);
+  const hottest = [...heat.keys()].filter((expert) => !inside.has(expert)).sort((a, b) => heat[b]! - heat[a]!);
+  const coldest = [...tenants.keys()].sort((a, b) => heat[tenants[a]!]! - heat[tenants[b]!]!);
+  return hottest.slice(0, coldest.length).flatMap((expert, rank) => {
+    const [comer, goer] = [heat[expert]!, heat[tenants[coldest[rank]!]!]!];
+    const gain = comer - goer;
+    return gain > leastLead * Math.sqrt(comer + goer) ? { layer, expert, place: coldest[rank]!, gain } : [];
+  });
+}
+
+export class ExpertCache implements AsyncDisposable {
+  /** The experts that rows picked, and how many of those picks the device held, up to the last `adapt`. */
+  readonly totals = { picks: 0, hits: 0 };
+  readonly #device: Device;
+  readonly #store: Store;
+  readonly #layers: readonly Layer[];
+  /** The device's counts as last read. They wrap around. */
+  #counted: Uint32Array;
+
+  private constructor(device: Device, store: Store, layers: number) {
+    const stacks = (kind: string, layer: number) =>
+      Object.fromEntries(matrices.map((name) => [name, store.tensors[`${kind} ${name} ${layer}`]])) as Layer["all"];
+    this.#device = device;
+    this.#store = store;
+    this.#counted = new Uint32Array(store.tensors.uses!.bytes / 4);
+    this.#layers = Array.from({ length: layers }, (_, layer) => {
+      const [all, held] = [stacks("all", layer), stacks("held", layer)];
+      const tenants = Int32Array.from({ length: held.gate.shape[2]! }, (_, place) => place);
+      return { all, held, tenants, heat: new Float64Array(all.gate.shape[2]!) };
+    });
+  }
+
+  /** The device gets `places` experts of each layer. Write `stacksOf` each layer, and then call `fill`. */
+  static async allocate(
+    device: Device,
+    layers: readonly ExpertStacks<TensorSpec>[],
+    places: number,
+  ): Promise<ExpertCache> {
+    const [width = 0, , experts = 0] = layers[0]?.gate.shape ?? [];
+    ensureInteger("the places of an expert cache", places, 1, experts);
+    const specs: Record<string, TensorSpec> = {
+      places: { type: "I32", shape: [experts, layers.length] },
+      uses: { type: "I32", shape: [experts + 1, layers.length] },
+      mailbox: { type: "F32", shape: [mailboxHeader + 2 * width, hostRows], mapped: true },
+    };
+    for (const [layer, stacks] of layers.entries()) {
+      for (const name of matrices) {
+        const { type, shape } = stacks[name];
+        const held = { type, shape: shape.with(2, places), productOnly: true };
+        ensure(
+          isPacked(device, held) && shape[2] === experts && shape[name === "down" ? 1 : 0] === width,
+          () => `${device.info.name} can't cache experts of ${type} [${shape.join(", ")}]`,
+        );
+        specs[`all ${name} ${layer}`] = { type, shape, mapped: true };
+        specs[`held ${name} ${layer}`] = held;
+      }
+    }
+    return new ExpertCache(device, await device.allocate(specs), layers.length);
+  }
+
+  /** All experts of a layer, in the host's memory. */
+  stacksOf(layer: number): ExpertStacks<StoredTensor> {
+    return this.#layers[layer]!.all;
+  }
+
+  /** Puts the first experts of each layer on the device. */
+  async fill(): Promise<void> {
+    const { uses, mailbox } = this.#store.tensors;
+    for (const tensor of [uses!, mailbox!]) await tensor.write(new Uint8Array(tensor.bytes));
+    await this.#move(
+      this.#layers.flatMap((layer) => [...layer.tenants].map((expert, place) => ({ layer, expert, place }))),
+    );
+  }
+
+  use(graph: Graph, layer: number): Experts {
+    const { all, held } = this.#layers[layer]!;
+    const { places, uses, mailbox } = this.#store.tensors;
+    const used = ({ gate, up, down }: Layer["all"]): FeedForwardWeights => ({
+      gate: graph.use(gate),
+      up: graph.use(up),
+      down: graph.use(down),
+    });
+    const own = (table: StoredTensor) => graph.use(table).slice(1, layer, 1);
+    return {
+      ...used(held),
+      missing: { all: used(all), places: own(places!), uses: own(uses!), mailbox: graph.use(mailbox!) },
+    };
+  }
+
+  /** Counts the picks of the runs so far, and gives hot experts the places of cold ones. Runs may be queued meanwhile. */
+  async adapt(): Promise<void> {
+    const counted = new Uint32Array(await this.#store.tensors.uses!.read());
+    const fresh = counted.map((count, index) => count - this.#counted[index]!);
+    this.#counted = counted;
+    for (const [index, { heat }] of this.#layers.entries()) {
+      const own = fresh.subarray(index * (heat.length + 1), (index + 1) * (heat.length + 1));
+      const picks = own.subarray(0, -1).reduce((sum, count) => sum + count, 0);
+      const weight = Math.min(1, (halfLife * heat.length) / picks);
+      const fade = 0.5 ** ((weight * picks) / (halfLife * heat.length));
+      heat.set(heat.map((old, expert) => fade * old + weight * own[expert]!));
+      this.totals.picks += picks;
+      this.totals.hits += own.at(-1)!;
+    }
+    const swaps = this.#layers.flatMap(swapsOf).sort((a, b) => b.gain - a.gain);
+    if (swaps.length > 0) await this.#move(swaps.slice(0, mostSwaps));
+  }
+
+  /** The copies and the table are queued together, so no run sees one without the other. */
+  async #move(swaps: readonly Omit<Swap, "gain">[]): Promise<void> {
+    const copies = swaps.flatMap(({ layer, expert, place }): Copy[] => {
+      layer.tenants[place] = expert;
+      return matrices.map((name) => ({
+        from: layer.all[name],
+        fromIndex: expert,
+        to: layer.held[name],
+        toIndex: place,
+        count: 1,
+      }));
+    });
+    const table = this.#store.tensors.places!;
+    const places = new Int32Array(table.bytes / 4).fill(-1);
+    for (const [index, { tenants, heat }] of this.#layers.entries()) {
+      for (const [place, expert] of tenants.entries()) places[index * heat.length + expert] = place;
+    }
+    await Promise.all([this.#device.copy(copies), table.write(places)]);
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.#store[Symbol.asyncDispose]();
+  }
+}

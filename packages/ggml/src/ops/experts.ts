@@ -1,0 +1,159 @@
+// A mixture of experts. `native/ops/experts.h` describes the GPU's nodes.
+import type { Device } from "../device.ts";
+import { ensure, ensureInteger } from "../errors.ts";
+import { isPacked, type TensorSpec } from "../store.ts";
+import { Tensor } from "../tensor.ts";
+import { type Activation, halveSwiglu } from "./activation.ts";
+import { type FeedForwardWeights, feedForward, type ProjectOptions } from "./project.ts";
+import { aligned } from "./support.ts";
+
+/** Where the experts that a device lacks are. `ExpertCache.use` makes it. */
+export interface MissingExperts {
+  /** @internal All experts, in the host's memory. */
+  readonly all: FeedForwardWeights;
+  /** @internal I32 [experts]: each one's place on the device, or −1. */
+  readonly places: Tensor;
+  /** @internal I32 [experts + 1] */
+  readonly uses: Tensor;
+  /** @internal */
+  readonly mailbox: Tensor;
+}
+
+/** Stacks of matrices: `gate` and `up` are [width, hidden, experts], and `down` is [hidden, width, experts]. */
+export interface Experts extends FeedForwardWeights {
+  /** With it, the stacks hold only some of the experts. */
+  readonly missing?: MissingExperts;
+}
+
+export interface Mixture {
+  /** F32 [width, experts] */
+  readonly router: Tensor;
+  /** How many experts each row picks. */
+  readonly picks: number;
+  readonly experts: Experts;
+  /** An expert for every row, weighted by σ(`weight` · input). `weight` is F32 [width]. */
+  readonly shared?: FeedForwardWeights & { readonly weight: Tensor };
+}
+
+const mostExperts = 512;
+const mostPicks = 30;
+/** A block of the kernel that fetches experts holds eight weight rows. */
+const mostColumns = 8192;
+const matrices = ["gate", "up", "down"] as const;
+
+/** Whether Luce's GPU kernels take these stacks. If so make all three `productOnly`, and otherwise none. */
+export function hasExpertKernels(device: Device, stacks: readonly TensorSpec[], picks: number): boolean {
+  const fits = (spec: TensorSpec): boolean =>
+    spec.shape[0]! <= mostColumns && spec.shape[1]! % 256 === 0 && (spec.shape[2] ?? 1) <= mostExperts;
+  return picks <= mostPicks && stacks.every((spec) => fits(spec) && isPacked(device, { ...spec, productOnly: true }));
+}
+
+function allPacked(weights: FeedForwardWeights): boolean {
+  return matrices.every((name) => weights[name].node.stored?.layout === "packed");
+}
+
+function withSharedExpert(input: Activation, { shared }: Mixture, options: ProjectOptions): Tensor | undefined {
+  const { residual, extent } = options;
+  if (!shared) return residual;
+  const weighted = feedForward(input, shared, { extent }).mul(shared.weight.mulMat(input.compute()).sigmoid());
+  return residual ? weighted.add(residual) : weighted;
+}
+
+function spellMixture(input: Activation, mixture: Mixture, options: ProjectOptions): Tensor {
+  const { router, picks, experts } = mixture;
+  const { width, rows } = input;
+  const x = input.compute();
+  const logits = router.mulMat(x);
+  const chosen = new Tensor(x.graph, "I32", logits.shape, { op: "rank", sources: [logits] }).slice(0, 0, picks).dense();
+  const weights = logits.reshape(1, router.shape[1], rows).derive("getRows", [1, picks, rows], [chosen]);
+  const product = (stack: Tensor, by: Tensor): Tensor =>
+    stack.derive("mulMatId", [stack.shape[1], picks, rows], [by, chosen]);
+  const [gate, up] = [experts.gate, experts.up].map((stack) => product(stack, x.reshape(width, 1, rows)));
+  const results = product(experts.down, gate!.derive("swiglu", gate!.shape, [up!]))
+    .mul(weights.reshape(picks, rows).softmax().reshape(1, picks, rows))
+    .reshape(width * picks, rows);
+  const terms = Array.from({ length: picks }, (_, pick) => results.slice(0, pick * width, width));
+  const base = withSharedExpert(input, mixture, options);
+  return [...(base ? [base] : []), ...terms].reduce((sum, term) => sum.add(term)).dense();
+}
+
+function routingWords(rows: number, entriesPerRow: number, experts: number): number {
+  return 4 + mostExperts + rows * (7 * entriesPerRow + experts + 1);
+}
+
+function groupedMixture(input: Activation, mixture: Mixture, options: ProjectOptions): Tensor {
+  const { router, picks, experts } = mixture;
+  const { graph } = router;
+  const { width, rows } = input;
+  const { missing } = experts;
+  const hidden = experts.gate.shape[1];
+  const joins = mixture.shared && allPacked(mixture.shared) && mixture.shared.gate.shape[1] === hidden;
+  const shared = joins ? mixture.shared : undefined;
+  const residual = joins ? options.residual : withSharedExpert(input, mixture, options);
+  const entries = rows * (picks + Number(Boolean(shared)));
+  const extent = options.extent ?? graph.extent(rows);
+  const index = graph.extentIndex(extent, rows);
+  const node = (op: string, type: string, shape: number[], sources: (Tensor | undefined)[], ...params: number[]) =>
+    new Tensor(graph, type, shape, { op, sources, params: [index, ...params], effect: op === "askHost" });
+  // The host is the faster for a few rows, and the bus for many.
+  const onHost = missing && rows <= missing.mailbox.shape[1] ? missing : undefined;
+  const fetched = onHost ? undefined : missing;
+
+  const halves = input.halve(index);
+  const routing = node(
+    "route",
+    "I32",
+    [routingWords(rows, entries / rows, router.shape[1])],
+    [halves, router, shared?.weight, graph.countOf(extent), missing?.places, missing?.uses],
+    picks,
+    onHost ? 1 : fetched ? 2 : 0,
+  );
+  if (onHost) node("askHost", "F32", [1], [routing, halves, onHost.mailbox]);
+  const stores = (name: (typeof matrices)[number]): (Tensor | undefined)[] => {
+    const { type, shape } = experts[name];
+    const room = Math.max(1, router.shape[1] - shape[2]);
+    const sources = [routing, fetched?.all[name]];
+    return [experts[name], shared?.[name], fetched && node("fetchExperts", type, [shape[0], shape[1], room], sources)];
+  };
+  const both = node(
+    "expertProduct",
+    "F16",
+    [2 * hidden, entries],
+    [routing, halves, ...stores("gate"), ...stores("up")],
+  );
+  const gated = halveSwiglu(both, halves, index);
+  const results = node("expertProduct", "F16", [width, entries], [routing, gated, ...stores("down")]);
+  const host = onHost ? [onHost.mailbox, ...matrices.map((name) => onHost.all[name])] : [];
+  const base = residual && aligned(residual.dense());
+  return node("combineExperts", "F32", [width, rows], [routing, results, gated, base, ...host]);
+}
+
+/**
+ * Each row picks the experts with the largest router logits, and adds up their feed-forward results, weighted by the
+ * softmax of those logits. Where the stacks are packed, all of it stays on the device and can be replayed.
+ */
+export function mixtureOfExperts(input: Activation, mixture: Mixture, options: ProjectOptions = {}): Tensor {
+  const { router, picks, experts, shared } = mixture;
+  const { width, rows } = input;
+  const count = router.expect("the router", "F32", [width, router.shape[1]]).shape[1];
+  const [, hidden, held] = experts.gate.shape;
+  ensureInteger("the picks of a row", picks, 1, count);
+  ensure(experts.missing || held === count, () => `the router is for ${count} experts, but there are ${held}`);
+  const expectShapes = (weights: FeedForwardWeights, units: number, planes: number): void => {
+    for (const name of matrices) {
+      const shape = name === "down" ? [units, width] : [width, units];
+      weights[name].expect(`the experts' ${name}`, weights[name].type, [...shape, planes]);
+    }
+  };
+  expectShapes(experts, hidden, held);
+  if (shared) expectShapes(shared, shared.gate.shape[1], 1);
+  shared?.weight.expect("the shared expert's weight", "F32", [width]);
+  options.residual?.expect("the residual", "F32", [width, rows]);
+  if (!allPacked(experts)) return spellMixture(input, mixture, options);
+  const stacks = matrices.map((name) => experts[name]);
+  ensure(
+    count <= mostExperts && router.isDense && hasExpertKernels(router.graph.device, stacks, picks),
+    () => "Luce's kernels don't take these experts, so they can't be productOnly",
+  );
+  return groupedMixture(input, mixture, options);
+}

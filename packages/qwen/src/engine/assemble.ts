@@ -1,0 +1,206 @@
+// From a model's description to stations that are ready to run: weights, pools and rehearsed programs.
+import { hasKernels, type TensorSpec } from "@luce/ggml";
+import { type PoolSize, Pools } from "@luce/kv/attention";
+import { maxPromptTokens, type Policy } from "@luce/planner";
+import type { ModelDescription } from "../description.ts";
+import { endsModel, layerMemory, type Stage } from "../graph/stage.ts";
+import {
+  bytesOf,
+  expertsAreGrouped,
+  isExperts,
+  type LoadControl,
+  partOf,
+  uploadWeights,
+  weightSpecs,
+} from "../graph/weights.ts";
+import { GREEDY, hiddenRowOf, type Work } from "../graph/work.ts";
+import { driverBytes } from "./needs.ts";
+import { SNAPSHOTS_PER_STEP } from "./prefixes.ts";
+import { type Mode, Programs, type Shape, type StepLimits } from "./programs.ts";
+import { freeBytes, isCpu, openSites, type Placed, SPILLED } from "./sites.ts";
+import { journalRowsFor, PAGE_SIZE, type Room, type Sizes, sizePools } from "./sizing.ts";
+import { Station } from "./station.ts";
+import type { EngineOptions, StageInfo } from "./types.ts";
+
+export interface Assembly {
+  readonly stations: readonly Station[];
+  readonly stages: readonly StageInfo[];
+  readonly sizes: Sizes;
+  /** The bytes of a token of KV and of a slot, over all stages. */
+  readonly costs: { readonly token: number; readonly slot: number };
+}
+
+/** A step of this shape that touches only page 0 and slot 0. Nothing reads what it leaves there. */
+async function rehearse({ programs }: Station, shape: Shape, mostRows: number): Promise<void> {
+  const length = shape.kind === "mixed" ? Math.min(shape.rows, mostRows) : 1;
+  const pages = Array.from({ length: Math.ceil(length / PAGE_SIZE) }, () => 0);
+  const work: Work = { length, position: 0, pages, writeSlot: 0, tokens: new Array(length).fill(0), sample: GREEDY };
+  await programs.of(shape).run([work]);
+}
+
+/** A stage whose weights are on its device. */
+class Loaded {
+  readonly site: Placed;
+  readonly info: StageInfo;
+  readonly costs: Room["costs"];
+  readonly #stage: Omit<Stage, "pools" | "board">;
+  readonly #memory: Parameters<typeof Pools.costs>[0];
+  readonly #drafts: boolean;
+  readonly #mode: Mode;
+
+  constructor(
+    site: Placed,
+    description: ModelDescription,
+    options: EngineOptions,
+    placed: Pick<Stage, "weights" | "expertCache">,
+  ) {
+    const { device, layers, expertPlaces } = site;
+    const { config } = description;
+    const { kvType = "F16", fusion = true, deltaKernel } = options;
+    const specs = weightSpecs(device, partOf(description, layers));
+    const { headSize, heads, kvHeads } = config.attention;
+    const shapes = { attention: { headSize, group: heads / kvHeads, kvType }, deltaHeadSize: config.delta?.headSize };
+    // Stock operations on experts wait for the host, and can't skip rows.
+    const bucketed = device.kernels && expertsAreGrouped(specs);
+    this.site = site;
+    this.#mode = !fusion || !hasKernels(device, shapes) ? "spelled" : bucketed ? "bucketed" : "exact";
+    this.#drafts = Boolean(description.draftHead) && endsModel(config, layers);
+    this.#memory = [...layers, ...(this.#drafts ? [config.layers.length] : [])].map((layer) =>
+      layerMemory(config, layer, kvType),
+    );
+    this.#stage = { device, config, layers, ...placed, deltaKernel };
+    this.costs = Pools.costs(this.#memory);
+
+    const expertBytes = bytesOf(Object.entries(specs).flatMap(([name, spec]) => (isExperts(name) ? spec : [])));
+    const experts = expertPlaces && { held: expertPlaces, of: config.experts!.count, hostBytes: expertBytes };
+    const weightBytes =
+      bytesOf(Object.values(specs)) - (experts ? Math.round(expertBytes * (1 - experts.held / experts.of)) : 0);
+    this.info = {
+      device: device.info.name,
+      firstLayer: layers[0]!,
+      layers: layers.length,
+      weightBytes,
+      ...(experts && { experts }),
+    };
+  }
+
+  async station(size: PoolSize, limits: StepLimits, held: AsyncDisposableStack): Promise<Station> {
+    const { device, config, layers } = this.#stage;
+    const rows = (count: number, width = config.width): TensorSpec => ({ type: "F32", shape: [width, count] });
+    const specs = {
+      board: rows(size.slots + 1, 1),
+      ...(layers.length < config.layers.length && {
+        boundary: rows(limits.promptRows + limits.sequences + limits.drafts),
+      }),
+      ...(this.#drafts && { hidden: rows(hiddenRowOf(size.slots, size.journalRows ?? 0)) }),
+    };
+    const pools = held.use(await Pools.allocate(device, this.#memory, size));
+    const { tensors } = held.use(await device.allocate(specs as Record<keyof typeof specs, TensorSpec>));
+    for (const tensor of Object.values(tensors)) await tensor.write(new Uint8Array(tensor.bytes));
+    const stage = { ...this.#stage, pools, ...tensors };
+    return new Station(stage, held.use(new Programs(stage, limits, this.#mode)));
+  }
+
+  /** ggml aborts if its scratch memory runs out, so the largest shape takes what it needs before the pools do. */
+  async roomForPools(limits: StepLimits): Promise<number> {
+    const { device, budget } = this.site;
+    {
+      await using held = new AsyncDisposableStack();
+      const trial = await this.station({ pages: 1, pageSize: PAGE_SIZE, slots: 1 }, limits, held);
+      const largest = trial.programs.buckets.at(-1);
+      if (largest) await rehearse(trial, largest, 2);
+    }
+    const boundary =
+      this.info.layers < this.#stage.config.layers.length ? 4 * this.#stage.config.width * limits.promptRows : 0;
+    const left =
+      Math.min(budget - this.info.weightBytes - (await device.memory()).arena, await freeBytes(device)) - boundary;
+    // Where shapes are not bucketed, intermediate results are not yet allocated, and the host has other users.
+    return this.#mode === "bucketed" ? left - driverBytes(device) : left * (isCpu(device) ? 0.5 : 0.75);
+  }
+}
+
+async function loadStages(
+  sites: readonly Placed[],
+  description: ModelDescription,
+  options: EngineOptions & LoadControl,
+) {
+  const parts = sites.map(({ layers }) => partOf(description, layers));
+  const total = bytesOf(sites.flatMap(({ device }, index) => Object.values(weightSpecs(device, parts[index]!))));
+  let done = 0;
+  const onBytes = (bytes: number): void => {
+    done += bytes;
+    options.onProgress?.(done, total);
+  };
+  const stages: Loaded[] = [];
+  for (const [index, site] of sites.entries()) {
+    const placed = await uploadWeights(site.device, parts[index]!, site.expertPlaces, {
+      signal: options.signal,
+      onBytes,
+    });
+    stages.push(new Loaded(site, description, options, placed));
+  }
+  return stages;
+}
+
+/** The devices go to `opened`, and closing them frees the rest. */
+export async function assemble(
+  description: ModelDescription,
+  given: EngineOptions & LoadControl,
+  policy: Policy,
+  opened: AsyncDisposableStack,
+): Promise<Assembly> {
+  const trainedContext = description.config.contextLength;
+  const promptRows = Math.min(maxPromptTokens(policy), given.kvTokens ?? Number.POSITIVE_INFINITY) + PAGE_SIZE - 1;
+  const { sites, spilled } = await openSites(description, given, promptRows, opened);
+  const options = { ...given, maxSequences: given.maxSequences ?? (spilled ? SPILLED.maxSequences : undefined) };
+  const stages = await loadStages(sites, description, options);
+
+  const limitsFor = (sequences: number, rows: number, context: number, journalRows: number): StepLimits => ({
+    sequences,
+    drafts: Math.floor(journalRows / 2),
+    promptRows: rows,
+    prompts: Math.min(sequences, policy.maxConcurrentPrefills) + (options.prefixCache ? SNAPSHOTS_PER_STEP : 0),
+    pages: Math.ceil(Math.max(context, rows) / PAGE_SIZE),
+  });
+  const usefulSequences = sites.some(({ device }) => driverBytes(device) === 0) ? 16 : 64;
+  const most = options.maxSequences ?? usefulSequences;
+  const largest = limitsFor(
+    most,
+    promptRows,
+    options.contextLength ?? trainedContext,
+    options.speculation ? journalRowsFor(most) : 0,
+  );
+  const rooms: Room[] = [];
+  for (const stage of stages) rooms.push({ bytes: await stage.roomForPools(largest), costs: stage.costs });
+  const hostBytes = sites.some(({ device }) => driverBytes(device) > 0) ? process.availableMemory() : 0;
+  const sizes = sizePools(options, rooms, { hostBytes, trainedContext, usefulSequences });
+
+  const { kvTokens, maxSequences, contextLength, snapshots, hostSnapshots, journalRows } = sizes;
+  const size = {
+    pages: kvTokens / PAGE_SIZE,
+    pageSize: PAGE_SIZE,
+    slots: maxSequences + snapshots,
+    hostSlots: hostSnapshots,
+    journalRows,
+  };
+  const limits = limitsFor(maxSequences, Math.min(maxPromptTokens(policy), kvTokens), contextLength, journalRows);
+  const stations: Station[] = [];
+  for (const stage of stages) {
+    const station = await stage.station(size, limits, new AsyncDisposableStack());
+    for (const shape of station.programs.buckets.toReversed()) {
+      options.signal?.throwIfAborted();
+      // A full mixed step makes the BLAS library load its kernels.
+      await rehearse(station, shape, driverBytes(stage.site.device) > 0 ? kvTokens : 2);
+    }
+    // The rehearsals' picks don't count.
+    await station.stage.expertCache?.fill();
+    stations.push(station);
+  }
+  const total = (of: "token" | "slot"): number => rooms.reduce((sum, { costs }) => sum + costs[of], 0);
+  return {
+    stations,
+    stages: stages.map(({ info }) => info),
+    sizes,
+    costs: { token: total("token"), slot: total("slot") },
+  };
+}

@@ -1,0 +1,62 @@
+// How much memory a model needs, as far as that is known before it is loaded.
+import type { Device } from "@luce/ggml";
+import { Pools } from "@luce/kv/attention";
+import type { ModelConfig, ModelDescription } from "../description.ts";
+import { layerMemory } from "../graph/stage.ts";
+import { bytesOf, isExperts, layerOf, partOf, weightSpecs } from "../graph/weights.ts";
+import type { Needs } from "./placement.ts";
+import type { EngineOptions } from "./types.ts";
+
+/** The pools that a placement has to leave room for. */
+export interface PoolWish {
+  readonly tokens: number;
+  readonly slots: number;
+  readonly journalRows: number;
+}
+
+/** Left for the driver's context, the BLAS library's kernels, and captured graphs. */
+export function driverBytes({ info }: Device): number {
+  return ["cpu", "emulator"].includes(info.backend) ? 0 : 768 * 2 ** 20;
+}
+
+/** A little more than the intermediate results of the largest step take. */
+export function workingBytes(config: ModelConfig, rows: number, headRows: number): number {
+  const { width, ffnWidth, attention, delta, experts, vocabulary } = config;
+  const channels = delta ? (2 * delta.keyHeads + delta.valueHeads) * delta.headSize : 0;
+  const mixer = Math.max(channels, 1.5 * attention.heads * attention.headSize);
+  const feedForward = experts ? (experts.picks + 1) * (6 * ffnWidth + 2 * width) : 6 * ffnWidth;
+  const widened = 4 * width * Math.max(ffnWidth, mixer);
+  const fetched = experts ? 1.5 * experts.count * width * ffnWidth : 0;
+  const inLayer = Math.max(16 * mixer * rows + widened, feedForward * rows + Math.max(widened, fetched));
+  return 16 * width * rows + inLayer + 8 * vocabulary * headRows;
+}
+
+export function needsOf(
+  device: Device,
+  description: ModelDescription,
+  kvType: EngineOptions["kvType"],
+  pools: PoolWish,
+): Needs {
+  const { config, draftHead } = description;
+  const count = config.layers.length;
+  const specs = Object.entries(weightSpecs(device, partOf(description, [...config.layers.keys()])));
+  const total = (wanted: (name: string) => boolean): number =>
+    bytesOf(specs.filter(([name]) => wanted(name)).map(([, spec]) => spec));
+  const layer = (number: number): Needs["layers"][number] => {
+    const { token, slot, journalRow } = Pools.costs([layerMemory(config, number, kvType)]);
+    const pooled = token * pools.tokens + slot * pools.slots + journalRow * pools.journalRows;
+    const experts = total((name) => layerOf(name) === number && isExperts(name));
+    return { bytes: total((name) => layerOf(name) === number) - experts + pooled, experts };
+  };
+  const embedding = total((name) => name === "token_embd.weight");
+  const common = draftHead || !description.weights.has("output.weight") ? embedding : 0;
+  const head = draftHead ? layer(count) : { bytes: 0, experts: 0 };
+  return {
+    layers: config.layers.map((_, number) => layer(number)),
+    first: embedding,
+    last: total((name) => name.startsWith("output")) + common + head.bytes,
+    common,
+    lastExperts: head.experts,
+    expertCount: config.experts?.count ?? 0,
+  };
+}

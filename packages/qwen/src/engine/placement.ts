@@ -1,0 +1,105 @@
+// Which layers go to which device, and how many experts a GPU holds of each. Sizes are in bytes.
+
+export interface Needs {
+  /** Each layer's weights and pools; `experts` are not counted in `bytes`. */
+  readonly layers: readonly { readonly bytes: number; readonly experts: number }[];
+  /** What the first and the last stage hold besides, and what one stage that is both saves. */
+  readonly first: number;
+  readonly last: number;
+  readonly common: number;
+  /** The draft head's experts, on the last stage. */
+  readonly lastExperts: number;
+  /** In each layer. */
+  readonly expertCount: number;
+}
+
+export interface Site {
+  /** For weights and pools. A CPU has no limit here. */
+  readonly room: number;
+  /** Whether it can hold only some of the experts. */
+  readonly caches: boolean;
+}
+
+export interface Share {
+  readonly layers: readonly number[];
+  /** Absent: the device holds all experts. */
+  readonly expertPlaces?: number | undefined;
+}
+
+/** With fewer, a cache would hardly ever be hit. */
+const LEAST_PLACES = 1;
+
+function range(first: number, count: number): number[] {
+  return Array.from({ length: count }, (_, index) => first + index);
+}
+
+function sum(values: readonly number[]): number {
+  return values.reduce((a, b) => a + b, 0);
+}
+
+/** What a stage with these layers needs. */
+function load(needs: Needs, layers: readonly number[]): { bytes: number; experts: number } {
+  const [first, last] = [layers[0] === 0, layers.at(-1) === needs.layers.length - 1];
+  const ends = (first ? needs.first : 0) + (last ? needs.last : 0) - (first && last ? needs.common : 0);
+  return {
+    bytes: ends + sum(layers.map((layer) => needs.layers[layer]!.bytes)),
+    experts: (last ? needs.lastExperts : 0) + sum(layers.map((layer) => needs.layers[layer]!.experts)),
+  };
+}
+
+function layersOf(counts: readonly number[]): number[][] {
+  return counts.map((count, index) => range(sum(counts.slice(0, index)), count));
+}
+
+/**
+ * Starts with a layer on each site, and hands out the others one by one to the GPU that is least full. A CPU gets one
+ * only if no GPU has room for it. `held` is the share of the experts that counts.
+ */
+function deal(needs: Needs, sites: readonly Site[], held: number): number[] {
+  const counts = sites.map(() => 1);
+  const spare = (): number => needs.layers.length - sum(counts);
+  // Until all are dealt, the spare layers lie just after the site that is asked about.
+  const fullness = (index: number): number => {
+    const last = index === sites.length - 1;
+    const first = last ? needs.layers.length - counts[index]! - 1 : sum(counts.slice(0, index));
+    const { bytes, experts } = load(needs, range(first, counts[index]! + 1));
+    return (bytes + held * experts) / Math.max(sites[index]!.room, 1);
+  };
+  const [cpus, gpus] = [false, true].map((finite) =>
+    range(0, sites.length).filter((index) => Number.isFinite(sites[index]!.room) === finite),
+  ) as [number[], number[]];
+  while (spare() > 0) {
+    const gpu = gpus.toSorted((a, b) => fullness(a) - fullness(b))[0];
+    const cpu = cpus.toSorted((a, b) => counts[a]! - counts[b]!)[0];
+    counts[gpu !== undefined && (cpu === undefined || fullness(gpu) <= 1) ? gpu : cpu!]!++;
+  }
+  // Layers differ in size, so a GPU that the CPU's layers have shifted may be over by a little.
+  const overfull = (): number | undefined =>
+    gpus.find((index) => {
+      const { bytes, experts } = load(needs, layersOf(counts)[index]!);
+      return counts[index]! > 1 && bytes + held * experts > sites[index]!.room;
+    });
+  for (let gpu = overfull(); gpu !== undefined && cpus.length > 0; gpu = overfull()) {
+    counts[gpu]!--;
+    counts[cpus[0]!]!++;
+  }
+  return counts;
+}
+
+/**
+ * Gives each site at least one layer, in order, or nothing if they can't hold the model. `split` fixes their counts.
+ * A GPU that can't hold all of its experts caches them, if it can.
+ */
+export function place(needs: Needs, sites: readonly Site[], split?: readonly number[]): Share[] | undefined {
+  const caching = needs.expertCount > 0 && sites.every(({ room, caches }) => caches || !Number.isFinite(room));
+  const besideCpu = sites.some(({ room }) => !Number.isFinite(room));
+  const counts = split ?? deal(needs, sites, caching && besideCpu ? LEAST_PLACES / needs.expertCount : 1);
+  const shares = layersOf(counts).map((layers, index): Share | undefined => {
+    const { room, caches } = sites[index]!;
+    const { bytes, experts } = load(needs, layers);
+    if (bytes + experts <= room) return { layers };
+    const expertPlaces = Math.floor(((room - bytes) / experts) * needs.expertCount);
+    return caches && experts > 0 && expertPlaces >= LEAST_PLACES ? { layers, expertPlaces } : undefined;
+  });
+  return shares.every((share) => share !== undefined) ? shares : undefined;
+}

@@ -1,0 +1,176 @@
+import { describe, expect, onTestFinished, test } from "vitest";
+import { Loop } from "../../src/engine/loop.ts";
+import { Runner } from "../../src/engine/runner.ts";
+import { startEngine } from "../../src/engine/start.ts";
+import { openModel } from "../../src/source/open.ts";
+import { Speculator } from "../../src/speculation/speculator.ts";
+import { differenceOf, randomPrompt, respond } from "../support/cache-scenario.ts";
+import { draftScenario, headScenario, largestDifference } from "../support/draft-scenario.ts";
+import { answerTogether, mixedRequests, tokensOf } from "../support/mixed-load.ts";
+import { expected, writeTinyGguf } from "../support/tiny-gguf.ts";
+import { writeTinyModel } from "../support/tiny-models.ts";
+
+const tiny = async (kind) => (await openModel(writeTinyModel(kind))).description;
+const models = { hybrid: await tiny("hybrid"), moe: await tiny("moe"), qwen3: await tiny("qwen3") };
+const defaults = { device: "cpu", threads: 1, kvType: "F32", kvTokens: 1024, maxSequences: 8 };
+const free = { row: 0.001, pass: 0.001, wait: 0 };
+
+async function plainEngine(model, options = {}) {
+  const engine = await startEngine(model, { ...defaults, speculation: false, ...options });
+  onTestFinished(() => engine.close());
+  return engine;
+}
+
+async function draftingEngine(model, guess, costs, options = {}) {
+  const runner = await Runner.open(model, { ...defaults, speculation: true, prefixCache: true, ...options });
+  const engine = new Loop(runner, { speculator: new Speculator(runner, guess, costs) });
+  onTestFinished(() => engine.close());
+  return { engine, runner };
+}
+
+/** Knows the answers, and spoils its guess at a place that moves on each time. */
+function oracle(requests, answers, spoils = true) {
+  const texts = requests.map(({ prompt }, index) => [...prompt, ...tokensOf(answers)[index]]);
+  let turn = 0;
+  return ({ tokens }, most) => {
+    const text = texts.find((known) => tokens.every((token, at) => known[at] === token));
+    const wrongAt = spoils ? turn++ % 8 : -1;
+    const guess = text
+      .slice(tokens.length, tokens.length + most)
+      .map((token, at) => (at === wrongAt ? token ^ 1 : token));
+    return { tokens: guess, chances: guess.map(() => 1) };
+  };
+}
+
+describe.each([true, false])("with fusion %s", (fusion) => {
+  test.each(Object.keys(models))(
+    "the %s model's later logits don't depend on how many drafts were right",
+    async (kind) => {
+      await using runner = await Runner.open(models[kind], { ...defaults, speculation: true, fusion });
+      for (const count of [1, 3, 7]) expect(await draftScenario(runner, count)).toBeLessThan(1e-3);
+    },
+  );
+
+  test.each([{}, { device: "cpu,cpu" }])("the draft head has the logits of the slow reference, %j", async (options) => {
+    await using runner = await Runner.open(models.moe, { ...defaults, speculation: true, fusion, ...options });
+    for (const { prompt, answer, logits } of expected("tiny-moe").drafts) {
+      const passes = await headScenario(runner, prompt, answer);
+      for (const [pass, wanted] of logits.entries()) expect(largestDifference(wanted, passes[pass])).toBeLessThan(1e-3);
+    }
+  });
+});
+
+test("a head in a file of its own gives the same drafts as an embedded one", async () => {
+  const inHead = (name) => name.startsWith("blk.3.");
+  const without = (drop) => (parts) => {
+    for (const name of [...parts.tensors.keys()].filter(drop)) parts.tensors.delete(name);
+  };
+  const main = await writeTinyGguf("moe", without(inHead));
+  const mtp = await writeTinyGguf(
+    "moe",
+    without((name) => name.startsWith("blk.") && !inHead(name)),
+    "mtp-tiny.gguf",
+  );
+  expect((await openModel(main)).description.draftHead).toBeUndefined();
+  await using runner = await Runner.open((await openModel(main, { mtp })).description, {
+    ...defaults,
+    speculation: true,
+  });
+  const [{ prompt, answer, logits }] = expected("tiny-moe").drafts;
+  expect(largestDifference(logits[2], (await headScenario(runner, prompt, answer))[2])).toBeLessThan(1e-3);
+  await expect(openModel(main, { mtp: main })).rejects.toThrow("holds no MTP head for a qwen35moe model of 3 layers");
+  await expect(openModel(mtp)).rejects.toThrow("holds only an MTP head");
+});
+
+test.each([
+  ["hybrid", {}],
+  ["hybrid", { fusion: false }],
+  ["hybrid", { device: "cpu,cpu" }],
+  ["hybrid", { kvTokens: 320 }],
+  ["qwen3", {}],
+  ["moe", { device: "cpu,cpu", kvTokens: 320 }],
+])("greedy, sampled and penalised answers of the %s model are those of plain decoding, %j", async (kind, options) => {
+  const requests = mixedRequests(70);
+  const plain = await answerTogether(await plainEngine(models[kind]), requests);
+  const { engine, runner } = await draftingEngine(models[kind], oracle(requests, plain), free, options);
+  const drafted = await answerTogether(engine, requests);
+  expect(tokensOf(drafted)).toEqual(tokensOf(plain));
+  for (const [index, answer] of drafted.entries()) expect(differenceOf(answer, plain[index])).toBeLessThan(1e-3);
+  const { draftedTokens, acceptedTokens, outputTokens } = engine.activity().totals;
+  expect(acceptedTokens).toBeGreaterThan(60);
+  expect(draftedTokens).toBeGreaterThan(acceptedTokens);
+  expect(outputTokens).toBe(plain.flat().length);
+  runner.cache.audit();
+});
+
+test("sampled pairs of tokens have the model's distribution when the head drafts them", async () => {
+  const prompt = randomPrompt(5, 1);
+  const sampling = (seed) => ({ temperature: 2, topK: 3, topP: 1, minP: 0, seed });
+  const { engine } = await draftingEngine(models.moe, undefined, free, { prefixCache: false });
+  const requests = Array.from({ length: 600 }, (_, seed) => ({ prompt, maxTokens: 5, sampling: sampling(seed) }));
+  const answers = await answerTogether(engine, requests);
+  expect(engine.activity().totals.draftedTokens).toBeGreaterThan(600);
+  // Each token's rank among the three is a draw of known chances, so counts and expectations add up over all of them.
+  const [counts, expectations] = [
+    [0, 0, 0],
+    [0, 0, 0],
+  ];
+  for (const { token, top } of answers.flatMap((answer) => answer.slice(2))) {
+    const weights = top.slice(0, 3).map(({ logprob }) => Math.exp(logprob / 2));
+    for (const [rank, weight] of weights.entries()) expectations[rank] += weight / weights.reduce((a, b) => a + b);
+    counts[top.findIndex((other) => other.token === token)]++;
+  }
+  const chiSquare = counts.reduce(
+    (sum, count, rank) => sum + (count - expectations[rank]) ** 2 / expectations[rank],
+    0,
+  );
+  expect(chiSquare).toBeLessThan(13.8);
+  const plain = await answerTogether(await plainEngine(models.moe), requests.slice(0, 40));
+  expect(tokensOf(answers.slice(0, 40))).toEqual(tokensOf(plain));
+});
+
+test("an answer ends at a stop token among its drafts, and the next turn resumes rightly from the cache", async () => {
+  const plain = await plainEngine(models.hybrid, { prefixCache: false });
+  const request = { prompt: randomPrompt(40, 1), maxTokens: 40 };
+  const [whole] = tokensOf([await respond(plain, request)]);
+  const { engine } = await draftingEngine(
+    models.hybrid,
+    oracle([request], [whole.map((token) => ({ token }))], false),
+    free,
+  );
+  const end = whole.findIndex((token, at) => at > 27 && whole.indexOf(token) === at);
+  const stopped = await respond(engine, { ...request, stopTokens: new Set([whole[end]]) });
+  expect(stopped.map(({ token }) => token)).toEqual(whole.slice(0, end + 1));
+  expect(stopped.at(-1).finish).toBe("stop");
+
+  const next = { prompt: [...request.prompt, ...whole.slice(0, end + 1)], maxTokens: 2 };
+  const resumed = await respond(engine, next);
+  expect(resumed[0].cachedTokens).toBeGreaterThan(56);
+  expect(differenceOf(resumed, await respond(plain, next))).toBeLessThan(1e-3);
+});
+
+test("a head that is always wrong is soon given up", async () => {
+  const { engine } = await draftingEngine(models.moe, () => ({ tokens: [], chances: [] }), {
+    row: 0.025,
+    pass: 0.08,
+    wait: 0.08,
+  });
+  await respond(engine, { prompt: randomPrompt(5, 1), maxTokens: 300 });
+  const { draftedTokens } = engine.activity().totals;
+  expect(draftedTokens).toBeGreaterThan(3);
+  expect(draftedTokens).toBeLessThan(40);
+});
+
+test("drafts that pay for one request are left out under load", async () => {
+  const halfSure = () => ({ tokens: [1, 2, 3], chances: [0.5, 0.5, 0.5] });
+  const drafted = async (clients) => {
+    const { engine } = await draftingEngine(models.hybrid, halfSure, { row: 0.25, pass: 0, wait: 0.01 });
+    await answerTogether(
+      engine,
+      Array.from({ length: clients }, (_, seed) => ({ prompt: randomPrompt(5, seed), maxTokens: 20 })),
+    );
+    return engine.activity().totals.draftedTokens;
+  };
+  expect(await drafted(1)).toBeGreaterThan(10);
+  expect(await drafted(8)).toBe(0);
+});

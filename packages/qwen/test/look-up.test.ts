@@ -1,0 +1,36 @@
+import { expect, test } from "vitest";
+import { Journal } from "../src/speculation/journal.ts";
+import { LookUp } from "../src/speculation/look-up.ts";
+
+const range = (first, count) => Array.from({ length: count }, (_, index) => first + index);
+
+test("a guess is what followed the same three tokens last, and there is none without them", () => {
+  const prompt = [1, 2, 3, 4, 5, 9, 1, 2, 3, 6, 7, 8];
+  const lookUp = new LookUp(prompt.length);
+  expect(lookUp.guess([...prompt, 1, 2], 3).tokens).toEqual([]);
+  expect(lookUp.guess([...prompt, 1, 2, 3], 3).tokens).toEqual([6, 7, 8]);
+  expect(lookUp.guess([...prompt, 1, 2, 3, 4], 2).tokens).toEqual([5, 9]);
+});
+
+test("a short loop is continued past its own end", () => {
+  expect(new LookUp(1).guess([9, 1, 2, 1, 2, 1], 5).tokens).toEqual([2, 1, 2, 1, 2]);
+});
+
+test("a copy is trusted more as it goes on, and is found again after an edit", () => {
+  const file = range(100, 60);
+  const lookUp = new LookUp(file.length);
+  const chanceAfter = (answer) => lookUp.guess([...file, ...answer], 1).chances[0];
+  expect(chanceAfter(file.slice(0, 3))).toBeLessThan(0.5);
+  expect(chanceAfter(file.slice(0, 30))).toBeGreaterThan(0.95);
+  const edited = [...file.slice(0, 30), 7, ...file.slice(31, 34)];
+  expect(lookUp.guess([...file, ...edited], 2).tokens).toEqual(file.slice(34, 36));
+});
+
+test("the journal gives the first run that fits, or the longest, and never a row twice", () => {
+  const journal = new Journal(10, [
+    { first: 2, count: 1 },
+    { first: 7, count: 2 },
+  ]);
+  const taken = [3, 3, 3, 3, 3].map((most) => journal.take(most));
+  expect(taken.map(({ first, count }) => range(first, count))).toEqual([[3, 4, 5], [0, 1], [6], [9], []]);
+});
