@@ -15,7 +15,7 @@ import { openExecutor } from "../packages/qwen/src/engine/executor.ts";
 import { profileStep } from "../packages/qwen/src/engine/profile.ts";
 import { Runner, type Task } from "../packages/qwen/src/engine/runner.ts";
 import { startEngine } from "../packages/qwen/src/engine/start.ts";
-import { GREEDY } from "../packages/qwen/src/graph/work.ts";
+import { GREEDY, LAST_SAMPLED } from "../packages/qwen/src/graph/work.ts";
 import { openModel } from "../packages/qwen/src/source/open.ts";
 import { cacheScenario, randomPrompt, spillScenario } from "../packages/qwen/test/support/cache-scenario.ts";
 import { draftScenario, headScenario, largestDifference } from "../packages/qwen/test/support/draft-scenario.ts";
@@ -116,24 +116,25 @@ async function stepMilliseconds(runner: Runner, tasks: readonly Task[], repeats:
   return elapsed / repeats;
 }
 
-/** As when serving, the host waits for the drafts and then for their check. Each check replays all drafts of the last. */
+/** As when serving, the host waits for each check. Each replays all drafts of the last. */
 async function draftCycle(runner: Runner, count: number, from: number): Promise<string> {
-  const repeats = 30;
+  const [warmUps, repeats] = [20, 50];
   const samples = new Array(count).fill(GREEDY);
-  const spent = { drafts: 0, check: 0 };
+  const withHead = runner.info.drafts.includes("head");
   await runner.step([{ id: 0, from: from - 1, tokens: [300], sample: GREEDY }]);
-  for (let turn = 0; turn < repeats; turn++) {
+  let start = 0;
+  for (let turn = 0; turn < warmUps + repeats; turn++) {
+    if (turn === warmUps) start = performance.now();
     const replay = { first: (turn % 2) * count, count };
-    const drafts = { tokens: samples.map((_, at) => 301 + at + turn), row: count - replay.first, samples };
-    const start = performance.now();
-    if (runner.info.drafts.includes("head")) await runner.draft([{ id: 0, from, token: 300, samples, replay }]);
-    const drafted = performance.now();
-    await runner.step([{ id: 0, from, tokens: [300], sample: GREEDY, drafts, replay }]);
-    spent.drafts += (drafted - start) / repeats;
-    spent.check += (performance.now() - drafted) / repeats;
+    const tokens = samples.map((_, at) => (withHead ? LAST_SAMPLED : 301 + at + turn));
+    const drafts = { tokens, row: count - replay.first, samples };
+    await Promise.all([
+      withHead && runner.draft([{ id: 0, from, token: 300, row: drafts.row, samples, replay }]),
+      runner.step([{ id: 0, from, tokens: [300], sample: GREEDY, drafts, replay }]),
+    ]);
   }
   runner.ledger.release(0);
-  return `${(spent.drafts + spent.check).toFixed(2)} ms: ${spent.drafts.toFixed(2)} to draft, ${spent.check.toFixed(2)} to check`;
+  return `${((performance.now() - start) / repeats).toFixed(2)} ms`;
 }
 
 async function steps(path: string, options: string, ...specs: string[]): Promise<void> {

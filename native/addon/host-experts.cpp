@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bitset>
 #include <chrono>
 #include <stdexcept>
 
@@ -41,6 +42,8 @@ void HostExperts::answer(const ggml_tensor * node, int rows, const std::function
   const Mailbox mailbox(node->src[4]);
   const std::vector<Miss> misses = take_questions(mailbox, rows, Routing(node->src[0]).routed, drain);
   if (misses.empty()) return;
+  const auto start = std::chrono::steady_clock::now();
+  std::bitset<most_experts> distinct;
   ggml_tensor *gate = node->src[5], *up = node->src[6], *down = node->src[7];
   const int64_t count = misses.size(), width = mailbox.width;
 
@@ -52,6 +55,7 @@ void HostExperts::answer(const ggml_tensor * node, int rows, const std::function
   for (int i = 0; i < count; i++) {
     std::copy_n(mailbox.input(misses[i].row), width, data_of<float>(x) + i * width);
     data_of<int32_t>(experts)[i] = misses[i].pick.expert;
+    distinct.set(misses[i].pick.expert);
   }
   ggml_tensor * hidden = ggml_swiglu_split(c, ggml_mul_mat_id(c, gate, x, experts), ggml_mul_mat_id(c, up, x, experts));
   ggml_tensor * results = ggml_mul_mat_id(c, down, hidden, experts);
@@ -66,6 +70,8 @@ void HostExperts::answer(const ggml_tensor * node, int rows, const std::function
     if (i == 0 || misses[i - 1].row != misses[i].row) std::fill_n(sum, width, 0.f);
     for (int column = 0; column < width; column++) sum[column] += weight * result[column];
   }
+  mailbox.timing()[0] += distinct.count();
+  mailbox.timing()[1] += (std::chrono::steady_clock::now() - start) / std::chrono::microseconds(1);
 }
 
 }  // namespace luce

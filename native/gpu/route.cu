@@ -86,7 +86,6 @@ LUCE_DEVICE void choose(const Route & op, int row) {
   weight /= warp_reduce(weight, Sum());
   if (lane_id() >= routing.picks) return;
   if (lane_id() == routing.routed) weight = sigmoid(logits[routing.experts]);
-  else if (routing.missing == Missing::computed_by_host && op.places[expert] < 0) expert = ~expert;
   routing.entries[row * routing.picks + lane_id()] = {expert, weight};
 }
 
@@ -108,7 +107,18 @@ __global__ void __launch_bounds__(32 * choose_warps) choose_experts(Route op) {
 struct Sorting {
   unsigned long long slots[32];
   unsigned counts[most_experts + 1];
+
+  // The sum over the threads before this one.
+  LUCE_DEVICE unsigned long long before(unsigned long long own) {
+    const unsigned long long in_warp = warp_scan(own);
+    __syncthreads();
+    if (lane_id() == 31) slots[warp_id()] = in_warp;
+    __syncthreads();
+    return warp_reduce(lane_id() < warp_id() ? slots[lane_id()] : 0, Sum()) + in_warp - own;
+  }
 };
+
+constexpr unsigned left_to_host = ~0u;
 
 // Thread i stands for expert i.
 __global__ void __launch_bounds__(32 * sort_warps) sort_entries(Route op) {
@@ -122,36 +132,37 @@ __global__ void __launch_bounds__(32 * sort_warps) sort_entries(Route op) {
   const int place = op.places && expert < routing.experts ? op.places[expert] : expert;
   if (op.launched_rows <= rows_in_one_block) choose_rows(op, warp_id(), sort_warps);
   __syncthreads();
-  for (int entry = threadIdx.x; entry < entries; entry += blockDim.x) {
-    const int picked = routing.entries[entry].expert;
-    atomicAdd(&shared.counts[picked < 0 ? ~picked : picked], 1);
-  }
+  for (int entry = threadIdx.x; entry < entries; entry += blockDim.x) atomicAdd(&shared.counts[routing.entries[entry].expert], 1);
   __syncthreads();
 
   const int picked = expert <= routing.experts ? shared.counts[expert] : 0;
-  const int count = place < 0 && routing.missing == Missing::computed_by_host ? 0 : picked;
+  int count = picked;
+  if (routing.asks_host) {
+    const auto to_fetch = [&](int missing) { return (missing * op.places[routing.experts] + whole_share / 2) / whole_share; };
+    const int earlier = shared.before(picked && place < 0);
+    if (place < 0 && to_fetch(earlier + 1) == to_fetch(earlier)) count = 0;
+  }
   if (op.uses && picked && expert < routing.experts) {
     atomicAdd(op.uses + expert, picked);
     if (place >= 0) atomicAdd(op.uses + routing.experts, picked);
   }
   // Three running sums in one: entries, jobs, and fetched experts.
   using Counts = unsigned long long;
-  const Counts own = count | Counts(ceil_div(count, job_rows)) << 24 | Counts(count && place < 0) << 48;
-  const Counts in_warp = warp_scan(own);
-  if (lane_id() == 31) shared.slots[warp_id()] = in_warp;
-  __syncthreads();
-  const Counts before = warp_reduce(lane_id() < warp_id() ? shared.slots[lane_id()] : 0, Sum()) + in_warp - own;
+  const Counts before = shared.before(count | Counts(ceil_div(count, job_rows)) << 24 | Counts(count && place < 0) << 48);
   const int first = before & 0xffffff, first_job = before >> 24 & 0xffffff, fetched = before >> 48;
   if (threadIdx.x == blockDim.x - 1) routing.totals[0] = op.rows(), routing.totals[1] = first_job, routing.totals[2] = fetched;
-  if (expert <= routing.experts) shared.counts[expert] = first;
+  if (expert <= routing.experts) shared.counts[expert] = count ? first : left_to_host;
   if (count && place < 0) routing.fetched[fetched] = expert;
   const ExpertJob::Store store = expert == routing.experts ? ExpertJob::shared : place < 0 ? ExpertJob::fetched : ExpertJob::resident;
   const int index = store == ExpertJob::shared ? 0 : store == ExpertJob::fetched ? fetched : place;
   for (int done = 0, job = first_job; done < count; done += job_rows)
     routing.jobs[job++] = {store, index, first + done, min(count - done, job_rows)};
   __syncthreads();
-  for (int entry = threadIdx.x; entry < entries; entry += blockDim.x)
-    if (const int chosen = routing.entries[entry].expert; chosen >= 0) routing.order[atomicAdd(&shared.counts[chosen], 1)] = entry;
+  for (int entry = threadIdx.x; entry < entries; entry += blockDim.x) {
+    const int chosen = routing.entries[entry].expert;
+    if (routing.asks_host && atomicAdd(&shared.counts[chosen], 0) == left_to_host) routing.entries[entry].expert = ~chosen;
+    else routing.order[atomicAdd(&shared.counts[chosen], 1)] = entry;
+  }
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 // A mixture of experts on a GPU, as a chain of nodes: route, two grouped products, and combine.
 //
 // A row has `picks` entries: its routed experts, then the shared one if that runs here. Entry e belongs to row e / picks.
-// Where the device holds only some experts, the others are either fetched from the host's memory for the step, or
-// computed by the host while the device does its own.
+// Where the device holds only some experts, the others are fetched from the host's memory for the step. In a small step
+// it fetches only a share of them, and the host computes the rest meanwhile.
 #pragma once
 
 #include "ops/ops.h"
@@ -11,7 +11,7 @@ namespace luce {
 
 constexpr int most_experts = 512;
 
-enum class Missing { none, computed_by_host, fetched };
+constexpr int whole_share = 256;
 
 struct alignas(8) Pick {
   int32_t expert;  // the shared one is numbered last; ~expert if the host computes it
@@ -26,11 +26,11 @@ struct alignas(16) ExpertJob {
 
 // The result of a route node. `routingWords` in @luce/ggml gives its size.
 // Sources: the input in half precision, the router, the shared expert's gate, the count of rows in use, each expert's
-// place on the device or −1, and running counts of each expert's picks and then of those that were on the device.
-// Parameters: extent, routed picks, what becomes of missing experts.
+// place on the device or −1 and then the share to fetch, and running counts of each expert's picks and then of those
+// that were on the device. Parameters: extent, routed picks, whether the host computes experts.
 struct Routing {
   int experts, routed, picks;
-  Missing missing;
+  bool asks_host;
   int32_t * totals;  // rows in use, jobs, fetched experts
   int32_t * fetched;
   ExpertJob * jobs;
@@ -40,7 +40,7 @@ struct Routing {
 
   explicit Routing(const ggml_tensor * n)
       : experts(n->src[1]->ne[1]), routed(call_of(n).params[1]), picks(routed + (n->src[2] != nullptr)),
-        missing(Missing(int(call_of(n).params[2]))) {
+        asks_host(call_of(n).params[2]) {
     const int64_t most = picks * n->src[0]->ne[1];
     totals = data_of<int32_t>(n);
     fetched = totals + 4;
@@ -63,6 +63,8 @@ struct Mailbox {
   LUCE_SHARED float * row(int index) const { return words + int64_t(index) * (header_words + 2 * width); }
   LUCE_SHARED volatile int32_t & flag(int index) const { return *reinterpret_cast<int32_t *>(row(index)); }
   LUCE_SHARED Pick * picks(int index) const { return reinterpret_cast<Pick *>(row(index) + 2); }
+  // The host's running totals: experts that it has computed, and the microseconds that they took.
+  uint32_t * timing() const { return reinterpret_cast<uint32_t *>(words + header_words - 2); }
   LUCE_SHARED float * input(int index) const { return row(index) + header_words; }
   LUCE_SHARED float * answer(int index) const { return input(index) + width; }
 };

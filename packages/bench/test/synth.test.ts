@@ -37,7 +37,7 @@ test.each([
 
 test.each([
   [{ quant: "Q4_K_M", mtp: true }, "F32 Q4_K Q6_K"],
-  [{ shape: "tiny-moe", mtp: true, skew: true }, "F32 Q4_K Q6_K"],
+  [{ shape: "tiny-moe", mtp: true, routing: "skewed" }, "F32 Q4_K Q6_K"],
   [{ quant: "IQ4_XS" }, "F32 IQ4_XS Q6_K"],
   [{ quant: "Q8_0" }, "F32 Q8_0"],
   [{ quant: "BF16", outliers: true }, "BF16 F32"],

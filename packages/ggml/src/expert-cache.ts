@@ -25,9 +25,12 @@ interface Swap {
 }
 
 const matrices = ["gate", "up", "down"] as const;
-/** In a step of up to this many rows the CPU computes missing experts. A larger one fetches them. */
+/** In a step of up to this many rows the CPU computes a share of the missing experts. A larger one fetches them all. */
 const hostRows = 128;
 const mailboxHeader = 64;
+const wholeShare = 256;
+/** The CPU keeps some, or its speed would never be measured again. */
+const mostFetched = 0.75;
 /** Heat halves over this many picks for each expert. No one period counts for more, so a long prompt is soon forgotten. */
 const halfLife = 8;
 /** An expert takes a place only if it leads by this many deviations of chance, so even routing moves nothing. */
@@ -55,6 +58,9 @@ export class ExpertCache implements AsyncDisposable {
   readonly #layers: readonly Layer[];
   /** The device's counts as last read. They wrap around. */
   #counted: Uint32Array;
+  #timed = new Uint32Array(2);
+  /** Microseconds for an expert, as measured. Misses are shared out so that both end together. */
+  readonly #cost = { bus: 1, cpu: 1 };
 
   private constructor(device: Device, store: Store, layers: number) {
     const stacks = (kind: string, layer: number) =>
@@ -78,7 +84,7 @@ export class ExpertCache implements AsyncDisposable {
     const [width = 0, , experts = 0] = layers[0]?.gate.shape ?? [];
     ensureInteger("the places of an expert cache", places, 1, experts);
     const specs: Record<string, TensorSpec> = {
-      places: { type: "I32", shape: [experts, layers.length] },
+      places: { type: "I32", shape: [experts + 1, layers.length] },
       uses: { type: "I32", shape: [experts + 1, layers.length] },
       mailbox: { type: "F32", shape: [mailboxHeader + 2 * width, hostRows], mapped: true },
     };
@@ -106,9 +112,10 @@ export class ExpertCache implements AsyncDisposable {
   async fill(): Promise<void> {
     const { uses, mailbox } = this.#store.tensors;
     for (const tensor of [uses!, mailbox!]) await tensor.write(new Uint8Array(tensor.bytes));
-    await this.#move(
-      this.#layers.flatMap((layer) => [...layer.tenants].map((expert, place) => ({ layer, expert, place }))),
-    );
+    const all = this.#layers.flatMap((layer) => [...layer.tenants].map((expert, place) => ({ layer, expert, place })));
+    const start = performance.now();
+    await this.#move(all);
+    this.#cost.bus = this.#cost.cpu = (1000 * (performance.now() - start)) / all.length;
   }
 
   use(graph: Graph, layer: number): Experts {
@@ -128,7 +135,12 @@ export class ExpertCache implements AsyncDisposable {
 
   /** Counts the picks of the runs so far, and gives hot experts the places of cold ones. Runs may be queued meanwhile. */
   async adapt(): Promise<void> {
-    const counted = new Uint32Array(await this.#store.tensors.uses!.read());
+    const { uses, mailbox } = this.#store.tensors;
+    const [counted, header] = [new Uint32Array(this.#counted.length), new Uint32Array(mailboxHeader)];
+    await Promise.all([uses!.readStart(counted), mailbox!.readStart(header)]);
+    const [computed, microseconds] = header.slice(-2).map((total, index) => total - this.#timed[index]!);
+    this.#timed = header.slice(-2);
+    if (computed) this.#cost.cpu = (this.#cost.cpu + microseconds! / computed) / 2;
     const fresh = counted.map((count, index) => count - this.#counted[index]!);
     this.#counted = counted;
     for (const [index, { heat }] of this.#layers.entries()) {
@@ -141,7 +153,7 @@ export class ExpertCache implements AsyncDisposable {
       this.totals.hits += own.at(-1)!;
     }
     const swaps = this.#layers.flatMap(swapsOf).sort((a, b) => b.gain - a.gain);
-    if (swaps.length > 0) await this.#move(swaps.slice(0, mostSwaps));
+    await this.#move(swaps.slice(0, mostSwaps));
   }
 
   /** The copies and the table are queued together, so no run sees one without the other. */
@@ -156,10 +168,12 @@ export class ExpertCache implements AsyncDisposable {
         count: 1,
       }));
     });
+    const fetched = Math.min(this.#cost.cpu / (this.#cost.cpu + this.#cost.bus), mostFetched);
     const table = this.#store.tensors.places!;
     const places = new Int32Array(table.bytes / 4).fill(-1);
     for (const [index, { tenants, heat }] of this.#layers.entries()) {
-      for (const [place, expert] of tenants.entries()) places[index * heat.length + expert] = place;
+      for (const [place, expert] of tenants.entries()) places[index * (heat.length + 1) + expert] = place;
+      places[index * (heat.length + 1) + heat.length] = Math.round(wholeShare * fetched);
     }
     await Promise.all([this.#device.copy(copies), table.write(places)]);
   }

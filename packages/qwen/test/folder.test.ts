@@ -106,7 +106,7 @@ test.each([
   [/sliding-window/, config({ use_sliding_window: true })],
   [/layer type sliding_attention/, config({ layer_types: ["full_attention", "sliding_attention"] })],
   [/activation gelu/, config({ hidden_act: "gelu" })],
-  [/mixture of experts/, config({ model_type: "qwen3_5_moe" })],
+  [/is a "qwen3_moe" model/, config({ model_type: "qwen3_moe" })],
   [/is a "gpt2" model/, config({ model_type: "gpt2" })],
   [/fp8 quantisation/, config({ quantization_config: { quant_method: "fp8" } })],
   [/unknown tensor \(blk.0.attn_q_norm/, config({ model_type: "llama" })],

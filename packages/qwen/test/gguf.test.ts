@@ -134,7 +134,7 @@ describe("variants of one model", () => {
 });
 
 test.each([
-  [/mixture of experts/, withKey("general.architecture", "STRING", "qwen35moe")],
+  [/mixture of experts in another layout/, withKey("qwen35.expert_count", "UINT32", 8)],
   [/is a "gemma3" model/, withKey("general.architecture", "STRING", "gemma3")],
   [/vision projector/, withKey("general.architecture", "STRING", "clip")],
   [/LoRA adapter/, withKey("general.type", "STRING", "adapter")],

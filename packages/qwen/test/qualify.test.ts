@@ -32,7 +32,9 @@ afterEach(() => {
 
 test("the CPU qualifies against stock operations, on the whole workload", () => {
   expect(first).toMatchObject({ failures: [], repeatable: true, reference: expect.stringContaining("stock ggml") });
-  expect(first.agreements).toMatchObject([512, 16].map((stepSize) => ({ stepSize, requests: 20, tokens: 768 })));
+  expect(first.agreements).toMatchObject(
+    [512, 16, 512].map((stepSize, way) => ({ stepSize, drafts: way === 2, requests: 20, tokens: 768 })),
+  );
   for (const { deviation } of first.agreements) expect(deviation).toBeLessThan(1e-3);
   const shapes = first.operations.map(({ operation, shape }) => `${operation} ${shape}`);
   expect(shapes).toContain("project F32+F32+F32 256+128+128×1×96, norm, 1 then 1 used, replayed");
@@ -47,7 +49,7 @@ test("a planted wrong kernel fails, by operation and shape, and end to end", asy
   for (const { operation, shape, passed } of operations) {
     expect(passed, shape).toBe(!(operation === "pagedAttention" && shape.includes("×64 ")));
   }
-  expect(agreements.map(({ passed }) => passed)).toEqual([false, false]);
+  expect(agreements.map(({ passed }) => passed)).toEqual([false, false, false]);
   expect(agreements[0].firstDivergences.length).toBeGreaterThan(0);
 });
 

@@ -22,7 +22,7 @@ const RIVALS = [
  * gets a token, "hang" gets one, "crash" fails after one, and "say X" is answered with X.
  */
 export class FakeModel {
-  info = { name: "fake", device: "CPU", contextLength: 99, kvTokens: 200, maxSequences: 4 };
+  info = { name: "fake", device: "CPU", contextLength: 99, kvTokens: 200, maxSequences: 4, stages: [], drafts: [] };
   requests = [];
   running = 0;
   mostRunning = 0;

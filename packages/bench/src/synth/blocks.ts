@@ -134,8 +134,8 @@ export class BlockPool {
   readonly #data: Buffer;
   #cursor = 0;
 
-  constructor(type: BlockType, bytesNeeded: number, random: Random) {
-    this.#data = scaledBlocks(type, random.bytes(Math.min(bytesNeeded, POOL_BLOCKS * type.bytes)), WEIGHT_DEVIATION);
+  constructor(type: BlockType, bytesNeeded: number, random: Random, deviation = WEIGHT_DEVIATION) {
+    this.#data = scaledBlocks(type, random.bytes(Math.min(bytesNeeded, POOL_BLOCKS * type.bytes)), deviation);
   }
 
   take(bytes: number): Buffer[] {

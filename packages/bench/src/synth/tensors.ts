@@ -21,6 +21,8 @@ export interface Matrix {
   name: string;
   dimensions: [columns: number, rows: number, ...experts: number[]];
   type: BlockType;
+  /** Of its values, where that is not the usual. */
+  deviation?: number | undefined;
   /** Blocks that replace the random ones, from the start of a row. */
   patches?: { row: number; data: Buffer }[];
 }
@@ -53,7 +55,14 @@ function hasMoreBits(layer: number, layers: number): boolean {
   return layer < eighth || layer >= Math.floor((7 * layers) / 8) || (layer - eighth) % 3 === 2;
 }
 
-/** With `skew`, every fourth expert has a router row this many times as long. */
+/**
+ * Random layers add much the same to every token, so a router soon has favourites. With "even", embeddings outweigh the
+ * layers, and the token alone decides. "skewed" is the same, but for a quarter of the experts, which get 85% of the picks.
+ */
+export const ROUTINGS = ["even", "skewed"] as const;
+export type Routing = (typeof ROUTINGS)[number];
+const LOUD_EMBEDDING = 50;
+/** The router's rows for the favoured experts are this many times as long. */
 const SKEW = 2;
 
 function matrix(name: string, columns: number, rows: number, type: BlockType, ...experts: number[]): Matrix {
@@ -80,7 +89,7 @@ function favouringWords(output: Matrix, shape: Shape, random: Random): Matrix {
 export function listTensors(
   shape: Shape,
   { base, rich, head }: Mix,
-  { mtp = false, skew = false },
+  { mtp, routing }: { mtp?: boolean; routing?: Routing },
   random: Random,
 ): Tensor[] {
   const { width, headSize, feedForward, delta, experts } = shape;
@@ -128,7 +137,7 @@ export function listTensors(
 
   function mixture(count: number, sensitive: BlockType): Tensor[] {
     const router = floats("ffn_gate_inp.weight", [width, count], 0, WEIGHT_DEVIATION);
-    if (skew)
+    if (routing === "skewed")
       router.values = router.values.map((value, at) => (Math.floor(at / width) % 4 === 3 ? SKEW * value : value));
     return [
       router,
@@ -156,9 +165,11 @@ export function listTensors(
   }
 
   return [
-    ...(shape.tied ? [] : [matrix("token_embd", width, shape.vocabulary, base)]),
+    ...(shape.tied
+      ? []
+      : [{ ...matrix("token_embd", width, shape.vocabulary, base), deviation: routing && LOUD_EMBEDDING }]),
     favouringWords(matrix(shape.tied ? "token_embd" : "output", width, shape.vocabulary, head), shape, random),
     norm("output_norm"),
-    ...Array.from({ length: shape.layers + Number(mtp) }, (_, layer) => block(layer)).flat(),
+    ...Array.from({ length: shape.layers + Number(mtp ?? false) }, (_, layer) => block(layer)).flat(),
   ];
 }

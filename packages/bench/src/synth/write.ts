@@ -6,7 +6,16 @@ import { BlockPool, type BlockType } from "./blocks.ts";
 import { bytesOf, ggufHeader, type Metadata, padding } from "./gguf.ts";
 import { plantOutliers } from "./outliers.ts";
 import { ATTENTION_INTERVAL, CONV_KERNEL, DELTA_HEAD_SIZE, SHAPES, type Shape } from "./shapes.ts";
-import { listTensors, QUANTS, rowBytes, type Tensor, tensorBytes } from "./tensors.ts";
+import {
+  listTensors,
+  type Matrix,
+  QUANTS,
+  ROUTINGS,
+  type Routing,
+  rowBytes,
+  type Tensor,
+  tensorBytes,
+} from "./tensors.ts";
 import { tokenizerMetadata } from "./vocabulary.ts";
 
 export interface SyntheticModelOptions {
@@ -20,8 +29,8 @@ export interface SyntheticModelOptions {
   layers?: number;
   /** Plants activations past the range of F16. */
   outliers?: boolean;
-  /** Makes a quarter of the experts the favourites of their router. Mixtures only. */
-  skew?: boolean;
+  /** How tokens spread over the experts: evenly, or mostly to a quarter of them. Mixtures only. */
+  routing?: Routing;
   /** The same options and seed give the same bytes. */
   seed?: number;
   signal?: AbortSignal;
@@ -31,12 +40,14 @@ export interface SyntheticModelOptions {
 export const syntheticShapes = Object.keys(SHAPES) as SyntheticModelOptions["shape"][];
 export const syntheticQuants = Object.keys(QUANTS) as SyntheticModelOptions["quant"][];
 
-function checkedShape({ shape: name, quant, layers, mtp, skew, outliers }: SyntheticModelOptions): Shape {
+function checkedShape({ shape: name, quant, layers, mtp, routing, outliers }: SyntheticModelOptions): Shape {
   if (!syntheticShapes.includes(name)) throw new BenchError(`no shape "${name}"; use ${syntheticShapes.join(", ")}`);
   if (!syntheticQuants.includes(quant)) throw new BenchError(`no quant "${quant}"; use ${syntheticQuants.join(", ")}`);
   const shape: Shape = SHAPES[name];
   if (mtp && !shape.delta) throw new BenchError(`${name} has no MTP block; leave mtp out or use a hybrid shape`);
-  if (skew && !shape.experts) throw new BenchError(`${name} has no experts to skew`);
+  if (routing && !shape.experts) throw new BenchError(`${name} has no experts to route to`);
+  if (routing && !ROUTINGS.includes(routing))
+    throw new BenchError(`no routing "${routing}"; use ${ROUTINGS.join(", ")}`);
   if (outliers && shape.experts) throw new BenchError(`outliers can be planted only in a dense shape, not in ${name}`);
   if (layers === undefined) return shape;
   // llama.cpp aborts on a hybrid that has no attention layer.
@@ -92,11 +103,15 @@ function poolsFor(tensors: Tensor[], random: Random): Map<BlockType, BlockPool> 
 /** The file as a series of writes. */
 function* fileWrites(header: Buffer, tensors: Tensor[], random: Random): Generator<[position: number, data: Buffer]> {
   const pools = poolsFor(tensors, random);
+  const poolOf = (matrix: Matrix): BlockPool =>
+    matrix.deviation
+      ? new BlockPool(matrix.type, tensorBytes(matrix), random, matrix.deviation)
+      : pools.get(matrix.type)!;
   yield [0, header];
   let end = header.length;
   for (const tensor of tensors) {
     const start = end;
-    const pieces = "type" in tensor ? pools.get(tensor.type)!.take(tensorBytes(tensor)) : [bytesOf(tensor.values)];
+    const pieces = "type" in tensor ? poolOf(tensor).take(tensorBytes(tensor)) : [bytesOf(tensor.values)];
     for (const piece of [...pieces, padding(tensorBytes(tensor))]) {
       yield [end, piece];
       end += piece.length;

@@ -169,7 +169,7 @@ function smallMixtures(device: Device): ExpertsCase[] {
     { ...mixture("F16", "Q4_0", "F32", "Q4_K"), rows: 5 },
   ];
   const cached: ExpertsCase[] = [
-    { ...usual, places: 2, rows: 4, used: [4, 2, 3], replayed: true },
+    { ...usual, places: 1, rows: 4, used: [4, 2, 3], replayed: true },
     { ...usual, width: 512, places: 3, rows: 129, used: [9, 3] },
     { ...usual, rows: 3, outliers: true },
   ];

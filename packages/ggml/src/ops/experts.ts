@@ -11,7 +11,7 @@ import { aligned } from "./support.ts";
 export interface MissingExperts {
   /** @internal All experts, in the host's memory. */
   readonly all: FeedForwardWeights;
-  /** @internal I32 [experts]: each one's place on the device, or −1. */
+  /** @internal I32 [experts + 1]: each one's place on the device, or −1, and then the share of the others to fetch. */
   readonly places: Tensor;
   /** @internal I32 [experts + 1] */
   readonly uses: Tensor;
@@ -95,9 +95,8 @@ function groupedMixture(input: Activation, mixture: Mixture, options: ProjectOpt
   const index = graph.extentIndex(extent, rows);
   const node = (op: string, type: string, shape: number[], sources: (Tensor | undefined)[], ...params: number[]) =>
     new Tensor(graph, type, shape, { op, sources, params: [index, ...params], effect: op === "askHost" });
-  // The host is the faster for a few rows, and the bus for many.
+  // The CPU is of use beside the bus only while an expert has few rows.
   const onHost = missing && rows <= missing.mailbox.shape[1] ? missing : undefined;
-  const fetched = onHost ? undefined : missing;
 
   const halves = input.halve(index);
   const routing = node(
@@ -106,14 +105,14 @@ function groupedMixture(input: Activation, mixture: Mixture, options: ProjectOpt
     [routingWords(rows, entries / rows, router.shape[1])],
     [halves, router, shared?.weight, graph.countOf(extent), missing?.places, missing?.uses],
     picks,
-    onHost ? 1 : fetched ? 2 : 0,
+    Number(Boolean(onHost)),
   );
   if (onHost) node("askHost", "F32", [1], [routing, halves, onHost.mailbox]);
   const stores = (name: (typeof matrices)[number]): (Tensor | undefined)[] => {
     const { type, shape } = experts[name];
     const room = Math.max(1, router.shape[1] - shape[2]);
-    const sources = [routing, fetched?.all[name]];
-    return [experts[name], shared?.[name], fetched && node("fetchExperts", type, [shape[0], shape[1], room], sources)];
+    const sources = [routing, missing?.all[name]];
+    return [experts[name], shared?.[name], missing && node("fetchExperts", type, [shape[0], shape[1], room], sources)];
   };
   const both = node(
     "expertProduct",

@@ -13,7 +13,7 @@ import {
   uploadWeights,
   weightSpecs,
 } from "../graph/weights.ts";
-import { GREEDY, hiddenRowOf, type Work } from "../graph/work.ts";
+import { GREEDY, placeOfDraft, type Work } from "../graph/work.ts";
 import { driverBytes } from "./needs.ts";
 import { SNAPSHOTS_PER_STEP } from "./prefixes.ts";
 import { type Mode, Programs, type Shape, type StepLimits } from "./programs.ts";
@@ -87,12 +87,13 @@ class Loaded {
   async station(size: PoolSize, limits: StepLimits, held: AsyncDisposableStack): Promise<Station> {
     const { device, config, layers } = this.#stage;
     const rows = (count: number, width = config.width): TensorSpec => ({ type: "F32", shape: [width, count] });
+    const places = placeOfDraft(size.slots, size.journalRows ?? 0);
     const specs = {
-      board: rows(size.slots + 1, 1),
+      board: rows(places, 1),
       ...(layers.length < config.layers.length && {
         boundary: rows(limits.promptRows + limits.sequences + limits.drafts),
       }),
-      ...(this.#drafts && { hidden: rows(hiddenRowOf(size.slots, size.journalRows ?? 0)) }),
+      ...(this.#drafts && { hidden: rows(places) }),
     };
     const pools = held.use(await Pools.allocate(device, this.#memory, size));
     const { tensors } = held.use(await device.allocate(specs as Record<keyof typeof specs, TensorSpec>));

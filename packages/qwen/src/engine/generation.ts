@@ -148,14 +148,16 @@ export class Generation implements Sequence {
   }
 
   /** The head draws as the model will, so that they agree wherever their distributions do. */
-  draftTask(count: number): DraftTask {
+  draftTask(): DraftTask {
     const index = this.#tokens.length - this.promptLength;
-    const samples = Array.from({ length: count }, (_, at) => ({
-      ...this.#draw(index + at),
-      countsLast: at > 0,
-      alternatives: 0,
-    }));
-    return { id: this.id, from: this.computed, token: this.#tokens.at(-1)!, samples, replay: this.#replay };
+    const { tokens, row } = this.drafts!;
+    const samples = tokens.map((_, at) => ({ ...this.#draw(index + at), alternatives: 0 }));
+    return { id: this.id, from: this.computed, token: this.#tokens.at(-1)!, row, samples, replay: this.#replay };
+  }
+
+  /** Whether its drafts can be checked before the host has seen them. */
+  get relaysDrafts(): boolean {
+    return this.#relayed && !this.#edits;
   }
 
   /** Each is the draw that plain decoding would make if the drafts so far were its tokens. */

@@ -142,6 +142,7 @@ export class Loop implements TokenEngine {
     const queue = (marked: readonly Task[]): Promise<StepResult> => this.#runner.step(marked);
     try {
       const result = await (this.#prefixes?.withSnapshots(tasks, generations, queue) ?? queue(tasks));
+      if (tasks.some(({ drafts }) => drafts)) await this.#speculator!.drafted;
       const span = { start: Math.max(queued, this.#lastStepEnd), end: performance.now() };
       this.#lastStepEnd = span.end;
       if (promptTokens > 0) this.#noteSpeed(promptTokens / Math.max(span.end - span.start, 0.01));

@@ -26,9 +26,13 @@ export function workingBytes(config: ModelConfig, rows: number, headRows: number
   const mixer = Math.max(channels, 1.5 * attention.heads * attention.headSize);
   const feedForward = experts ? (experts.picks + 1) * (6 * ffnWidth + 2 * width) : 6 * ffnWidth;
   const widened = 4 * width * Math.max(ffnWidth, mixer);
-  const fetched = experts ? 1.5 * experts.count * width * ffnWidth : 0;
-  const inLayer = Math.max(16 * mixer * rows + widened, feedForward * rows + Math.max(widened, fetched));
-  return 16 * width * rows + inLayer + 8 * vocabulary * headRows;
+  const fetched = experts ? 1.25 * experts.count * width * ffnWidth : 0;
+  const peaks = [
+    12 * mixer * rows + widened,
+    feedForward * rows + Math.max(widened, fetched),
+    8 * vocabulary * headRows,
+  ];
+  return 12 * width * rows + Math.max(...peaks);
 }
 
 export function needsOf(

@@ -7,7 +7,7 @@ import type { ModelDescription } from "../description.ts";
 import type { Stage } from "../graph/stage.ts";
 import type { StepResult } from "../graph/step.ts";
 import type { LoadControl } from "../graph/weights.ts";
-import { type Draw, hiddenRowOf, LAST_SAMPLED, type Work } from "../graph/work.ts";
+import { type Draw, LAST_SAMPLED, placeOfDraft, type Work } from "../graph/work.ts";
 import { type Assembly, assemble } from "./assemble.ts";
 import { checkOptions, PAGE_SIZE } from "./sizing.ts";
 import type { Passed, Station } from "./station.ts";
@@ -15,6 +15,7 @@ import type { EngineInfo, EngineOptions } from "./types.ts";
 
 /** Guesses at the tokens after a decode row. */
 export interface Drafts {
+  /** Those of the draft head are `LAST_SAMPLED` until the host has seen them. */
   readonly tokens: readonly number[];
   /** The first of their rows in the journals. */
   readonly row: number;
@@ -40,6 +41,8 @@ export interface Task {
 /** Asks the draft head for a token with each of `samples`, to follow the task's one token. */
 export interface DraftTask extends Pick<Task, "id" | "from" | "replay"> {
   readonly token: number;
+  /** The first of the drafts' rows in the journals. */
+  readonly row: number;
   readonly samples: readonly Draw[];
 }
 
@@ -155,9 +158,10 @@ export class Runner implements AsyncDisposable {
         })),
       );
       return works.map((work, index): Work => {
-        const { replay } = going[index]!;
-        const lastDraft = replay && hiddenRowOf(station.stage.pools.size.slots, replay.first + replay.count - 1);
-        return { ...work, hiddenRow: (pass === 0 ? lastDraft : undefined) ?? work.writeSlot };
+        const { row, replay } = going[index]!;
+        const place = (journalRow: number): number => placeOfDraft(station.stage.pools.size.slots, journalRow);
+        const start = replay ? place(replay.first + replay.count - 1) : work.writeSlot;
+        return { ...work, pass: { from: pass ? place(row + pass - 1) : start, to: place(row + pass) } };
       });
     });
     return Promise.all(passes.map((works) => station.run(works, { logits, drafting: true })));

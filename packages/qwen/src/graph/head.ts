@@ -2,13 +2,13 @@
 import { type Batch, type Extent, type Feed, type Input, LogitEditor, Sampler, type Tensor } from "@luce/ggml";
 import type { Stream } from "./forward.ts";
 import type { Stage } from "./stage.ts";
-import { type Draw, drawsOf, GREEDY, hiddenRowOf, type Work } from "./work.ts";
+import { type Draw, drawsOf, GREEDY, placeOf, type Work } from "./work.ts";
 
 interface HeadRow {
   /** In the batch. */
   readonly row: number;
-  readonly boardRow: number;
-  readonly hiddenRow: number;
+  /** On the board. */
+  readonly place: number;
   readonly draw: Draw;
 }
 
@@ -16,7 +16,7 @@ export class Head {
   readonly #stage: Stage;
   readonly #allRows: boolean;
   readonly #extent: Extent;
-  readonly #inputs: Record<"row" | "boardRow" | "hiddenRow", Input>;
+  readonly #inputs: Record<"row" | "place", Input>;
   readonly #spelledFor: readonly Draw[] | undefined;
   #parts?: { editor: LogitEditor; sampler: Sampler };
 
@@ -26,7 +26,7 @@ export class Head {
     this.#stage = stage;
     this.#allRows = limit === undefined;
     this.#extent = graph.extent(limit ?? size.rows);
-    this.#inputs = { row: indices(), boardRow: indices(), hiddenRow: indices() };
+    this.#inputs = { row: indices(), place: indices() };
     this.#spelledFor = spelledFor?.flatMap(drawsOf);
   }
 
@@ -48,15 +48,15 @@ export class Head {
   sample(logits: Tensor): Tensor {
     const board = logits.graph.use(this.#stage.board);
     const options = { extent: this.#extent, spelledFor: this.#spelledFor };
-    const editor = new LogitEditor(logits, board.getRows(this.#inputs.boardRow), options);
+    const editor = new LogitEditor(logits, board.getRows(this.#inputs.place), options);
     this.#parts = { editor, sampler: new Sampler(editor.logits, options) };
-    board.setRows(this.#inputs.boardRow, this.tokens.dense());
+    board.setRows(this.#inputs.place, this.tokens.dense());
     return logits;
   }
 
   /** Of the hidden states of all rows, stores those that the draft head may start from. */
   remember(hidden: Tensor): void {
-    hidden.graph.use(this.#stage.hidden!).setRows(this.#inputs.hiddenRow, this.keep({ x: hidden }).x);
+    hidden.graph.use(this.#stage.hidden!).setRows(this.#inputs.place, this.keep({ x: hidden }).x);
   }
 
   #drawsOf(work: Work): Draw[] {
@@ -81,8 +81,7 @@ export class Head {
       return this.#drawsOf(work).map(
         (draw, index, { length }): HeadRow => ({
           row: end - length + index,
-          boardRow: index ? slots : work.writeSlot,
-          hiddenRow: index ? hiddenRowOf(slots, work.draftRow! + index - 1) : work.writeSlot,
+          place: work.pass?.to ?? placeOf(work, index, slots),
           draw,
         }),
       );
@@ -93,7 +92,7 @@ export class Head {
       );
     const draws = rows.map(({ draw }) => draw);
     const { editor, sampler } = this.#parts!;
-    const places = [indices("row", 0), indices("boardRow", slots), indices("hiddenRow", slots)];
+    const places = [indices("row", 0), indices("place", slots)];
     return [...places, this.#extent.feed(rows.length), editor.feed(draws), sampler.feed(draws)];
   }
 }

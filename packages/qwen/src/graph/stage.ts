@@ -14,14 +14,14 @@ export interface Stage {
   readonly expertCache?: ExpertCache | undefined;
   readonly pools: Pools;
   readonly deltaKernel?: EngineOptions["deltaKernel"];
-  /** F32 [1, slots + 1]: the token last sampled for each slot. The last row takes those that nobody wants. */
+  /**
+   * F32 [1, places]: the token last sampled at each place. Each slot has a place, then comes one for tokens that nobody
+   * wants, and then one for each row of the journals.
+   */
   readonly board: StoredTensor;
   /** F32 [width, rows], if there are other stages: the residual stream on its way in, and then out. */
   readonly boundary?: StoredTensor | undefined;
-  /**
-   * F32 [width, slots + 1 + journal rows], with a draft head: the final hidden state that each slot's token was sampled
-   * from, and that of each draft.
-   */
+  /** F32 [width, places], with a draft head: the final hidden state that each of those tokens was sampled from. */
   readonly hidden?: StoredTensor | undefined;
 }
 

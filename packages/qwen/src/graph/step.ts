@@ -3,7 +3,7 @@ import type { Batch, Feed, OperationTime, Program, Tensor } from "@luce/ggml";
 import { draftLayer, embed, finalNorm, logitsOf, runLayers, type Stream } from "./forward.ts";
 import { Head } from "./head.ts";
 import { endsModel, type Stage } from "./stage.ts";
-import { LAST_SAMPLED, type Work } from "./work.ts";
+import { LAST_SAMPLED, placeOf, type Work } from "./work.ts";
 
 export interface StepOptions {
   /** The most rows that reach the LM head. Absent: all of them do. */
@@ -80,7 +80,7 @@ export class StepProgram implements AsyncDisposable {
     const { graph, size } = this.#batch;
     const rows = graph.input("I32", [size.rows]);
     this.#feeders.push((works) => [
-      rows.feed(Int32Array.from({ length: size.rows }, (_, index) => works[index]?.hiddenRow ?? 0)),
+      rows.feed(Int32Array.from({ length: size.rows }, (_, index) => works[index]?.pass?.from ?? 0)),
     ]);
     const hidden = graph.use(this.#stage.hidden!).getRows(rows);
     const stream = draftLayer(this.#stage, this.#batch, this.#inputTokens(), hidden);
@@ -89,11 +89,12 @@ export class StepProgram implements AsyncDisposable {
   }
 
   #inputTokens(): Tensor {
-    return this.#tokens(this.#batch.graph.use(this.#stage.board), (works) =>
-      works.flatMap(({ tokens, writeSlot }) =>
-        tokens.map((token) => (token === LAST_SAMPLED ? { row: writeSlot } : token)),
-      ),
-    );
+    const { board, pools } = this.#stage;
+    const sourcesOf = (work: Work): TokenSource[] =>
+      work.tokens.map((token, offset) =>
+        token === LAST_SAMPLED ? { row: work.pass?.from ?? placeOf(work, offset, pools.size.slots) } : token,
+      );
+    return this.#tokens(this.#batch.graph.use(board), (works) => works.flatMap(sourcesOf));
   }
 
   /** I32 [rows]. `onDevice` is F32 [1, n]. */

@@ -1,6 +1,6 @@
 import type { RowEdits, SampleSettings, Segment } from "@luce/ggml";
 
-/** In place of a token: the one last sampled for the segment's slot, which has not left the device. */
+/** In place of a token: the one last sampled at its row's place on the board, which has not left the device. */
 export const LAST_SAMPLED = -1;
 
 export type Draw = SampleSettings & RowEdits;
@@ -17,15 +17,19 @@ export interface Work extends Segment {
   readonly draftSamples?: readonly Draw[] | undefined;
   /** Without `sample`: the token that follows, for the draft head. */
   readonly next?: number | undefined;
-  /** For a pass of the draft head: the row of `Stage.hidden` that it starts from. */
-  readonly hiddenRow?: number;
+  /** For a pass of the draft head: the place that it goes on from, and that of its draft. */
+  readonly pass?: { readonly from: number; readonly to: number };
 }
 
 export function drawsOf({ sample, draftSamples = [] }: Work): Draw[] {
   return sample ? [sample, ...draftSamples] : [];
 }
 
-/** Where `Stage.hidden` keeps the state after the draft in this row of the journals. */
-export function hiddenRowOf(slots: number, journalRow: number): number {
+export function placeOfDraft(slots: number, journalRow: number): number {
   return slots + 1 + journalRow;
+}
+
+/** The place of a work's token, or of the draft `offset` rows after it. */
+export function placeOf({ writeSlot, draftRow }: Work, offset: number, slots: number): number {
+  return offset && draftRow !== undefined ? placeOfDraft(slots, draftRow + offset - 1) : writeSlot;
 }

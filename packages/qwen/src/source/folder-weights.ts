@@ -93,7 +93,9 @@ function hybridWeight(name: string, weight: Weight, delta: DeltaConfig | undefin
 
 export async function describeFolder(folder: string, config: ModelConfig): Promise<ModelDescription> {
   const stored = await readSafetensors(folder, (name) => !UNUSED.test(name));
-  const named = new Map(stored.entries().map(([name, weight]) => [ggufName(name, config.layers.length), weight]));
+  const hasHead = stored.keys().some((name) => name.endsWith("mtp.fc.weight"));
+  const used = stored.entries().filter(([name]) => hasHead || !name.includes("mtp."));
+  const named = new Map(used.map(([name, weight]) => [ggufName(name, config.layers.length), weight]));
   const { weights, draftHead } = describe(folder, config, named);
   if (!isHybrid(config.architecture)) return { config, weights };
   const converted = (some: typeof weights): typeof weights =>

@@ -157,9 +157,16 @@ export function describeDraftHead(
 
 export function describe(where: string, config: ModelConfig, found: ReadonlyMap<string, Weight>): ModelDescription {
   checkConfig(where, config);
+  const prefix = `blk.${config.layers.length}.`;
+  const hasHead = found.has(`${prefix}nextn.eh_proj.weight`);
   const part = (inHead: boolean): Map<string, Weight> =>
-    new Map(found.entries().filter(([name]) => name.startsWith(`blk.${config.layers.length}.`) === inHead));
+    new Map(found.entries().filter(([name]) => (hasHead && name.startsWith(prefix)) === inHead));
   const weights = exactly(where, expectedShapes(config, !found.has("output.weight")), part(false));
-  const draftHead = describeDraftHead(where, config, part(true));
+  let draftHead: ModelDescription["draftHead"];
+  try {
+    draftHead = describeDraftHead(where, config, part(true));
+  } catch (error) {
+    process.emitWarning(`the MTP head is left out: ${(error as Error).message}`);
+  }
   return { config, weights, ...(draftHead && { draftHead }) };
 }

@@ -3,6 +3,7 @@ import { Sampler } from "@luce/ggml";
 import type { Generation } from "../engine/generation.ts";
 import type { Runner } from "../engine/runner.ts";
 import { MOST_DRAFTS } from "../engine/sizing.ts";
+import { LAST_SAMPLED } from "../graph/work.ts";
 import { Acceptance } from "./acceptance.ts";
 import { type DraftCosts, draftCosts } from "./costs.ts";
 import { Journal } from "./journal.ts";
@@ -46,6 +47,8 @@ function byLookUp(): Guesser {
 }
 
 export class Speculator {
+  /** Settles once the host has seen all drafts so far. A step that checks some ends after that. */
+  drafted: Promise<void> = Promise.resolve();
   readonly #runner: Runner;
   readonly #guess: Guesser;
   readonly #costs: DraftCosts;
@@ -118,23 +121,29 @@ export class Speculator {
       if (generation.held || !this.#reserve(generation, gains.length)) continue;
       const { first, count } = journal.take(gains.length);
       if (count === 0) continue;
-      const tokens = found?.slice(0, count) ?? new Array(count).fill(0);
+      const tokens = found?.slice(0, count) ?? new Array(count).fill(LAST_SAMPLED);
       generation.drafts = { tokens, row: first };
       if (!found) asked.push({ generation, tokens });
     }
-    if (asked.length > 0) await this.#askHead(asked);
+    if (asked.length === 0) return;
+    this.drafted = this.#askHead(asked);
+    if (asked.some(({ generation }) => generation.held)) await this.drafted;
   }
 
   /** Fills in each list of tokens. */
   async #askHead(asked: readonly { generation: Generation; tokens: number[] }[]): Promise<void> {
     for (const { generation, tokens } of asked) {
-      generation.held = true;
+      generation.held = !generation.relaysDrafts;
       this.#fromHead.add(tokens);
     }
-    const passes = await this.#runner.draft(asked.map(({ generation, tokens }) => generation.draftTask(tokens.length)));
-    for (const [pass, { choices }] of passes.entries()) {
-      const going = asked.filter(({ tokens }) => pass < tokens.length);
-      for (const [row, { tokens }] of going.entries()) tokens[pass] = Sampler.read(choices, row, 0)[0].token;
+    try {
+      const passes = await this.#runner.draft(asked.map(({ generation }) => generation.draftTask()));
+      for (const [pass, { choices }] of passes.entries()) {
+        const going = asked.filter(({ tokens }) => pass < tokens.length);
+        for (const [row, { tokens }] of going.entries()) tokens[pass] = Sampler.read(choices, row, 0)[0].token;
+      }
+    } catch (error) {
+      for (const { generation } of asked) generation.spoil(error);
     }
     for (const { generation } of asked) generation.held = false;
   }

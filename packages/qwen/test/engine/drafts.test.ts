@@ -7,7 +7,7 @@ import { Speculator } from "../../src/speculation/speculator.ts";
 import { differenceOf, randomPrompt, respond } from "../support/cache-scenario.ts";
 import { draftScenario, headScenario, largestDifference } from "../support/draft-scenario.ts";
 import { answerTogether, mixedRequests, tokensOf } from "../support/mixed-load.ts";
-import { expected, writeTinyGguf } from "../support/tiny-gguf.ts";
+import { expected, f32Weight, writeTinyGguf } from "../support/tiny-gguf.ts";
 import { writeTinyModel } from "../support/tiny-models.ts";
 
 const tiny = async (kind) => (await openModel(writeTinyModel(kind))).description;
@@ -127,6 +127,33 @@ test("sampled pairs of tokens have the model's distribution when the head drafts
   expect(chiSquare).toBeLessThan(13.8);
   const plain = await answerTogether(await plainEngine(models.moe), requests.slice(0, 40));
   expect(tokensOf(answers.slice(0, 40))).toEqual(tokensOf(plain));
+});
+
+test.each([{}, { device: "cpu,cpu" }])("a head that is always right gives four tokens a step, %j", async (options) => {
+  // With nothing from its layers, the model and its head both map a token to the next by one table.
+  const zeroed = (weight) => ({ ...weight, read: async () => new Uint8Array((await weight.read()).length) });
+  const { config, weights, draftHead } = models.moe;
+  const hollow = (some) =>
+    new Map([...some].map(([name, w]) => [name, /_output|ssm_out|ffn_down/.test(name) ? zeroed(w) : w]));
+  const { width } = config;
+  const head = hollow(draftHead)
+    .set(
+      "blk.3.nextn.eh_proj.weight",
+      f32Weight(
+        [2 * width, width],
+        new Float32Array(2 * width * width).map((_, at) => Number(at % (2 * width + 1) === 0)),
+      ),
+    )
+    .set("blk.3.nextn.enorm.weight", f32Weight([width]))
+    .set("blk.3.nextn.shared_head_norm.weight", weights.get("output_norm.weight"));
+  const model = { config, weights: hollow(weights), draftHead: head };
+  const { engine } = await draftingEngine(model, () => ({ tokens: [], chances: [] }), free, options);
+  const [greedy, , sampled] = mixedRequests(42);
+  const answers = await answerTogether(engine, [greedy, sampled]);
+  expect(tokensOf(answers)).toEqual(tokensOf(await answerTogether(await plainEngine(model), [greedy, sampled])));
+  const { draftedTokens, acceptedTokens } = engine.activity().totals;
+  expect(acceptedTokens).toBe(draftedTokens);
+  expect(acceptedTokens).toBeGreaterThanOrEqual(60);
 });
 
 test("an answer ends at a stop token among its drafts, and the next turn resumes rightly from the cache", async () => {

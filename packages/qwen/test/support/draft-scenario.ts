@@ -49,7 +49,7 @@ export async function headScenario(runner, prompt, answer) {
     result = await runner.step([{ id: 1, from: prompt.length, tokens: [first], sample: GREEDY, drafts }]);
   const [{ token }] = Sampler.read(result.choices, tokens.length, 0);
   const replay = drafts && { first: 2, count: tokens.length };
-  const task = { id: 1, from: prompt.length + answer.length, token, samples: [GREEDY, GREEDY, GREEDY], replay };
+  const task = { id: 1, from: prompt.length + answer.length, token, row: 8, samples: [GREEDY, GREEDY, GREEDY], replay };
   const passes = await runner.draft([task], { logits: true });
   runner.ledger.release(1);
   return passes.map((pass) => rowOf(runner, pass, 0));

@@ -23,7 +23,7 @@ export function synthCommand(): Command {
     .option("--layers <count>", "cut the depth to this many layers", wholeNumber(1))
     .option("--mtp", "add a multi-token prediction block")
     .option("--outliers", "plant activations past the range of F16")
-    .option("--skew", "make a quarter of the experts the favourites of their router")
+    .addOption(new Option("--routing <kind>", "how tokens spread over the experts").choices(["even", "skewed"]))
     .option("--seed <number>", "seed of the weights", wholeNumber(0), 1)
     .option("--force", "replace the file if it exists")
     .action((path: string, { force, ...options }: Flags) =>
