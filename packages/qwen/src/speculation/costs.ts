@@ -14,9 +14,9 @@ export interface DraftCosts {
 
 /** From `scripts/probe.ts steps`, on an H100 and on a Xeon. Each row brings experts of its own. */
 function rowCost({ device, config, expertCache }: Stage): number {
-  if (expertCache) return 0.4;
-  if (isCpu(device)) return config.experts ? 0.5 : 0.25;
-  return config.experts ? 0.07 : 0.025;
+  if (expertCache) return 0.6;
+  if (isCpu(device)) return config.experts ? 0.6 : 0.35;
+  return config.experts ? 0.12 : 0.03;
 }
 
 export function draftCosts(stages: readonly Stage[]): DraftCosts {
