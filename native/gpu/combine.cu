@@ -25,7 +25,7 @@ __global__ void __launch_bounds__(threads) combine_rows(Combine op) {
   const Pick own = op.routing.entries[own_entry];
   const float own_factor = own.weight * half_result_scale * op.inputs.scale(own_entry);
   float4 sum = op.residual.data ? as<float4>(op.residual.at(row) + column) : float4{};
-  const float4 hosts = __any_sync(~0u, own.expert < 0) ? as<float4>(op.mailbox.answer(row) + column) : float4{};
+  const float4 hosts = __any_sync(~0u, own.expert < 0) ? load_from_host(op.mailbox.answer(row) + column) : float4{};
 #pragma unroll 9
   for (int pick = 0; pick < picks; pick++) {
     const uint2 pairs = as<uint2>(op.results + (int64_t(row) * picks + pick) * op.width + column);

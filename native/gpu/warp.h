@@ -149,6 +149,16 @@ LUCE_DEVICE void store_global(void * to, uint4 x) {
 #endif
 }
 
+// For memory that the host rewrites while kernels overlap, so that nothing else would drop a cached copy.
+LUCE_DEVICE float4 load_from_host(const float * from) {
+#ifdef LUCE_PTX
+  return __ldcv(&as<float4>(from));
+#else
+  const volatile float * fresh = from;
+  return {fresh[0], fresh[1], fresh[2], fresh[3]};
+#endif
+}
+
 // Brings a line into the cache that all multiprocessors share. It is safe before `await_inputs`.
 LUCE_DEVICE void prefetch([[maybe_unused]] const void * at) {
 #ifdef LUCE_PTX

@@ -54,15 +54,16 @@ struct Routing {
 
 // Host memory that both sides reach. The device fills a row's question and then raises its flag; the host writes the
 // weighted sum of the row's missing experts, lowers the flag, and only then queues the node that combines.
+// What the host writes shares no cache line with what the device writes, but for the flag, which is alone in its own.
 struct Mailbox {
-  static constexpr int header_words = 64;
+  static constexpr int header_words = 128;
   float * words;
   int width;
 
   explicit Mailbox(const ggml_tensor * t) : words(data_of<float>(t)), width(t ? (t->ne[0] - header_words) / 2 : 0) {}
   LUCE_SHARED float * row(int index) const { return words + int64_t(index) * (header_words + 2 * width); }
   LUCE_SHARED volatile int32_t & flag(int index) const { return *reinterpret_cast<int32_t *>(row(index)); }
-  LUCE_SHARED Pick * picks(int index) const { return reinterpret_cast<Pick *>(row(index) + 2); }
+  LUCE_SHARED Pick * picks(int index) const { return reinterpret_cast<Pick *>(row(index) + 32); }
   // The host's running totals: experts that it has computed, and the microseconds that they took.
   uint32_t * timing() const { return reinterpret_cast<uint32_t *>(words + header_words - 2); }
   LUCE_SHARED float * input(int index) const { return row(index) + header_words; }

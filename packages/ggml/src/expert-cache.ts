@@ -27,7 +27,7 @@ interface Swap {
 const matrices = ["gate", "up", "down"] as const;
 /** In a step of up to this many rows the CPU computes a share of the missing experts. A larger one fetches them all. */
 const hostRows = 128;
-const mailboxHeader = 64;
+const mailboxHeader = 128;
 const wholeShare = 256;
 /** The CPU keeps some, or its speed would never be measured again. */
 const mostFetched = 0.75;

@@ -26,25 +26,31 @@ interface Layer {
   weight(name: string): Tensor;
 }
 
-function attention({ stage, batch, index, weight }: Layer, input: Activation): Activation {
+/** `q` is split into heads already. */
+function attend({ stage, batch, index, weight }: Layer, q: Tensor, k: Tensor, v: Tensor): Tensor {
   const { architecture, epsilon, attention } = stage.config;
-  const { headSize, gated } = attention;
-  const matrices = [weight("attn_q.weight"), weight("attn_k.weight"), weight("attn_v.weight")] as const;
-  const [queries, k, v] = project(input, matrices, { extent: batch.rows });
-  const heads = queries.heads(gated ? 2 * headSize : headSize);
-  const mixed = stage.pools.attend(batch, index, {
-    q: heads.slice(0, 0, headSize),
-    k: k.heads(headSize),
-    v: v.heads(headSize),
+  return stage.pools.attend(batch, index, {
+    q,
+    k: k.heads(attention.headSize),
+    v: v.heads(attention.headSize),
     norm:
       architecture === "llama"
         ? undefined
         : { q: weight("attn_q_norm.weight"), k: weight("attn_k_norm.weight"), epsilon },
     rope: { base: attention.ropeBase, dimensions: attention.ropeDimensions, pairing: attention.ropePairing },
   });
+}
+
+function attention(layer: Layer, input: Activation): Activation {
+  const { stage, batch, weight } = layer;
+  const { heads, headSize, gated } = stage.config.attention;
+  const matrices = [weight("attn_q.weight"), weight("attn_k.weight"), weight("attn_v.weight")] as const;
+  const [both, k, v] = project(input, matrices, { extent: batch.rows });
+  const queries = both.heads(gated ? 2 * headSize : headSize);
+  const mixed = attend(layer, queries.slice(0, 0, headSize), k, v);
   return gated
-    ? Activation.sigmoidGate(mixed, heads.slice(0, headSize, headSize))
-    : Activation.of(mixed.reshape(attention.heads * headSize, input.rows));
+    ? Activation.sigmoidGate(mixed, queries.slice(0, headSize, headSize))
+    : Activation.of(mixed.reshape(heads * headSize, input.rows));
 }
 
 function deltaNet({ stage, batch, index, weight }: Layer, input: Activation): Activation {
@@ -134,16 +140,25 @@ export function logitsOf(stage: Stage, { x, extent }: Stream, whose: Whose): Ten
   return project(input, [globalWeight(stage, x, "output", whose)], { extent })[0];
 }
 
-/** The MTP head: from a position's final hidden state and the token after it, the stream for the token after that. */
+/** What enters the MTP head at a position: its final hidden state, and the token after it. */
+function draftInput({ stage, batch, weight }: Layer, tokens: Tensor, hidden: Tensor): Stream {
+  const normed = (x: Tensor, name: string): Tensor => Activation.norm(x, weight(name), stage.config.epsilon).compute();
+  const { x: embedded, extent } = embed(stage, batch, tokens, "draft");
+  const joined = normed(embedded, "nextn.enorm.weight").concat(normed(hidden, "nextn.hnorm.weight"), 0);
+  return { x: project(Activation.of(joined), [weight("nextn.eh_proj.weight")], { extent })[0], extent };
+}
+
+/** The MTP head's stream for the token after `tokens`. */
 export function draftLayer(stage: Stage, batch: Batch, tokens: Tensor, hidden: Tensor): Stream {
   const layer = layerAt(stage, batch, stage.layers.length);
-  const normed = (x: Tensor, name: string): Tensor =>
-    Activation.norm(x, layer.weight(name), stage.config.epsilon).compute();
-  const joined = normed(embed(stage, batch, tokens, "draft").x, "nextn.enorm.weight").concat(
-    normed(hidden, "nextn.hnorm.weight"),
-    0,
-  );
-  const extent = batch.rows;
-  const [x] = project(Activation.of(joined), [layer.weight("nextn.eh_proj.weight")], { extent });
-  return transform(layer, mix(layer, { x, extent }));
+  return transform(layer, mix(layer, draftInput(layer, tokens, hidden)));
+}
+
+/** Only stores the head's keys and values. Nothing reads the attention, so the keys stand in for its queries. */
+export function storeDraftKeys(stage: Stage, batch: Batch, tokens: Tensor, hidden: Tensor): void {
+  const layer = layerAt(stage, batch, stage.layers.length);
+  const { x, extent } = draftInput(layer, tokens, hidden);
+  const input = Activation.norm(x, layer.weight("attn_norm.weight"), stage.config.epsilon);
+  const [k, v] = project(input, [layer.weight("attn_k.weight"), layer.weight("attn_v.weight")], { extent });
+  attend(layer, k.heads(stage.config.attention.headSize), k, v);
 }

@@ -1,6 +1,6 @@
 // One step on one stage as one program: tokens or the stream in, sampled tokens or the stream out.
 import type { Batch, Feed, OperationTime, Program, Tensor } from "@luce/ggml";
-import { draftLayer, embed, finalNorm, logitsOf, runLayers, type Stream } from "./forward.ts";
+import { draftLayer, embed, finalNorm, logitsOf, runLayers, type Stream, storeDraftKeys } from "./forward.ts";
 import { Head } from "./head.ts";
 import { endsModel, type Stage } from "./stage.ts";
 import { LAST_SAMPLED, placeOf, type Work } from "./work.ts";
@@ -72,8 +72,7 @@ export class StepProgram implements AsyncDisposable {
           : tokens.map((_, at) => ({ row: first + at }));
       });
     });
-    // Only the writes to its pages are kept, since nothing reads the rest.
-    draftLayer(this.#stage, this.#batch, following, hidden);
+    storeDraftKeys(this.#stage, this.#batch, following, hidden);
   }
 
   #draft(head: Head): Tensor {
