@@ -57,7 +57,7 @@ function hasMoreBits(layer: number, layers: number): boolean {
 
 /**
  * Random layers add much the same to every token, so a router soon has favourites. With "even", embeddings outweigh the
- * layers, and the token alone decides. "skewed" is the same, but for a quarter of the experts, which get 85% of the picks.
+ * layers, and the token alone decides. "skewed" is the same, but for a quarter of the experts, which get most picks.
  */
 export const ROUTINGS = ["even", "skewed"] as const;
 export type Routing = (typeof ROUTINGS)[number];
