@@ -42,3 +42,6 @@ target_compile_definitions(luce PRIVATE NAPI_VERSION=8 NAPI_CPP_EXCEPTIONS NODE_
 target_link_libraries(luce PRIVATE luce-cpu ggml ${CMAKE_JS_LIB} ${CMAKE_DL_LIBS})
 
 add_subdirectory(gpu)
+
+add_library(picky-backend MODULE testing/picky-backend.cpp)
+target_link_libraries(picky-backend PRIVATE ggml)

@@ -1,4 +1,5 @@
 // The addon's functions that need no open device. `native.ts` in @luce/ggml types them.
+#include <dlfcn.h>
 #include <napi.h>
 
 #include <stdexcept>
@@ -12,19 +13,34 @@ namespace {
 
 ggml_type type_of(const Napi::Value & value) { return ggml_type(value.As<Napi::Number>().Int32Value()); }
 
-Napi::Value load_backends(const Napi::CallbackInfo & info) {
-  ggml_backend_load_all_from_path(info[0].ToString().Utf8Value().c_str());
+// The devices from number `first` on.
+Napi::Array list_devices(const Napi::CallbackInfo & info, size_t first) {
   Napi::Array devices = Napi::Array::New(info.Env());
-  for (uint32_t i = 0; i < ggml_backend_dev_count(); i++) {
+  for (size_t i = first; i < ggml_backend_dev_count(); i++) {
     ggml_backend_dev_t device = ggml_backend_dev_get(i);
-    if (ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_ACCEL) continue;  // runs only some operations
     Napi::Object entry = Napi::Object::New(info.Env());
     entry["name"] = ggml_backend_dev_name(device);
     entry["description"] = ggml_backend_dev_description(device);
     entry["backend"] = ggml_backend_reg_name(ggml_backend_dev_backend_reg(device));
+    entry["partial"] = ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_ACCEL;
+    entry["unifiedMemory"] = ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_IGPU;
     devices.Set(devices.Length(), entry);
   }
   return devices;
+}
+
+Napi::Value load_backends(const Napi::CallbackInfo & info) {
+  ggml_backend_load_all_from_path(info[0].ToString().Utf8Value().c_str());
+  return list_devices(info, 0);
+}
+
+Napi::Value load_backend(const Napi::CallbackInfo & info) {
+  const std::string path = info[0].ToString();
+  // ggml keeps the loader's reason to itself.
+  if (!dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) throw std::runtime_error(dlerror());
+  const size_t before = ggml_backend_dev_count();
+  if (!ggml_backend_load(path.c_str())) throw std::runtime_error("it is no back end for this version of ggml");
+  return list_devices(info, before);
 }
 
 Napi::Value supports(const Napi::CallbackInfo & info) {
@@ -98,6 +114,7 @@ Napi::Object init(Napi::Env env, Napi::Object exports) {
   exports["operations"] = operations;
   exports["types"] = list_types(env);
   exports["loadBackends"] = Napi::Function::New<load_backends>(env);
+  exports["loadBackend"] = Napi::Function::New<load_backend>(env);
   exports["supports"] = Napi::Function::New<supports>(env);
   exports["tilesProducts"] = Napi::Function::New<tiles>(env);
   exports["quantize"] = Napi::Function::New<quantize>(env);

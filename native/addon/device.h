@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <mutex>
+#include <set>
 #include <unordered_set>
 
 #include "addon/host-experts.h"
@@ -57,6 +58,7 @@ class Device {
 
   ggml_backend_dev_t handle;
   std::unique_ptr<Kernels> kernels;  // null if ggml runs everything
+  std::set<std::string> declined;    // the operations that some program so far has left to the CPU
   size_t arena_bytes() const;
 
  private:
@@ -70,7 +72,8 @@ class Device {
   ggml_backend_buffer_type_t host_memory() const;
   void prepare(Program & program);
   void compute(ggml_cgraph * graph, int first, int end);
-  void walk(ggml_cgraph * graph, int first, int end, const int32_t * extents);
+  const Backend & cpu();
+  void walk(const Program & program, int first, int end, const int32_t * extents);
   void serve(const ggml_tensor * node, const int32_t * extents);
   void run_parts(const Program & program, const int32_t * extents);
   void capture_parts(Program & program, const int32_t * extents);
@@ -79,7 +82,9 @@ class Device {
 
   Backend backend;
   int threads;
-  std::unique_ptr<HostExperts> host_experts;  // made when first needed
+  // Each is made when it is first needed.
+  std::unique_ptr<Backend> helper;
+  std::unique_ptr<HostExperts> host_experts;
   // All programs share one arena. When it grows it moves, and its epoch tells them to take new addresses.
   ggml_gallocr_ptr arena;
   uint64_t arena_epoch = 1;

@@ -35,8 +35,6 @@ std::vector<Miss> take_questions(const Mailbox & mailbox, int rows, int routed, 
 
 }  // namespace
 
-HostExperts::HostExperts(int threads) : cpu(ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU), threads) {}
-
 // Rows miss different numbers of experts, so each miss goes to ggml as a row of its own with one expert.
 void HostExperts::answer(const ggml_tensor * node, int rows, const std::function<void()> & drain) {
   const Mailbox mailbox(node->src[4]);

@@ -11,13 +11,13 @@ namespace luce {
 // Computes, on the CPU, the experts that a GPU asks for through a mailbox.
 class HostExperts {
  public:
-  explicit HostExperts(int threads);
+  explicit HostExperts(const Backend & cpu) : cpu(cpu) {}
 
   // Answers the first `rows` rows for a combine node. `drain` waits for the GPU, and reports one that is lost.
   void answer(const ggml_tensor * node, int rows, const std::function<void()> & drain);
 
  private:
-  Backend cpu;
+  const Backend & cpu;
   std::vector<char> memory;
 };
 

@@ -135,7 +135,7 @@ std::vector<std::string> operation_names() {
 void Program::build(const TensorsById & tensors) {
   captures.clear();
   arena_epoch = 0;
-  nodes.clear(), inputs.clear(), outputs.clear(), calls.clear();
+  nodes.clear(), inputs.clear(), outputs.clear(), calls.clear(), declined.clear();
   const size_t most = code.size() / least_words_per_node + 1;
   context.reset(ggml_init({most * ggml_tensor_overhead() + ggml_graph_overhead_custom(most, false), nullptr, true}));
   graph = ggml_new_graph_custom(context.get(), most, false);

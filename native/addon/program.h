@@ -3,6 +3,7 @@
 #include <deque>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "ggml-cpp.h"
@@ -27,6 +28,7 @@ struct Program {
   ggml_cgraph * graph = nullptr;
   std::vector<ggml_tensor *> nodes, inputs, outputs;
   std::deque<Call> calls;
+  std::unordered_set<const ggml_tensor *> declined;  // by the back end, and so computed on the CPU
   // Part i is the graph's nodes from cuts[i] to cuts[i + 1]. Between two parts, the host computes experts.
   std::vector<int> cuts;
   std::vector<std::unique_ptr<Capture>> captures;  // none, or one for each part

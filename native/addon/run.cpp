@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "addon/device.h"
+#include "addon/stand-in.h"
 
 namespace luce {
 namespace {
@@ -41,8 +42,11 @@ void Device::prepare(Program & program) {
   for (int i = 0; i < program.graph->n_nodes; i++) {
     const ggml_tensor * node = program.graph->nodes[i];
     if ((kernels && node->op == GGML_OP_CUSTOM) || ggml_backend_supports_op(backend.get(), node)) continue;
-    throw std::runtime_error(std::string(ggml_backend_dev_name(handle)) + " can't run " + node->name + " from " +
-                             describe(node->src[0]) + " to " + describe(node));
+    if (node->op == GGML_OP_CUSTOM || !ggml_backend_dev_supports_op(ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU), node))
+      throw std::runtime_error(std::string(ggml_backend_dev_name(handle)) + " can't run " + node->name + " from " +
+                               describe(node->src[0]) + " to " + describe(node));
+    program.declined.insert(node);
+    declined.insert(node->name);
   }
 
   if (!arena) arena.reset(ggml_gallocr_new(ggml_backend_dev_buffer_type(handle)));
@@ -66,12 +70,20 @@ void Device::compute(ggml_cgraph * graph, int first, int end) {
   if (status != GGML_STATUS_SUCCESS) throw std::runtime_error(ggml_status_to_string(status));
 }
 
-// Hands each run of stock nodes to ggml, and launches Luce's kernels between them.
-void Device::walk(ggml_cgraph * graph, int first, int end, const int32_t * extents) {
-  for (int i = first; kernels && i < end; i++) {
-    if (graph->nodes[i]->op != GGML_OP_CUSTOM) continue;
+const Backend & Device::cpu() {
+  if (!helper) helper = std::make_unique<Backend>(ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU), threads);
+  return *helper;
+}
+
+// Hands each run of stock nodes to ggml. Between them come Luce's kernels, and the nodes that the back end declines.
+void Device::walk(const Program & program, int first, int end, const int32_t * extents) {
+  ggml_cgraph * graph = program.graph;
+  for (int i = first; i < end; i++) {
+    const bool own = kernels && graph->nodes[i]->op == GGML_OP_CUSTOM;
+    if (!own && !program.declined.count(graph->nodes[i])) continue;
     compute(graph, first, i);
-    kernels->launch(graph->nodes[i], extents);
+    if (own) kernels->launch(graph->nodes[i], extents);
+    else compute_in_place_of(backend.get(), cpu(), graph->nodes[i]);
     first = i + 1;
   }
   compute(graph, first, end);
@@ -79,7 +91,7 @@ void Device::walk(ggml_cgraph * graph, int first, int end, const int32_t * exten
 
 void Device::serve(const ggml_tensor * node, const int32_t * extents) {
   const Range range(kernels.get(), "host experts");
-  if (!host_experts) host_experts = std::make_unique<HostExperts>(threads);
+  if (!host_experts) host_experts = std::make_unique<HostExperts>(cpu());
   host_experts->answer(node, extents[int(call_of(node).params[0])], [&] { ggml_backend_synchronize(backend.get()); });
 }
 
@@ -88,7 +100,7 @@ void Device::run_parts(const Program & program, const int32_t * extents) {
   try {
     for (size_t part = 0; part + 1 < cuts.size(); part++) {
       if (part > 0) serve(program.graph->nodes[cuts[part]], extents);
-      if (program.captures.empty()) walk(program.graph, cuts[part], cuts[part + 1], extents);
+      if (program.captures.empty()) walk(program, cuts[part], cuts[part + 1], extents);
       else program.captures[part]->replay();
     }
   } catch (...) {
@@ -102,7 +114,7 @@ void Device::run_parts(const Program & program, const int32_t * extents) {
 void Device::capture_parts(Program & program, const int32_t * extents) {
   std::vector<std::unique_ptr<Capture>> captures;
   for (size_t part = 0; part + 1 < program.cuts.size() && kernels->begin_capture(); part++) {
-    walk(program.graph, program.cuts[part], program.cuts[part + 1], extents);
+    walk(program, program.cuts[part], program.cuts[part + 1], extents);
     captures.push_back(kernels->end_capture());
   }
   program.captures = std::move(captures);
@@ -116,7 +128,7 @@ Bytes Device::walk_timed(const Program & program, const int32_t * extents) {
     const auto start = std::chrono::steady_clock::now();
     if (next < program.graph->n_nodes && program.graph->nodes[next] == node) {
       if (waits_for_host(node)) serve(node, extents);
-      walk(program.graph, next, next + 1, extents);
+      walk(program, next, next + 1, extents);
       next++;
     }
     if (kernels) {
@@ -185,7 +197,7 @@ Completion Device::run(const Step & step) {
   else ggml_backend_synchronize(backend.get());
 
   // The direct run above has grown ggml's scratch pool, which can't allocate during a capture.
-  if (program.replayed && program.captures.empty()) capture_parts(program, step.extents.data());
+  if (program.replayed && program.captures.empty() && program.declined.empty()) capture_parts(program, step.extents.data());
 
   return [this, staging, done, outputs, output_sizes, times] {
     if (done) ggml_backend_event_synchronize(done.get());

@@ -143,6 +143,14 @@ class Worker : public Napi::ObjectWrap<Worker> {
     });
   }
 
+  void declined(const Napi::CallbackInfo & info) {
+    submit(info, [](Channel & c) {
+      Result names;
+      for (const std::string & name : c.device->declined) names.emplace_back(name.begin(), name.end());
+      return done(std::move(names));
+    });
+  }
+
   // The device goes on the completion lane, after all that still reads from it.
   void close(const Napi::CallbackInfo & info) {
     submit(info, [](Channel & c) -> Completion { return [&c] { return c.device.reset(), Result(); }; });
@@ -208,6 +216,7 @@ Napi::Function define_worker(Napi::Env env) {
       Worker::InstanceMethod<&Worker::run>("run"),
       Worker::InstanceMethod<&Worker::release>("release"),
       Worker::InstanceMethod<&Worker::memory>("memory"),
+      Worker::InstanceMethod<&Worker::declined>("declined"),
       Worker::InstanceMethod<&Worker::close>("close"),
       Worker::InstanceMethod<&Worker::stop>("stop"),
       Worker::InstanceMethod<&Worker::keep_alive>("keepAlive"),

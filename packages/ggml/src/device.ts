@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { Channel } from "./channel.ts";
+import { type DeviceInfo, findDevice, ggmlName } from "./discovery.ts";
 import { DeviceError, ensure, ensureInteger } from "./errors.ts";
 import { libraryFolder, native } from "./native.ts";
 import { type Copy, encodeCopy, Store, type TensorSpec } from "./store.ts";
@@ -9,19 +10,11 @@ import { readTuning } from "./tuning/file.ts";
 import type { ProductTuning } from "./tuning/table.ts";
 import { byteSize, type TensorType, tensorTypeId } from "./types.ts";
 
-export interface DeviceInfo {
-  /** ggml's name for it, such as "CPU" or "CUDA0". */
-  readonly name: string;
-  readonly description: string;
-  /** "cpu", "cuda", "hip", "vulkan", or another back end's name in lower case. */
-  readonly backend: string;
-}
-
 const productChoices = ["luce", "ggml", "fp8"] as const;
 type Products = (typeof productChoices)[number];
 
 export interface DeviceOptions {
-  /** "auto" (the first GPU, or else the CPU), a back end, or a device's name. */
+  /** "auto" (the first GPU, or else the CPU), a back end, a device's name, or the path of a back end's library. */
   device?: string;
   /** CPU threads. Default: the available cores, up to 16, past which memory bandwidth is the limit. */
   threads?: number;
@@ -41,33 +34,6 @@ export interface GpuKernels {
   readonly capability: number;
 }
 
-/** Runs the GPU kernels on the CPU, very slowly, so that they are tested where there is no GPU. */
-const emulator: DeviceInfo = { name: "emulator", description: "GPU kernels on the CPU", backend: "emulator" };
-
-let found: readonly DeviceInfo[] | undefined;
-
-/** GPUs first. */
-export function listDevices(): readonly DeviceInfo[] {
-  found ??= native
-    .loadBackends(libraryFolder)
-    .map((device) => ({ ...device, backend: device.backend.toLowerCase().replace("rocm", "hip") }))
-    .sort((a, b) => Number(a.backend === "cpu") - Number(b.backend === "cpu"));
-  return found;
-}
-
-function findDevice(wanted: string): DeviceInfo {
-  const info = [...listDevices(), emulator].find(({ name, backend }) =>
-    ["auto", name.toLowerCase(), backend].includes(wanted.toLowerCase()),
-  );
-  if (info) return info;
-  const names = listDevices().map(({ name }) => name);
-  throw new DeviceError(`there is no device "${wanted}"; this build and machine have ${names.join(", ")}`);
-}
-
-function ggmlName(info: DeviceInfo): string {
-  return info === emulator ? "CPU" : info.name;
-}
-
 export async function openDevice(options: DeviceOptions = {}): Promise<Device> {
   const {
     device = "auto",
@@ -85,7 +51,7 @@ export async function openDevice(options: DeviceOptions = {}): Promise<Device> {
     const [facts] = await channel.call((worker, job) => worker.open(job, ggmlName(info), threads, library));
     const [multiprocessors, capability] = new Float64Array(facts ?? new ArrayBuffer());
     const gpu = multiprocessors ? { multiprocessors, capability: capability! } : undefined;
-    if (products === "fp8" && capability !== 90 && info !== emulator) {
+    if (products === "fp8" && capability !== 90 && info.backend !== "emulator") {
       throw new DeviceError(`FP8 products need Luce's kernels on a Hopper GPU, and ${info.name} doesn't run those`);
     }
     const ownOnCpu = kernels && info.backend === "cpu";
@@ -156,6 +122,12 @@ export class Device implements AsyncDisposable {
     const [bytes] = await this.channel.call((worker, job) => worker.memory(job));
     const [free, total, arena] = new Float64Array(bytes!);
     return { free: free!, total: total!, arena: arena! };
+  }
+
+  /** The operations that the back end has declined in the runs so far, and that the CPU has computed for it. */
+  async declined(): Promise<string[]> {
+    const names = await this.channel.call((worker, job) => worker.declined(job));
+    return names.map((name) => new TextDecoder().decode(name));
   }
 
   /** Opens a named range in the GPU's profiler (NVTX), which costs next to nothing when none is attached. */

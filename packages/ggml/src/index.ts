@@ -1,12 +1,11 @@
 export { Batch, type BatchSize } from "./batch.ts";
 export {
   type Device,
-  type DeviceInfo,
   type DeviceOptions,
   type GpuKernels,
-  listDevices,
   openDevice,
 } from "./device.ts";
+export { type DeviceInfo, listDevices } from "./discovery.ts";
 export { DeviceError, GraphError } from "./errors.ts";
 export { ExpertCache, type ExpertStacks } from "./expert-cache.ts";
 export { type CompileOptions, type Extent, type Feed, Graph, type Input } from "./graph.ts";

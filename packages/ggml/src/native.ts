@@ -18,6 +18,8 @@ export interface NativeWorker {
   release(job: number, storeOrProgram: number): void;
   /** Gives the free, total and arena bytes as doubles. */
   memory(job: number): void;
+  /** Gives the name of each operation that has been left to the CPU. */
+  declined(job: number): void;
   close(job: number): void;
   stop(): void;
   keepAlive(alive: boolean): void;
@@ -25,11 +27,22 @@ export interface NativeWorker {
   endRange(range: bigint): void;
 }
 
+export interface NativeDevice {
+  name: string;
+  description: string;
+  backend: string;
+  /** It is meant to run only some operations, beside the CPU. */
+  partial: boolean;
+  unifiedMemory: boolean;
+}
+
 interface Addon {
   readonly operations: string[];
   readonly types: { id: number; name: string; blockSize: number; blockBytes: number }[];
   readonly Worker: new (listener: Listener) => NativeWorker;
-  loadBackends(folder: string): { name: string; description: string; backend: string }[];
+  loadBackends(folder: string): NativeDevice[];
+  /** Gives the devices that the library adds. */
+  loadBackend(path: string): NativeDevice[];
   supports(device: string, type: number, columns: number): { product: boolean; lookup: boolean };
   tilesProducts(device: string): boolean;
   quantize(type: number, values: Float32Array, columns: number, out: Uint8Array, done: (error?: Error) => void): void;

@@ -30,12 +30,22 @@ export interface Assembly {
   readonly costs: { readonly token: number; readonly slot: number };
 }
 
-/** A step of this shape that touches only page 0 and slot 0. Nothing reads what it leaves there. */
-async function rehearse({ programs }: Station, shape: Shape, mostRows: number): Promise<void> {
-  const length = shape.kind === "mixed" ? Math.min(shape.rows, mostRows) : 1;
+/** A prompt that touches only page 0 and slot 0. Nothing reads what it leaves there. */
+function rehearsal(length: number): Work[] {
   const pages = Array.from({ length: Math.ceil(length / PAGE_SIZE) }, () => 0);
-  const work: Work = { length, position: 0, pages, writeSlot: 0, tokens: new Array(length).fill(0), sample: GREEDY };
-  await programs.of(shape).run([work]);
+  return [{ length, position: 0, pages, writeSlot: 0, tokens: new Array(length).fill(0), sample: GREEDY }];
+}
+
+async function rehearse({ programs }: Station, shape: Shape, mostRows: number): Promise<void> {
+  await programs.of(shape).run(rehearsal(shape.kind === "mixed" ? Math.min(shape.rows, mostRows) : 1));
+}
+
+/** Where each step has a program of its own, whole steps show at load what the back end declines. */
+async function tryPrompts({ programs }: Station, mostRows: number): Promise<void> {
+  for (const length of [1, 16, 256]) {
+    const works = rehearsal(Math.min(length, mostRows));
+    await programs.with(works, {}, (program) => program.run(works));
+  }
 }
 
 /** A stage whose weights are on its device. */
@@ -63,7 +73,7 @@ class Loaded {
     // Stock operations on experts wait for the host, and can't skip rows.
     const bucketed = device.kernels && expertsAreGrouped(specs);
     this.site = site;
-    this.#mode = !fusion || !hasKernels(device, shapes) ? "spelled" : bucketed ? "bucketed" : "exact";
+    this.#mode = !fusion || site.spelled || !hasKernels(device, shapes) ? "spelled" : bucketed ? "bucketed" : "exact";
     this.#drafts = Boolean(description.draftHead) && endsModel(config, layers);
     this.#memory = [...layers, ...(this.#drafts ? [config.layers.length] : [])].map((layer) =>
       layerMemory(config, layer, kvType),
@@ -81,6 +91,7 @@ class Loaded {
       layers: layers.length,
       weightBytes,
       ...(experts && { experts }),
+      ...(site.dropped.length > 0 && { dropped: site.dropped }),
     };
   }
 
@@ -173,7 +184,9 @@ export async function assemble(
   );
   const rooms: Room[] = [];
   for (const stage of stages) rooms.push({ bytes: await stage.roomForPools(largest), costs: stage.costs });
-  const hostBytes = sites.some(({ device }) => driverBytes(device) > 0) ? process.availableMemory() : 0;
+  const hostBytes = sites.some(({ device }) => driverBytes(device) > 0 && !device.info.unifiedMemory)
+    ? process.availableMemory()
+    : 0;
   const sizes = sizePools(options, rooms, { hostBytes, trainedContext, usefulSequences });
 
   const { kvTokens, maxSequences, contextLength, snapshots, hostSnapshots, journalRows } = sizes;
@@ -186,6 +199,7 @@ export async function assemble(
   };
   const limits = limitsFor(maxSequences, Math.min(maxPromptTokens(policy), kvTokens), contextLength, journalRows);
   const stations: Station[] = [];
+  const infos: StageInfo[] = [];
   for (const stage of stages) {
     const station = await stage.station(size, limits, new AsyncDisposableStack());
     for (const shape of station.programs.buckets.toReversed()) {
@@ -193,6 +207,10 @@ export async function assemble(
       // A full mixed step makes the BLAS library load its kernels.
       await rehearse(station, shape, driverBytes(stage.site.device) > 0 ? kvTokens : 2);
     }
+    if (!isCpu(stage.site.device) && station.programs.buckets.length === 0)
+      await tryPrompts(station, limits.promptRows);
+    const onCpu = await stage.site.device.declined();
+    infos.push({ ...stage.info, ...(onCpu.length > 0 && { onCpu }) });
     // The rehearsals' picks don't count.
     await station.stage.expertCache?.fill();
     stations.push(station);
@@ -200,7 +218,7 @@ export async function assemble(
   const total = (of: "token" | "slot"): number => rooms.reduce((sum, { costs }) => sum + costs[of], 0);
   return {
     stations,
-    stages: stages.map(({ info }) => info),
+    stages: infos,
     sizes,
     costs: { token: total("token"), slot: total("slot") },
   };

@@ -1,16 +1,16 @@
 // Opening the devices that a model needs: those asked for, or one GPU and then more until it fits.
 import { availableParallelism } from "node:os";
-import { type Device, listDevices, openDevice } from "@luce/ggml";
+import { type Device, listDevices } from "@luce/ggml";
 import type { ModelDescription } from "../description.ts";
 import { ModelError } from "../errors.ts";
 import { bytesOf, expertsAreGrouped, partOf, weightSpecs } from "../graph/weights.ts";
 import { driverBytes, needsOf, type PoolWish, workingBytes } from "./needs.ts";
 import { place, type Share, type Site } from "./placement.ts";
 import { gibibytes, journalRowsFor, PAGE_SIZE } from "./sizing.ts";
+import { openTrusted, type Trusted } from "./trust.ts";
 import type { EngineOptions } from "./types.ts";
 
-interface Opened {
-  readonly device: Device;
+interface Opened extends Trusted {
   /** The most bytes to use there. */
   readonly budget: number;
 }
@@ -23,10 +23,15 @@ const LEAST_TOKENS = 4096;
 /** Beside a GPU, threads that wait for each other at every product must not be pushed off their cores. */
 const SPARED_CORES = 2;
 
+/** Of memory that a GPU shares with the host, the rest is left to the host's other users. */
+const UNIFIED_SHARE = 0.85;
+
 export const isCpu = ({ info }: Device): boolean => info.backend === "cpu";
 
 export async function freeBytes(device: Device): Promise<number> {
-  return driverBytes(device) === 0 ? process.availableMemory() : (await device.memory()).free;
+  if (driverBytes(device) === 0) return process.availableMemory();
+  const { free } = await device.memory();
+  return device.info.unifiedMemory ? free * UNIFIED_SHARE : free;
 }
 
 /** The lists of devices to try, in order. */
@@ -79,9 +84,10 @@ export async function openSites(
   const open = async (name: string, alone: boolean): Promise<Opened> => {
     const besideGpu = !alone && name.toLowerCase() === "cpu";
     const products = besideGpu ? undefined : options.products;
-    const device = opened.use(await openDevice({ device: name, threads, products, kernels: options.fusion }));
+    const trusted = await openTrusted({ device: name, threads, products, kernels: options.fusion });
+    const device = opened.use(trusted.device);
     const limit = besideGpu ? undefined : options.memory;
-    return { device, budget: Math.min(limit ?? Number.POSITIVE_INFINITY, await freeBytes(device)) };
+    return { ...trusted, budget: Math.min(limit ?? Number.POSITIVE_INFINITY, await freeBytes(device)) };
   };
 
   const all = [await open(wanted[0]!, wanted.length === 1)];
@@ -92,7 +98,8 @@ export async function openSites(
     const sites = devices.map(
       ({ device, budget }): Site => ({
         room: isCpu(device) ? Number.POSITIVE_INFINITY : budget - driverBytes(device) - working,
-        caches: mayCache && expertsAreGrouped(weightSpecs(device, whole)),
+        // On unified memory, a cache would only hold its experts twice.
+        caches: mayCache && !device.info.unifiedMemory && expertsAreGrouped(weightSpecs(device, whole)),
       }),
     );
     const shares = place(needsOf(devices.at(-1)!.device, description, options.kvType, pools), sites, options.split);

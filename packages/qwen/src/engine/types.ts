@@ -3,8 +3,8 @@ import type { Policy } from "@luce/planner";
 
 export interface EngineOptions {
   /**
-   * "auto" (the first GPU, or else the CPU), "cpu", "cuda", "hip", "vulkan", or a device's name such as "CUDA1". What a
-   * GPU can't hold goes to further ones of its kind, unless it was named, and then to the host. A list such as
+   * "auto" (the first GPU, or else the CPU), "cpu", "cuda", "hip", "vulkan", a device's name such as "CUDA1", or the
+   * path of a ggml back end's library. What a GPU can't hold goes to further ones of its kind, unless it was named, and then to the host. A list such as
    * "CUDA0,CUDA1" shares the layers out in that order.
    */
   device?: string;
@@ -53,6 +53,10 @@ export interface StageInfo {
   readonly weightBytes: number;
   /** Present if it holds only some of each layer's experts. The host then has them all. */
   readonly experts?: { readonly held: number; readonly of: number; readonly hostBytes: number };
+  /** The operations that its back end declined at load, and that the CPU computes for it. */
+  readonly onCpu?: readonly string[];
+  /** Those of Luce's operations that failed their check on it, and that stock ones replace. */
+  readonly dropped?: readonly string[];
 }
 
 /** What the engine settled on. */

@@ -22,7 +22,7 @@ import { CONTEXT, type Request, STEP_SIZES, standardRequests } from "./workload.
 export interface QualifyOptions
   extends PullOptions,
     Pick<LoadOptions, "device" | "split" | "memory" | "mtp" | "threads" | "deltaKernel"> {
-  /** The path of a saved reference, or how to compute one. Default: on the same device, in stock ggml operations. */
+  /** The path of a saved reference, or how to compute one. Default: in stock ggml operations, on the same device if Luce has kernels for its kind, or else on the CPU. */
   reference?: string | Pick<EngineOptions, "device" | "fusion" | "kvType">;
   /** A path to save the reference to. */
   saveReference?: string;
@@ -47,6 +47,9 @@ export interface Qualification {
 /** In nats. ggml rounds the input of a quantised product to 8 bits, so two right routes differ more there. */
 const DEVIATION_BOUNDS = { float: 0.05, quantized: 0.25 };
 
+/** On any other, stock operations are all that there is to check. */
+const OWN_BACKENDS = ["cpu", "cuda", "hip", "emulator"];
+
 type Way = Pick<Agreement, "stepSize" | "drafts">;
 
 const WAYS: readonly Way[] = [
@@ -59,10 +62,16 @@ function describe({ info, kernels }: Device): string {
   return `${info.name} (${info.description}${size ?? ""})`;
 }
 
-/** The one whose operations are checked, and that computes the reference. */
+/** The one whose operations are checked. */
 function mainDevice({ device = "auto" }: QualifyOptions): string {
   const names = device.split(",").map((name) => name.trim());
   return names.findLast((name) => name.toLowerCase() !== "cpu") ?? "cpu";
+}
+
+/** A back end that runs only stock operations would be its own reference. */
+async function referenceDevice(options: QualifyOptions): Promise<string> {
+  await using device = await openDevice({ device: mainDevice(options), kernels: false, threads: 1 });
+  return OWN_BACKENDS.includes(device.info.backend) ? mainDevice(options) : "cpu";
 }
 
 async function checkOperations(description: ModelDescription, options: QualifyOptions) {
@@ -87,7 +96,7 @@ async function checkOperations(description: ModelDescription, options: QualifyOp
     });
   const { headSize, heads, kvHeads, kvType } = shapes.attention;
   const sizes = { attention: { headSize, group: heads / kvHeads, kvType }, deltaHeadSize: shapes.delta?.headSize };
-  if (!hasKernels(device, sizes)) {
+  if (OWN_BACKENDS.includes(device.info.backend) && !hasKernels(device, sizes)) {
     failures.push(`fusion is off: ${device.info.name} has no Luce kernels for ${JSON.stringify(sizes)}`);
   }
   return { device: describe(device), operations, failures };
@@ -110,7 +119,7 @@ function openRunner(
 }
 
 async function computeReference(model: OpenedModel, options: QualifyOptions, how: EngineOptions): Promise<Reference> {
-  const { device = mainDevice(options), fusion = false, kvType = "F16" } = how;
+  const { device = await referenceDevice(options), fusion = false, kvType = "F16" } = how;
   const requests = await standardRequests(new Tokenizer(model.vocabulary));
   await using runner = await openRunner(model, requests, {
     ...options,

@@ -15,7 +15,10 @@ export function addPlacementFlags(command: Command): Command {
   return command
     .requiredOption("-m, --model <source>", SOURCE_HELP)
     .option("--mtp <file>", "a GGUF with the model's MTP head, if its own file has none")
-    .option("--device <name>", "auto, cpu, cuda, hip, vulkan, a name such as CUDA1, or a list of them (default: auto)")
+    .option(
+      "--device <name>",
+      "auto, cpu, cuda, hip, vulkan, a name such as CUDA1, a back end's path, or a list (default: auto)",
+    )
     .option("--split <counts>", "layers for each device of the list, such as 40,24 (default: by memory)", (text) =>
       text.split(",").map(wholeNumber(1)),
     )

@@ -2,13 +2,18 @@ import type { StageInfo } from "@luce/qwen";
 
 const gibibytes = (bytes: number): string => `${(bytes / 2 ** 30).toFixed(2)} GiB`;
 
-/** What went where, a line for each device. A model that one device holds whole needs none. */
+/** What went where, a line for each device. A model that one device holds and runs whole needs none. */
 export function placementLines(stages: readonly StageInfo[]): string[] {
-  if (stages.length === 1 && !stages[0]!.experts) return [];
-  return stages.map(({ device, firstLayer, layers, weightBytes, experts }) => {
+  if (stages.length === 1 && !(stages[0]!.experts ?? stages[0]!.onCpu ?? stages[0]!.dropped)) return [];
+  return stages.map(({ device, firstLayer, layers, weightBytes, experts, onCpu, dropped }) => {
     const cached =
       experts &&
       `, with ${experts.held} of each layer's ${experts.of} experts; the host has all ${gibibytes(experts.hostBytes)} of them`;
-    return `${device}: layers ${firstLayer} to ${firstLayer + layers - 1}, ${gibibytes(weightBytes)}${cached ?? ""}`;
+    const notes = [
+      cached,
+      onCpu && `; the CPU computes its ${onCpu.join(", ")}`,
+      dropped && `; stock operations replace ${dropped.join(", ")}`,
+    ];
+    return `${device}: layers ${firstLayer} to ${firstLayer + layers - 1}, ${gibibytes(weightBytes)}${notes.filter(Boolean).join("")}`;
   });
 }
