@@ -63,8 +63,10 @@ LUCE_DEVICE void start_of_segment(const CausalConv & op, const Segment & segment
 #pragma unroll
     for (int age = 0; age < conv_history; age++) {
       const int t = end - conv_history + age;
+      // By value, since a choice among references would move `x` to local memory.
+      const auto copy = [](float4 value) { return value; };
       as<float4>(op.history(slot, age) + channel) =
-          t > 0 ? as<float4>(op.x.at(segment.row + t) + channel) : t == 0 ? x[3] : t == -1 ? x[2] : x[1];
+          t > 0 ? copy(as<float4>(op.x.at(segment.row + t) + channel)) : t == 0 ? copy(x[3]) : t == -1 ? copy(x[2]) : copy(x[1]);
     }
   };
   for (int p = segment.first_piece; p < segment.first_piece + segment.pieces; p++) {

@@ -15,7 +15,7 @@ void Gpu::launch(const ggml_tensor * node, const int32_t * extents) {
     case Op::causal_conv: return causal_conv(*this, CausalConv(node), live());
     case Op::gated_delta:
       delta_decode(*this, GatedDelta(node), live());
-      return delta_chunks(*this, GatedDelta(node), live());
+      return delta_prompts(*this, GatedDelta(node), live());
     case Op::edit_logits: return edit_logits(*this, EditLogits(node), rows());
     case Op::sample: return sample(*this, Sample(node), rows());
     case Op::halve: return halve(*this, node, rows());

@@ -7,10 +7,15 @@
 
 namespace luce::gpu {
 
-constexpr int few_entries = 8, many_entries = 64;
+constexpr int few_entries = 8, many_entries = 64, fewer_entries = 48;
 
 // The most entries in a job. In a small step an expert seldom has more than a few.
-LUCE_SHARED int rows_per_job(int rows) { return rows <= 128 ? few_entries : many_entries; }
+LUCE_SHARED int rows_per_job(int rows, int in_large_step) { return rows <= 128 ? few_entries : in_large_step; }
+
+// Only the generic kernels have the smaller tile that a route node can ask for.
+inline int large_job_rows(const Gpu & gpu, const ggml_tensor * route) {
+  return gpu.generic && call_of(route).params[3] == fewer_entries ? fewer_entries : many_entries;
+}
 
 // Packed matrices of one shape, one after another. Each is whole tiles.
 struct ExpertStack {
@@ -23,5 +28,35 @@ struct ExpertStack {
     if (t) data = data_of<char>(t), type = t->type, expert_bytes = t->nb[2];
   }
 };
+
+struct Grouped {
+  Routing routing;
+  HalfRows input;
+  int entries_per_input;
+  ExpertStack stacks[2][3];  // for each matrix, by `ExpertJob::Store`
+  int height, out_width;     // of one matrix, and of all side by side
+  uint16_t * out;
+
+  LUCE_SHARED int steps() const { return input.width / step_columns; }
+  // Where there are few entries, so many warps share out the columns of their weight rows.
+  LUCE_SHARED int parts() const { return steps() >= 8 ? 8 : steps() >= 4 ? 4 : steps() >= 2 ? 2 : 1; }
+  LUCE_DEVICE int entry(const ExpertJob & job, int index) const { return routing.order[job.first + min(index, job.count - 1)]; }
+  LUCE_DEVICE const char * input_of(int entry) const { return input.row(entry / entries_per_input); }
+  // `column` is of the result. The stacks are walked, since an index into them would move them to local memory.
+  LUCE_DEVICE ExpertStack stack_of(const ExpertJob & job, int column) const {
+    ExpertStack stack = stacks[0][0];
+#pragma unroll
+    for (int i = 1; i < 6; i++)
+      if (3 * (column / height) + job.store == i) stack = stacks[i / 3][i % 3];
+    return stack;
+  }
+};
+
+namespace ampere {
+void expert_product(Gpu & gpu, const Grouped & op, int job_rows, int jobs);
+}
+namespace generic {
+void expert_product(Gpu & gpu, const Grouped & op, int job_rows, int jobs);
+}
 
 }  // namespace luce::gpu

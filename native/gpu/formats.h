@@ -14,8 +14,6 @@ namespace luce::gpu {
 
 constexpr int unit_rows = 8, step_columns = 256, tile_units = 16, tile_rows = tile_units * unit_rows;
 
-LUCE_DEVICE uint32_t word_of(const uint4 & v, int i) { return i == 0 ? v.x : i == 1 ? v.y : i == 2 ? v.z : v.w; }
-
 // A lane's `T` in a plane that starts at `offset`.
 template <class T>
 LUCE_DEVICE T & lane_part(const char * unit, int offset, int side) {
@@ -247,6 +245,7 @@ struct PackedMatrix {
   int units = 0, steps = 0;  // down and across
 
   PackedMatrix() = default;
+  LUCE_SHARED PackedMatrix(char * data, ggml_type type, int units, int steps) : data(data), type(type), units(units), steps(steps) {}
   explicit PackedMatrix(const ggml_tensor * t)
       : data(data_of<char>(t)), type(t->type), units(ggml_nrows(t) / unit_rows), steps(t->ne[0] / step_columns) {}
 

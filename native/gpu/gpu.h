@@ -2,7 +2,9 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdlib>
 #include <functional>
+#include <string>
 
 #include "gpu/warp.h"
 #include "ops/edit-logits.h"
@@ -31,7 +33,21 @@ struct Gemm {
   const float *weight_scales = nullptr, *input_scales = nullptr;
 };
 
+// Products, attention and DeltaNet's prompts have two families of kernels: `ampere`, for the tensor cores and
+// asynchronous copies of that architecture and later ones, and `generic`, for any card. AMD has only the second.
+#ifdef __HIPCC__
+constexpr bool has_ampere_kernels = false;
+#else
+constexpr bool has_ampere_kernels = true;
+#endif
+
+inline bool generic_is_asked_for() {
+  const char * family = std::getenv("LUCE_KERNELS");
+  return family && std::string(family) == "generic";
+}
+
 struct Gpu : Kernels {
+  const bool generic = !has_ampere_kernels || generic_is_asked_for();
   int shared_bytes = 0;  // the most that a block can have
   // For the narrow product's split tiles. The counters are zero between launches.
   float * partial_sums = nullptr;
@@ -50,15 +66,15 @@ struct Gpu : Kernels {
   template <class Arguments>
   void run(void (*kernel)(Arguments), Grid grid, Arguments arguments) {
     if (grid.x == 0 || grid.y == 0) return;
-    const auto call = [](const void * f, void * a) { reinterpret_cast<void (*)(Arguments)>(f)(*static_cast<Arguments *>(a)); };
-    start({reinterpret_cast<const void *>(kernel), &arguments, call}, grid);
+    const auto call = [](void * f, void * a) { reinterpret_cast<void (*)(Arguments)>(f)(*static_cast<Arguments *>(a)); };
+    start({reinterpret_cast<void *>(kernel), &arguments, call}, grid);
   }
 
  protected:
   struct Launch {
-    const void * kernel;
+    void * kernel;
     void * arguments;
-    void (*call_on_host)(const void * kernel, void * arguments);  // for the emulator
+    void (*call_on_host)(void * kernel, void * arguments);  // for the emulator
   };
   virtual void start(const Launch & launch, Grid grid) = 0;
 };
@@ -72,7 +88,7 @@ void attention_prepare(Gpu & gpu, const AttentionPrepare & op, Live live);
 void paged_attention(Gpu & gpu, const PagedAttention & op, Live live);
 void causal_conv(Gpu & gpu, const CausalConv & op, Live live);
 void delta_decode(Gpu & gpu, const GatedDelta & op, Live live);
-void delta_chunks(Gpu & gpu, const GatedDelta & op, Live live);
+void delta_prompts(Gpu & gpu, const GatedDelta & op, Live live);
 void edit_logits(Gpu & gpu, const EditLogits & op, int rows);
 void sample(Gpu & gpu, const Sample & op, int rows);
 void halve(Gpu & gpu, const ggml_tensor * node, int rows);
@@ -82,5 +98,17 @@ void expert_product(Gpu & gpu, const ggml_tensor * node, int rows);
 void combine_experts(Gpu & gpu, const ggml_tensor * node, int rows);
 void ask_host(Gpu & gpu, const ggml_tensor * node, int rows);
 void fetch_experts(Gpu & gpu, const ggml_tensor * node, int rows);
+
+namespace ampere {
+void delta_chunks(Gpu & gpu, const GatedDelta & op, Live live);
+}
+
+// Calls `ampere` or `generic`. The first takes a dummy argument, so that it is compiled only where its kernels are.
+template <class Ampere, class Generic>
+void by_family(const Gpu & gpu, Ampere ampere, Generic generic) {
+  if constexpr (has_ampere_kernels)
+    if (!gpu.generic) return ampere(0);
+  generic();
+}
 
 }  // namespace luce::gpu

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "gpu/formats.h"
 #include "gpu/half-rows.h"
 
@@ -17,6 +19,11 @@ struct Product {
 };
 
 // The matrices' results lie side by side in `out`. `warps` is a hint; zero, or one that doesn't fit, is the default.
+namespace ampere {
 void narrow_product(Gpu & gpu, const Product & product, const std::vector<PackedMatrix> & matrices, int warps);
+}
+namespace generic {
+void narrow_product(Gpu & gpu, const Product & product, const std::vector<PackedMatrix> & matrices);
+}
 
 }  // namespace luce::gpu

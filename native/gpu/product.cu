@@ -1,5 +1,7 @@
 // The product node. Few rows go to the narrow kernel. For many, the weights are widened to F16 in a workspace, side
 // by side, and the BLAS library multiplies by all of them at once.
+#include <stdexcept>
+
 #include "gpu/fp8.h"
 
 namespace luce::gpu {
@@ -78,12 +80,15 @@ void product(Gpu & gpu, const ggml_tensor * node, int rows) {
   const bool all_packed = packed_bits == (1 << matrices.size()) - 1, half_out = node->type == GGML_TYPE_F16;
   const auto packed = [&] { return std::vector<PackedMatrix>(matrices.begin(), matrices.end()); };
   if (rows == 0) return;
-  if (rows <= params[2] && all_packed && !half_out) return narrow_product(gpu, op, packed(), params[3]);
+  if (rows <= params[2] && all_packed && !half_out)
+    return by_family(gpu, [&](auto) { ampere::narrow_product(gpu, op, packed(), params[3]); },
+                     [&] { generic::narrow_product(gpu, op, packed()); });
 
   Gemm gemm{node->src[2]->data,       op.input.data, op.residual.data, node->data, height, width, rows,
             op.input.row_bytes() / 2, half_out,      half_out ? 1 / half_result_scale : 1};
   if (params[4]) {
-    round_to_fp8(gpu, op, packed(), data_of<char>(node->src[2]), gemm);
+    by_family(gpu, [&](auto) { round_to_fp8(gpu, op, packed(), data_of<char>(node->src[2]), gemm); },
+              [] { throw std::runtime_error("the generic kernels have no FP8 products"); });
   } else {
     uint16_t * next = data_of<uint16_t>(node->src[2]);
     for (size_t i = 0; i < matrices.size(); next += ggml_nelements(matrices[i++])) {

@@ -121,11 +121,12 @@ struct Sorting {
 constexpr unsigned left_to_host = ~0u;
 
 // Thread i stands for expert i.
+template <int large_jobs>
 __global__ void __launch_bounds__(32 * sort_warps) sort_entries(Route op) {
   release_next_kernel();
   const Routing & routing = op.routing;
   Sorting & shared = as<Sorting>(shared_memory());
-  const int expert = threadIdx.x, job_rows = rows_per_job(op.launched_rows);
+  const int expert = threadIdx.x, job_rows = rows_per_job(op.launched_rows, large_jobs);
   if (expert <= routing.experts) shared.counts[expert] = 0;
   await_inputs();
   const int entries = op.rows() * routing.picks;
@@ -174,7 +175,19 @@ void route(Gpu & gpu, const ggml_tensor * node, int rows) {
   if (rows == 0) return;
   gpu.run(score_experts, {op.routing.experts / 16 + 1, ceil_div(rows, score_rows), 32 * score_warps, 4 * score_warps * score_rows * 16}, op);
   if (rows > rows_in_one_block) gpu.run(choose_experts, {ceil_div(rows, choose_warps), 1, 32 * choose_warps, 0}, op);
-  gpu.run(sort_entries, {1, 1, 32 * sort_warps, sizeof(Sorting)}, op);
+  gpu.run(large_job_rows(gpu, node) == many_entries ? sort_entries<many_entries> : sort_entries<fewer_entries>,
+          {1, 1, 32 * sort_warps, sizeof(Sorting)}, op);
+}
+
+// Sources: the routing, the input, then for each of one or two matrices its resident, shared and fetched experts.
+// The input has a row for each entry, or for each row of the step.
+void expert_product(Gpu & gpu, const ggml_tensor * node, int rows) {
+  Grouped op{Routing(node->src[0]), HalfRows(node->src[1]), int(node->ne[1] / node->src[1]->ne[1]), {},
+             int(node->src[2]->ne[1]), int(node->ne[0]), data_of<uint16_t>(node)};
+  for (int i = 0; i < 6; i++) op.stacks[i / 3][i % 3] = ExpertStack(node->src[2 + i]);
+  const int entries = rows * op.routing.picks, job_rows = rows_per_job(rows, large_job_rows(gpu, node->src[0]));
+  const int jobs = std::min(entries, op.routing.experts + 1 + entries / job_rows);
+  by_family(gpu, [&](auto) { ampere::expert_product(gpu, op, job_rows, jobs); }, [&] { generic::expert_product(gpu, op, job_rows, jobs); });
 }
 
 }  // namespace luce::gpu

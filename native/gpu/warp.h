@@ -1,4 +1,4 @@
-// What kernels use beyond plain arithmetic. Each use of PTX has a generic twin.
+// What kernels use beyond plain arithmetic. Each use of PTX has a twin in plain C++.
 // A warp is 32 lanes. In a matrix fragment, a lane is in row `lane / 4`, at place `lane % 4`.
 #pragma once
 
@@ -6,6 +6,8 @@
 
 #ifdef LUCE_EMULATOR
 #include "gpu/emulator/simt.h"
+#elif defined(__HIPCC__)
+#include "gpu/hip/device.h"
 #else
 #include <cuda_fp16.h>
 #include <cuda_runtime.h>
@@ -20,13 +22,15 @@ namespace luce::gpu {
 
 #ifndef LUCE_EMULATOR
 LUCE_DEVICE char * shared_memory() {
-  extern __shared__ __align__(1024) char bytes[];
+  extern __shared__ __attribute__((aligned(1024))) char bytes[];
   return bytes;
 }
 #endif
 
 LUCE_DEVICE int lane_id() { return threadIdx.x % 32; }
 LUCE_DEVICE int warp_id() { return threadIdx.x / 32; }
+
+LUCE_DEVICE uint32_t word_of(const uint4 & v, int i) { return i == 0 ? v.x : i == 1 ? v.y : i == 2 ? v.z : v.w; }
 
 template <class T>
 LUCE_DEVICE T & as(const void * address) {

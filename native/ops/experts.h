@@ -27,7 +27,8 @@ struct alignas(16) ExpertJob {
 // The result of a route node. `routingWords` in @luce/ggml gives its size.
 // Sources: the input in half precision, the router, the shared expert's gate, the count of rows in use, each expert's
 // place on the device or −1 and then the share to fetch, and running counts of each expert's picks and then of those
-// that were on the device. Parameters: extent, routed picks, whether the host computes experts.
+// that were on the device. Parameters: extent, routed picks, whether the host computes experts, and a hint at the
+// entries of a job.
 struct Routing {
   int experts, routed, picks;
   bool asks_host;

@@ -17,7 +17,7 @@ struct Capture {
 // All work is queued on the stream of the ggml back end that the library was opened for.
 struct Kernels {
   int multiprocessors = 0;
-  int capability = 0;  // 90 for compute capability 9.0
+  int capability = 0;  // 90 for compute capability 9.0, and 1151 for gfx1151
 
   virtual ~Kernels() = default;
   // Rewrites a quantised matrix, in place, in the order that the product kernels read.

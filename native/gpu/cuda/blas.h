@@ -5,7 +5,7 @@
 #include <array>
 #include <map>
 
-#include "gpu/cuda/check.h"
+#include "gpu/runtime/check.h"
 #include "gpu/gpu.h"
 
 namespace luce::gpu {

@@ -26,7 +26,7 @@ class Emulator final : public Gpu {
  public:
   Emulator() {
     multiprocessors = 4, capability = 86;
-    shared_bytes = 99 << 10;  // the least of any card that the kernels are for
+    shared_bytes = (generic ? 64 : 99) << 10;  // the least of any card that the kernels are for
     sums.resize(multiprocessors * partial_sums_per_block), counters.resize(multiprocessors * arrivals_per_block);
     partial_sums = sums.data(), arrivals = counters.data();
   }

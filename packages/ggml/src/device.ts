@@ -30,7 +30,7 @@ export interface DeviceOptions {
 /** The GPU, as Luce's kernel library found it. */
 export interface GpuKernels {
   readonly multiprocessors: number;
-  /** 90 for compute capability 9.0. */
+  /** 90 for compute capability 9.0, and 1151 for gfx1151. */
   readonly capability: number;
 }
 

@@ -3,6 +3,7 @@ import type { Device } from "../device.ts";
 import { ensure, ensureInteger } from "../errors.ts";
 import { isPacked, type TensorSpec } from "../store.ts";
 import { Tensor } from "../tensor.ts";
+import { expertTileRows } from "../tuning/table.ts";
 import { type Activation, halveSwiglu } from "./activation.ts";
 import { type FeedForwardWeights, feedForward, type ProjectOptions } from "./project.ts";
 import { aligned } from "./support.ts";
@@ -106,6 +107,7 @@ function groupedMixture(input: Activation, mixture: Mixture, options: ProjectOpt
     [halves, router, shared?.weight, graph.countOf(extent), missing?.places, missing?.uses],
     picks,
     Number(Boolean(onHost)),
+    missing ? 0 : expertTileRows(graph.device.kernels!.capability, experts.gate),
   );
   if (onHost) node("askHost", "F32", [1], [routing, halves, onHost.mailbox]);
   const stores = (name: (typeof matrices)[number]): (Tensor | undefined)[] => {

@@ -18,7 +18,21 @@ export interface ProductHint {
 
 export interface ProductTuning extends ProductKey, ProductHint {}
 
+/** It is also what others measured as best for Q4_K on gfx1151, with the generic kernels' tile of 128×64 for four waves. */
 export const defaultHint: ProductHint = { narrowRows: 256, tiles: [] };
+
+/** Tiles for experts in large steps, in place of 64 rows. Others measured them; each is used only if its variable is 1. */
+const expertTiles = [
+  { variable: "LUCE_GFX906_EXPERT_TILE", capability: 906, type: "Q4_K", width: 2048, hidden: 512, rows: 48 },
+];
+
+/** `gate` is the stack of all experts of a layer. */
+export function expertTileRows(capability: number, gate: { type: TensorType; shape: readonly number[] }): number {
+  const [width, hidden] = gate.shape;
+  const fits = (tile: (typeof expertTiles)[number]): boolean =>
+    tile.capability === capability && tile.type === gate.type && tile.width === width && tile.hidden === hidden;
+  return expertTiles.find((tile) => process.env[tile.variable] === "1" && fits(tile))?.rows ?? 64;
+}
 
 /** The sizes of the narrow kernel. */
 export const tileRows: readonly number[] = [8, 16, 24, 32, 48, 64];

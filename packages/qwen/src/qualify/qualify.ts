@@ -58,7 +58,9 @@ const WAYS: readonly Way[] = [
 ];
 
 function describe({ info, kernels }: Device): string {
-  const size = kernels && `, ${kernels.multiprocessors} multiprocessors, capability ${kernels.capability / 10}`;
+  const size =
+    kernels &&
+    `, ${kernels.multiprocessors} multiprocessors, ${info.backend === "hip" ? `gfx${kernels.capability}` : `capability ${kernels.capability / 10}`}`;
   return `${info.name} (${info.description}${size ?? ""})`;
 }
 

@@ -176,6 +176,26 @@ test("an answer ends at a stop token among its drafts, and the next turn resumes
   expect(differenceOf(resumed, await respond(plain, next))).toBeLessThan(1e-3);
 });
 
+test("drafts stop short of a token that a guide has to rule on", async () => {
+  // Every sixth token must be an odd one.
+  const odd = new Int32Array(9).fill(0xaaaaaaaa);
+  const guided = () => {
+    let index = 0;
+    const rule = () => (index % 6 === 5 ? { allowed: odd } : { free: 5 - (index % 6) });
+    const next = async () => {
+      index++;
+      return rule();
+    };
+    return { prompt: randomPrompt(5, 1), maxTokens: 48, guide: { first: rule(), next } };
+  };
+  const plain = await answerTogether(await plainEngine(models.hybrid), [guided()]);
+  const { engine } = await draftingEngine(models.hybrid, oracle([guided()], plain, false), free);
+  const [tokens] = tokensOf(await answerTogether(engine, [guided()]));
+  expect(tokens).toEqual(tokensOf(plain)[0]);
+  expect(tokens.filter((token, at) => at % 6 === 5 && token % 2 === 0)).toEqual([]);
+  expect(engine.activity().totals.acceptedTokens).toBeGreaterThan(15);
+});
+
 test("a head that is always wrong is soon given up", async () => {
   const { engine } = await draftingEngine(models.moe, () => ({ tokens: [], chances: [] }), {
     row: 0.025,

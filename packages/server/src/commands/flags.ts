@@ -1,5 +1,6 @@
 import { type EngineOptions, loadModel, type Model, policyFromEnvironment } from "@luce/qwen";
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { placementLines } from "../terminal/placement.ts";
 import { withProgress } from "../terminal/progress.ts";
 
 export const SOURCE_HELP = "a GGUF file, a safetensors folder, or hf:owner/repo[:Q4_K_M]";
@@ -87,11 +88,12 @@ export function engineOptions(flags: ModelFlags): EngineOptions {
   };
 }
 
-/** Loads the model that the flags and the environment describe, showing progress. */
-export function openModel(flags: ModelFlags, signal: AbortSignal): Promise<Model> {
-  return withProgress((onProgress) =>
-    loadModel(flags.model, { ...engineOptions(flags), mtp: flags.mtp, onProgress, signal }),
-  );
+/** Loads the model that the flags and the environment describe, showing progress and then what went where. */
+export async function openModel(flags: ModelFlags, signal: AbortSignal): Promise<Model> {
+  const options = { ...engineOptions(flags), mtp: flags.mtp, signal };
+  const model = await withProgress((onProgress) => loadModel(flags.model, { ...options, onProgress }));
+  for (const line of placementLines(model.info.stages)) console.error(line);
+  return model;
 }
 
 export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (text: string) => number {

@@ -1,7 +1,6 @@
 import { once } from "node:events";
 import { Command, Option } from "commander";
 import { DEFAULT_HOST, DEFAULT_PORT, type ServerOptions, startServer } from "../http/server.ts";
-import { placementLines } from "../terminal/placement.ts";
 import { addModelFlags, type ModelFlags, openModel, traceFlag, wholeNumber } from "./flags.ts";
 import { interruptible } from "./interrupt.ts";
 
@@ -17,9 +16,8 @@ export function serveCommand(): Command {
 async function serve(flags: ModelFlags & ServerOptions, signal: AbortSignal): Promise<void> {
   await using model = await openModel(flags, signal);
   await using server = await startServer(model, flags);
-  const { name, device, contextLength, kvTokens, maxSequences, stages, drafts } = model.info;
+  const { name, device, contextLength, kvTokens, maxSequences, drafts } = model.info;
   console.error(`${name} on ${device}: context ${contextLength}, pool ${kvTokens} tokens, ${maxSequences} sequences`);
-  for (const line of placementLines(stages)) console.error(line);
   if (drafts.includes("head")) console.error("Drafts come from the MTP head and from look-up");
   console.log(`Listening on ${server.url}`);
   // Not `util.aborted`, whose listener is weak and would be collected together with this call.

@@ -1,9 +1,8 @@
 // This file needs the same compile definitions as ggml's back end, whose structures it reads.
-#include "gpu/cuda/stock.h"
+#include "gpu/runtime/stock.h"
 
 #include "ggml-backend-impl.h"
 #include "ggml-cuda/convert.cuh"
-#include "gpu/cuda/check.h"
 
 namespace luce::gpu {
 

@@ -6,7 +6,7 @@
 // in a fixed order.
 #include "gpu/narrow.h"
 
-#include "gpu/barrier.h"
+#include "gpu/ampere/barrier.h"
 
 namespace luce::gpu {
 namespace {
@@ -284,7 +284,7 @@ const Variant & variant_for(int rows, int warps) {
 
 }  // namespace
 
-void narrow_product(Gpu & gpu, const Product & product, const std::vector<PackedMatrix> & matrices, int warps) {
+void ampere::narrow_product(Gpu & gpu, const Product & product, const std::vector<PackedMatrix> & matrices, int warps) {
   // What is left over lets the small kernels that follow start on the same multiprocessor.
   const int ring_bytes = gpu.shared_bytes - (gpu.shared_bytes > 128 << 10 ? 16 << 10 : barriers_bytes);
   int weight_bytes = 0, pass_rows = 0;

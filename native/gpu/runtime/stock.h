@@ -1,9 +1,8 @@
-// All that Luce takes from the inside of ggml's CUDA back end.
+// All that Luce takes from the inside of ggml's CUDA and HIP back ends.
 #pragma once
 
-#include <cuda_runtime.h>
-
 #include "ggml-backend.h"
+#include "gpu/runtime/check.h"
 
 namespace luce::gpu {
 

@@ -1,4 +1,4 @@
-// Barriers in shared memory, through which some warps of a block feed others. Each use of PTX has a generic twin.
+// Barriers in shared memory, through which some warps of a block feed others. Each use of PTX has a twin in plain C++.
 #pragma once
 
 #include "gpu/warp.h"

@@ -7,28 +7,10 @@ namespace {
 
 constexpr int warps = 8, warp_rows = 32, block_rows = warps * warp_rows, input_row_bytes = 2 * step_columns;
 
-struct Grouped {
-  Routing routing;
-  HalfRows input;
-  int entries_per_input;
-  ExpertStack stacks[2][3];  // for each matrix, by `ExpertJob::Store`
-  int height, out_width;     // of one matrix, and of all side by side
-  uint16_t * out;
-
-  LUCE_SHARED int steps() const { return input.width / step_columns; }
-  // Where there are few entries, so many warps share out the columns of their weight rows.
-  LUCE_SHARED int parts() const { return steps() >= 8 ? 8 : steps() >= 4 ? 4 : steps() >= 2 ? 2 : 1; }
-  LUCE_DEVICE int entry(const ExpertJob & job, int index) const { return routing.order[job.first + min(index, job.count - 1)]; }
-  LUCE_DEVICE const char * input_of(int entry) const { return input.row(entry / entries_per_input); }
-};
-
 // use(format's tag, the warp's four units at the first step). `column` is their first in the result.
 template <class Use>
 LUCE_DEVICE void with_units(const Grouped & op, const ExpertJob & job, int column, Use use) {
-  ExpertStack stack = op.stacks[0][0];
-#pragma unroll
-  for (int i = 1; i < 6; i++)
-    if (3 * (column / op.height) + job.store == i) stack = op.stacks[i / 3][i % 3];
+  const ExpertStack stack = op.stack_of(job, column);
   const int row = column % op.height, unit = row / tile_rows * tile_units * op.steps() + row % tile_rows / unit_rows;
   with_format(stack.type, [&](auto tag) {
     use(tag, stack.data + job.index * stack.expert_bytes + unit * decltype(tag)::type::unit_bytes);
@@ -162,14 +144,7 @@ __global__ void __launch_bounds__(32 * warps, 2) multiply_many(Grouped op) {
 
 }  // namespace
 
-// Sources: the routing, the input, then for each of one or two matrices its resident, shared and fetched experts.
-// The input has a row for each entry, or for each row of the step.
-void expert_product(Gpu & gpu, const ggml_tensor * node, int rows) {
-  Grouped op{Routing(node->src[0]), HalfRows(node->src[1]), int(node->ne[1] / node->src[1]->ne[1]), {},
-             int(node->src[2]->ne[1]), int(node->ne[0]), data_of<uint16_t>(node)};
-  for (int i = 0; i < 6; i++) op.stacks[i / 3][i % 3] = ExpertStack(node->src[2 + i]);
-  const int entries = rows * op.routing.picks, job_rows = rows_per_job(rows);
-  const int jobs = std::min(entries, op.routing.experts + 1 + entries / job_rows);
+void ampere::expert_product(Gpu & gpu, const Grouped & op, int job_rows, int jobs) {
   if (job_rows == few_entries)
     gpu.run(multiply_few, {op.out_width * op.parts() / block_rows, jobs, 32 * warps, 4 * warps * few_entries * (warp_rows + 4)}, op);
   else

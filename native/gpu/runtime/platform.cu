@@ -1,48 +1,47 @@
-// Luce's kernels on the stream of ggml's CUDA back end.
-#include <nvtx3/nvToolsExt.h>
-
-#include <unordered_map>
-#include <utility>
-
-#include "gpu/cuda/blas.h"
-#include "gpu/cuda/stock.h"
+// Luce's kernels on the stream of ggml's CUDA or HIP back end.
 #include "gpu/narrow.h"
+#include "gpu/runtime/stock.h"
+
+#ifdef __HIPCC__
+#include "gpu/hip/blas.h"
+#else
+#include "gpu/cuda/blas.h"
+#endif
 
 namespace luce::gpu {
 namespace {
 
-int attribute(cudaDeviceAttr which) {
-  int device, value;
+int current_device() {
+  int device;
   check(cudaGetDevice(&device));
-  check(cudaDeviceGetAttribute(&value, which, device));
+  return device;
+}
+
+int attribute(cudaDeviceAttr which) {
+  int value;
+  check(cudaDeviceGetAttribute(&value, which, current_device()));
   return value;
 }
 
+// Its attributes tell whether the library has code for the device, and for which architecture.
 __global__ void probe() {}
 
-// The architecture that the code for this device was compiled for, or zero if there is none.
-int compiled_architecture() {
-  cudaFuncAttributes attributes;
-  if (cudaFuncGetAttributes(&attributes, probe) == cudaSuccess) return attributes.ptxVersion;
-  cudaGetLastError();
-  return 0;
-}
-
-struct CudaCapture final : Capture {
+struct GraphCapture final : Capture {
   cudaGraphExec_t graph = nullptr;
   cudaStream_t stream;
 
-  ~CudaCapture() override {
+  ~GraphCapture() override {
     if (graph) cudaGraphExecDestroy(graph);
   }
   void replay() override { check(cudaGraphLaunch(graph, stream)); }
 };
 
-class Cuda final : public Gpu {
+class Runtime final : public Gpu {
  public:
-  explicit Cuda(cudaStream_t stream) : stream(stream) {
+  Runtime(cudaStream_t stream, const cudaFuncAttributes & compiled)
+      : stream(stream), launcher(compiled, attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)) {
     multiprocessors = attribute(cudaDevAttrMultiProcessorCount);
-    capability = 10 * attribute(cudaDevAttrComputeCapabilityMajor) + attribute(cudaDevAttrComputeCapabilityMinor);
+    capability = vendor::capability(current_device());
     shared_bytes = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
     const size_t sums = multiprocessors * partial_sums_per_block, bytes = 4 * (sums + multiprocessors * arrivals_per_block);
     memory = allocate(bytes);
@@ -66,9 +65,9 @@ class Cuda final : public Gpu {
   std::unique_ptr<Capture> end_capture() override {
     cudaGraph_t graph;
     check(cudaStreamEndCapture(stream, &graph));
-    auto capture = std::make_unique<CudaCapture>();
+    auto capture = std::make_unique<GraphCapture>();
     capture->stream = stream;
-    const cudaError_t status = cudaGraphInstantiate(&capture->graph, graph);
+    const cudaError_t status = cudaGraphInstantiateWithFlags(&capture->graph, graph, 0);
     cudaGraphDestroy(graph);
     check(status);
     check(cudaGraphUpload(capture->graph, stream));
@@ -89,29 +88,19 @@ class Cuda final : public Gpu {
     return times;
   }
 
-  uint64_t begin_range(const char * name) override { return nvtxRangeStartA(name); }
-  void end_range(uint64_t range) override { nvtxRangeEnd(range); }
+  uint64_t begin_range(const char * name) override { return vendor::begin_range(name); }
+  void end_range(uint64_t range) override { vendor::end_range(range); }
 
  private:
   void start(const Launch & launch, Grid grid) override {
-    if (!std::exchange(configured[launch.kernel], true)) {
-      check(cudaFuncSetAttribute(launch.kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes));
-      // Kernels can share a multiprocessor only if they split its cache from its shared memory alike.
-      check(cudaFuncSetAttribute(launch.kernel, cudaFuncAttributePreferredSharedMemoryCarveout, cudaSharedmemCarveoutMaxShared));
-    }
-    cudaLaunchAttribute early{};
-    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    early.val.programmaticStreamSerializationAllowed = 1;
-    const cudaLaunchConfig_t config{dim3(grid.x, grid.y), dim3(grid.threads), size_t(grid.shared_bytes), stream, &early, starts_early};
     void * arguments[] = {launch.arguments};
-    check(cudaLaunchKernelExC(&config, launch.kernel, arguments));
+    check(launcher.launch(launch.kernel, grid, arguments, stream));
   }
 
   const cudaStream_t stream;
-  const bool starts_early = compiled_architecture() >= 90;
+  vendor::Launcher launcher;
   DeviceMemory memory{nullptr, cudaFree};
   Blas blas;
-  std::unordered_map<const void *, bool> configured;
   std::vector<cudaEvent_t> marks;
 };
 
@@ -121,6 +110,9 @@ class Cuda final : public Gpu {
 luce::Kernels * luce_open_kernels(ggml_backend_t backend) {
   using namespace luce::gpu;
   const cudaStream_t stream = stock_stream(backend);
-  // Before Ampere, ggml's own kernels are faster than the generic twins.
-  return compiled_architecture() >= 80 ? new Cuda(stream) : nullptr;
+  cudaFuncAttributes compiled;
+  if (cudaFuncGetAttributes(&compiled, reinterpret_cast<const void *>(probe)) == cudaSuccess)
+    return vendor::suits(compiled) ? new Runtime(stream, compiled) : nullptr;
+  cudaGetLastError();
+  return nullptr;
 }

@@ -246,8 +246,7 @@ __global__ void __launch_bounds__(32 * walk_warps) walk_pieces(GatedDelta op) {
 
 }  // namespace
 
-void delta_chunks(Gpu & gpu, const GatedDelta & op, Live live) {
-  if (live.pieces == 0) return;
+void ampere::delta_chunks(Gpu & gpu, const GatedDelta & op, Live live) {
   const int teams = std::clamp(op.heads / op.key_heads, 2, most_teams);
   gpu.run(prepare_pieces, {op.key_heads, live.pieces, teams * rows, sizeof(Preparation)}, op);
   gpu.run(walk_pieces, {op.heads * blocks_per_head, live.segments, 32 * walk_warps, 2 * sizeof(Stage)}, op);

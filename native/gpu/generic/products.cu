@@ -1,0 +1,178 @@
+// Products by packed weights, for a matrix or for experts, in 64 KiB of shared memory and with no warp waiting for
+// another but at a barrier. A few rows take dot products; more go in tiles of 128 weight rows for four warps.
+#include "gpu/experts.h"
+#include "gpu/generic/squares.h"
+#include "gpu/narrow.h"
+
+namespace luce::gpu {
+namespace {
+
+constexpr int warps = 4, side_columns = step_columns / 2, group_columns = side_columns / 4, warp_units = tile_units / warps;
+
+// What a block multiplies: up to `count` input rows, by the weight rows from `first_row` on.
+struct Portion {
+  PackedMatrix matrix;
+  int first_row, count;
+};
+
+struct OfMatrix {
+  Product product;
+  PackedMatrix matrix;
+  int first_column;
+
+  struct Block : Portion {
+    int first_input;
+  };
+  LUCE_DEVICE Block block(int weight_rows, int inputs) const {
+    const int first = blockIdx.y * inputs;
+    return {{matrix, int(blockIdx.x) * weight_rows, min(product.rows - first, inputs)}, first};
+  }
+  LUCE_DEVICE const char * input(const Block & block, int index) const { return product.input.row(block.first_input + index); }
+  LUCE_DEVICE void store(const Block & block, int index, int weight_row, float sum) const {
+    const int row = block.first_input + index, column = first_column + block.first_row + weight_row;
+    product.out.at(row)[column] = sum * product.input.scale(row) + (product.residual.data ? product.residual.at(row)[column] : 0);
+  }
+};
+
+struct OfExperts : Grouped {
+  struct Block : Portion {
+    ExpertJob job;
+    int first_column;
+  };
+  LUCE_DEVICE Block block(int weight_rows, int) const {
+    if (int(blockIdx.y) >= routing.totals[1]) return {};
+    const ExpertJob job = routing.jobs[blockIdx.y];
+    const int column = blockIdx.x * weight_rows;
+    const ExpertStack stack = stack_of(job, column);
+    const PackedMatrix matrix(stack.data + job.index * stack.expert_bytes, stack.type, height / unit_rows, steps());
+    return {{matrix, column % height, job.count}, job, column};
+  }
+  LUCE_DEVICE const char * input(const Block & block, int index) const { return input_of(entry(block.job, index)); }
+  LUCE_DEVICE void store(const Block & block, int index, int weight_row, float sum) const {
+    out[int64_t(entry(block.job, index)) * out_width + block.first_column + weight_row] = halves(sum / half_result_scale, 0);
+  }
+};
+
+LUCE_DEVICE uint4 words_of(const Fragment & f) { return {f.at[0], f.at[1], f.at[2], f.at[3]}; }
+
+// A block has one unit's rows, and its warps share out the sides.
+template <class Operands>
+__global__ void __launch_bounds__(32 * warps) multiply_dots(Operands op) {
+  release_next_kernel();
+  await_inputs();
+  const auto block = op.block(unit_rows, few_entries);
+  if (block.count == 0) return;
+  const char * inputs[few_entries];
+  float sums[few_entries] = {};
+#pragma unroll
+  for (int i = 0; i < few_entries; i++) inputs[i] = op.input(block, min(i, block.count - 1));
+  with_format(block.matrix.type, [&](auto tag) {
+    using Format = typename decltype(tag)::type;
+    for (int side = warp_id(); side < 2 * block.matrix.steps; side += warps) {
+      const Format format(block.matrix.data + block.matrix.index(block.first_row / unit_rows, side / 2) * Format::unit_bytes, side % 2);
+#pragma unroll
+      for (int group = 0; group < 4; group++) {
+        const uint4 weights = words_of(format.group(group));
+#pragma unroll
+        for (int i = 0; i < few_entries; i++)
+          if (i < block.count) sums[i] = dot_add(weights, as<uint4>(inputs[i] + 2 * column_of(side, group, 0)), sums[i]);
+      }
+    }
+  });
+
+  auto & parts = as<float[warps][few_entries][unit_rows]>(shared_memory());
+#pragma unroll
+  for (int i = 0; i < few_entries; i++) {
+    const float sum = warp_reduce<4>(sums[i], Sum());
+    if (lane_id() % 4 == 0) parts[warp_id()][i][lane_id() / 4] = sum;
+  }
+  __syncthreads();
+  const int index = threadIdx.x / unit_rows, weight_row = threadIdx.x % unit_rows;
+  if (index >= block.count) return;
+  float sum = 0;
+  for (const auto & part : parts) sum += part[index][weight_row];
+  op.store(block, index, weight_row, sum);
+}
+
+using InputRows = PaddedRows<side_columns>;
+using WeightRows = PaddedRows<group_columns>;
+
+template <int inputs>
+constexpr int tile_bytes = inputs * InputRows::row_bytes + tile_rows * WeightRows::row_bytes;
+
+// A side of the inputs lies in shared memory. Each warp turns its 32 weight rows into F16 there, a group at a time.
+template <class Operands, int inputs>
+__global__ void __launch_bounds__(32 * warps) multiply_tiles(Operands op) {
+  release_next_kernel();
+  await_inputs();
+  const auto block = op.block(tile_rows, inputs);
+  if (block.count == 0) return;
+  const PackedMatrix & matrix = block.matrix;
+  const InputRows x{shared_memory()};
+  const WeightRows weights{x.after(inputs) + 32 * warp_id() * WeightRows::row_bytes};
+  const int first_unit = block.first_row / unit_rows + warp_units * warp_id();
+  Square sums[inputs / 16][2];
+  with_format(matrix.type, [&](auto tag) {
+    using Format = typename decltype(tag)::type;
+#pragma unroll 1
+    for (int side = 0; side < 2 * matrix.steps; side++) {
+      __syncthreads();
+      for (int index = threadIdx.x / 16; index < block.count; index += 2 * warps)
+        as<uint4>(x.at(index, 8 * (threadIdx.x % 16))) = as<uint4>(op.input(block, index) + 2 * side * side_columns + 16 * (threadIdx.x % 16));
+      __syncthreads();
+      // Past the matrix's end, its last unit stands in.
+      const auto unit = [&](int i) { return Format(matrix.data + matrix.index(min(first_unit + i, matrix.units - 1), side / 2) * Format::unit_bytes, side % 2); };
+      const Format formats[warp_units] = {unit(0), unit(1), unit(2), unit(3)};
+#pragma unroll
+      for (int group = 0; group < 4; group++) {
+        __syncwarp();
+#pragma unroll
+        for (int i = 0; i < warp_units; i++)
+          as<uint4>(weights.at(unit_rows * i + lane_id() / 4, 8 * (lane_id() % 4))) = words_of(formats[i].group(group));
+        __syncwarp();
+#pragma unroll 1
+        for (int column = 0; column < group_columns; column += 16) {
+          const Sixteen right[2] = {own_row(weights, 0, column), own_row(weights, 16, column)};
+#pragma unroll
+          for (int m = 0; m < inputs / 16; m++)
+            if (16 * m < block.count) multiply_add(sums[m], x, 16 * m, group * group_columns + column, right);
+        }
+      }
+    }
+  });
+#pragma unroll
+  for (int m = 0; m < inputs / 16; m++)
+#pragma unroll
+    for (int n = 0; n < 2; n++)
+#pragma unroll
+      for (int i = 0; i < 8; i++) {
+        const int index = 16 * m + Square::row(i), weight_row = 32 * warp_id() + 16 * n + Square::column();
+        if (index < block.count && block.first_row + weight_row < unit_rows * matrix.units) op.store(block, index, weight_row, sums[m][n].at[i]);
+      }
+}
+
+// `jobs` is how many runs of `inputs` rows there are.
+template <class Operands>
+void multiply(Gpu & gpu, const Operands & op, int height, int inputs, int jobs) {
+  if (inputs == few_entries) gpu.run(multiply_dots<Operands>, {height / unit_rows, jobs, 32 * warps, 4 * warps * few_entries * unit_rows}, op);
+  else gpu.run(multiply_tiles<Operands, many_entries>, {ceil_div(height, tile_rows), jobs, 32 * warps, tile_bytes<many_entries>}, op);
+}
+
+}  // namespace
+
+void generic::narrow_product(Gpu & gpu, const Product & product, const std::vector<PackedMatrix> & matrices) {
+  const int inputs = product.rows <= few_entries ? few_entries : many_entries;
+  int column = 0;
+  for (const PackedMatrix & matrix : matrices) {
+    multiply(gpu, OfMatrix{product, matrix, column}, unit_rows * matrix.units, inputs, ceil_div(product.rows, inputs));
+    column += unit_rows * matrix.units;
+  }
+}
+
+void generic::expert_product(Gpu & gpu, const Grouped & grouped, int job_rows, int jobs) {
+  const OfExperts op{grouped};
+  if (job_rows != fewer_entries) return multiply(gpu, op, op.out_width, job_rows, jobs);
+  gpu.run(multiply_tiles<OfExperts, fewer_entries>, {op.out_width / tile_rows, jobs, 32 * warps, tile_bytes<fewer_entries>}, op);
+}
+
+}  // namespace luce::gpu

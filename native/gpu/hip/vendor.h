@@ -1,0 +1,68 @@
+// What `runtime/` needs of ROCm. It is written with CUDA's names.
+#pragma once
+
+#include <hip/hip_runtime.h>
+#include <roctracer/roctx.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "gpu/gpu.h"
+
+#define cudaDeviceAttr hipDeviceAttribute_t
+#define cudaDevAttrMaxSharedMemoryPerBlockOptin hipDeviceAttributeMaxSharedMemoryPerBlock
+#define cudaDevAttrMultiProcessorCount hipDeviceAttributeMultiprocessorCount
+#define cudaDeviceGetAttribute hipDeviceGetAttribute
+#define cudaError_t hipError_t
+#define cudaEvent_t hipEvent_t
+#define cudaEventCreate hipEventCreate
+#define cudaEventDestroy hipEventDestroy
+#define cudaEventElapsedTime hipEventElapsedTime
+#define cudaEventRecord hipEventRecord
+#define cudaFree hipFree
+#define cudaFuncAttributes hipFuncAttributes
+#define cudaFuncGetAttributes hipFuncGetAttributes
+#define cudaGetDevice hipGetDevice
+#define cudaGetErrorString hipGetErrorString
+#define cudaGetLastError hipGetLastError
+#define cudaGraph_t hipGraph_t
+#define cudaGraphDestroy hipGraphDestroy
+#define cudaGraphExec_t hipGraphExec_t
+#define cudaGraphExecDestroy hipGraphExecDestroy
+#define cudaGraphInstantiateWithFlags hipGraphInstantiateWithFlags
+#define cudaGraphLaunch hipGraphLaunch
+#define cudaGraphUpload hipGraphUpload
+#define cudaMalloc hipMalloc
+#define cudaMemcpyAsync hipMemcpyAsync
+#define cudaMemcpyDeviceToDevice hipMemcpyDeviceToDevice
+#define cudaMemsetAsync hipMemsetAsync
+#define cudaStream_t hipStream_t
+#define cudaStreamBeginCapture hipStreamBeginCapture
+#define cudaStreamCaptureModeRelaxed hipStreamCaptureModeRelaxed
+#define cudaStreamEndCapture hipStreamEndCapture
+#define cudaStreamSynchronize hipStreamSynchronize
+#define cudaSuccess hipSuccess
+
+namespace luce::gpu::vendor {
+
+constexpr const char * name = "HIP";
+
+// 1151 for gfx1151.
+inline int capability(int device) {
+  hipDeviceProp_t properties;
+  return hipGetDeviceProperties(&properties, device) == hipSuccess ? std::atoi(properties.gcnArchName + std::strlen("gfx")) : 0;
+}
+
+inline bool suits(const hipFuncAttributes &) { return true; }
+inline uint64_t begin_range(const char * text) { return roctxRangeStartA(text); }
+inline void end_range(uint64_t range) { roctxRangeStop(range); }
+
+struct Launcher {
+  Launcher(const hipFuncAttributes &, int) {}
+
+  hipError_t launch(const void * kernel, Grid grid, void ** arguments, hipStream_t stream) {
+    return hipLaunchKernel(kernel, dim3(grid.x, grid.y), dim3(grid.threads), arguments, grid.shared_bytes, stream);
+  }
+};
+
+}  // namespace luce::gpu::vendor
