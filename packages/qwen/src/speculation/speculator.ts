@@ -11,7 +11,7 @@ import { type Guess, LookUp } from "./look-up.ts";
 
 /** The head is trained for the first, and each further one is less often right. */
 const MOST_HEAD_DRAFTS = 3;
-/** A step with more rows than this leaves the narrow products. */
+/** A step with more rows than this reads the weights twice. */
 const MOST_ROWS = 64;
 /** A head that was given up fades back towards what is expected of it, and so is tried again now and then. */
 const IDLE_FADE = 0.998;
@@ -104,8 +104,10 @@ export class Speculator {
    * has ended too, since its drafts depend on that token.
    */
   async propose(stepped: readonly Generation[], live: readonly Generation[]): Promise<void> {
-    for (const generation of stepped) generation.held = false;
-    const decoding = stepped.filter((generation) => generation.decoding && !generation.drafts);
+    // A step that waited for guides can come here after a later one, whose drafts may still be under way.
+    const open = stepped.filter(({ drafts }) => !drafts);
+    for (const generation of open) generation.held = false;
+    const decoding = open.filter((generation) => generation.decoding);
     const waiting = sum(live.map(({ drafts }) => drafts?.tokens.length ?? 0));
     const room = Math.min(Math.floor(this.#runner.journalRows / 2), MOST_ROWS - decoding.length) - waiting;
     this.#head?.forget(IDLE_FADE);

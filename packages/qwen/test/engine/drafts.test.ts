@@ -1,4 +1,5 @@
-import { describe, expect, onTestFinished, test } from "vitest";
+import { setTimeout as sleep } from "node:timers/promises";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { Loop } from "../../src/engine/loop.ts";
 import { Runner } from "../../src/engine/runner.ts";
 import { startEngine } from "../../src/engine/start.ts";
@@ -8,7 +9,7 @@ import { differenceOf, randomPrompt, respond } from "../support/cache-scenario.t
 import { draftScenario, headScenario, largestDifference } from "../support/draft-scenario.ts";
 import { answerTogether, mixedRequests, tokensOf } from "../support/mixed-load.ts";
 import { expected, f32Weight, writeTinyGguf } from "../support/tiny-gguf.ts";
-import { writeTinyModel } from "../support/tiny-models.ts";
+import { seededIntegers, writeTinyModel } from "../support/tiny-models.ts";
 
 const tiny = async (kind) => (await openModel(writeTinyModel(kind))).description;
 const models = { hybrid: await tiny("hybrid"), moe: await tiny("moe"), qwen3: await tiny("qwen3") };
@@ -194,6 +195,59 @@ test("drafts stop short of a token that a guide has to rule on", async () => {
   expect(tokens).toEqual(tokensOf(plain)[0]);
   expect(tokens.filter((token, at) => at % 6 === 5 && token % 2 === 0)).toEqual([]);
   expect(engine.activity().totals.acceptedTokens).toBeGreaterThan(15);
+});
+
+test.each([
+  { kvTokens: 384, maxSequences: 6 },
+  { kvTokens: 384, maxSequences: 6, device: "cpu,cpu,cpu" },
+  { kvTokens: 256, maxSequences: 2, snapshotMemory: 300_000 },
+])("clients that cancel, wait for slow guides and are preempted get their own answers, %j", async (options) => {
+  const next = seededIntegers(1);
+  const slowGuide = () => {
+    let [index, last] = [0, Promise.resolve()];
+    const next = () => {
+      last = last.then(() => sleep(index++ % 5 ? 0 : 6, { free: 3 }));
+      return last;
+    };
+    return { first: { free: 3 }, next };
+  };
+  const kinds = mixedRequests();
+  const makers = Array.from({ length: 30 }, () => {
+    const kind = kinds[next() % kinds.length];
+    const request = {
+      ...kind,
+      prompt: [...kind.prompt, ...randomPrompt(next() % 30, next())],
+      maxTokens: 1 + (next() % 50),
+    };
+    const guided = next() % 3 === 0;
+    return () => ({ ...request, guide: guided ? slowGuide() : undefined });
+  });
+  const requests = makers.map((make) => ({ ...make(), guide: undefined }));
+  const plain = await answerTogether(await plainEngine(models.moe, { kvTokens: 2048 }), requests);
+  // Look-up offers nothing for every third token, so the head has its turns too.
+  const known = oracle(requests, plain);
+  const guess = (generation, most) => known(generation, generation.tokens.length % 3 ? most : 0);
+  const { engine, runner } = await draftingEngine(models.moe, guess, free, options);
+  const queue = makers.entries();
+  const client = async () => {
+    for (const [index, make] of queue) {
+      const patience = next() % 4 ? Infinity : 1 + (next() % 9);
+      const got = [];
+      for await (const { token } of engine.generate({
+        sampling: { temperature: 0, topK: 0, topP: 1, minP: 0, seed: 0 },
+        stopTokens: new Set(),
+        topLogprobs: 0,
+        ...make(),
+      })) {
+        if (got.push(token) >= patience) break;
+      }
+      expect(got).toEqual(tokensOf(plain)[index].slice(0, patience));
+    }
+  };
+  await Promise.all(Array.from({ length: 7 }, client));
+  await vi.waitFor(() => expect(engine.activity()).toMatchObject({ running: 0, heldTokens: 0 }));
+  expect(engine.activity().totals.acceptedTokens).toBeGreaterThan(50);
+  runner.cache.audit();
 });
 
 test("a head that is always wrong is soon given up", async () => {
