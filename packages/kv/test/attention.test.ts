@@ -74,8 +74,12 @@ describe.each(listDevices().map(({ name }) => name))("on %s", (name) => {
 });
 
 test("costs are those of a token's keys and values, and of a slot's history and state", () => {
-  expect(Pools.costs(layers)).toEqual({ token: 2 * 64 * 2, slot: 4 * (3 * width + 128 * 128) });
-  expect(Pools.costs([{ ...layers[1], type: "Q8_0" }])).toEqual({ token: 2 * 2 * 34, slot: 0 });
+  expect(Pools.costs(layers)).toEqual({
+    token: 2 * 64 * 2,
+    slot: 4 * (3 * width + 128 * 128),
+    journalRow: 4 * (2 * 384 + 4),
+  });
+  expect(Pools.costs([{ ...layers[1], type: "Q8_0" }])).toEqual({ token: 2 * 2 * 34, slot: 0, journalRow: 0 });
 });
 
 test("a layer of the wrong kind, another page size and disposed pools are refused", async () => {
