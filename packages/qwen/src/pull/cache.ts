@@ -1,7 +1,8 @@
 // Keeps a repository's files as Hugging Face's own tools do: blobs/<hash>, links to them in snapshots/<commit>/,
 // and the newest commit in refs/main.
+import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { mkdir, readdir, readFile, rm, symlink, writeFile } from "node:fs/promises";
+import { mkdir, readdir, readFile, rename, symlink, writeFile } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import type { PullOptions } from "../api.ts";
 import { ModelError } from "../errors.ts";
@@ -46,10 +47,10 @@ function nothingToRun(repo: string, paths: readonly string[], suffix: string | u
 async function link(blob: string, path: string): Promise<void> {
   if (existsSync(path)) return;
   await mkdir(dirname(path), { recursive: true });
-  await rm(path, { force: true });
-  await symlink(relative(dirname(path), blob), path).catch((error) => {
-    if (error.code !== "EEXIST") throw error;
-  });
+  // A rename replaces a dangling link, and never leaves another pull without the link that it has just made.
+  const fresh = join(dirname(path), randomUUID());
+  await symlink(relative(dirname(path), blob), fresh);
+  await rename(fresh, path);
 }
 
 /** Brings the cache up to the hub's newest commit, and gives the model's file or folder. */
