@@ -2,11 +2,15 @@
 import type { Device } from "./device.ts";
 import { ensure, ensureInteger } from "./errors.ts";
 import type { Graph } from "./graph.ts";
-import type { Experts } from "./ops/experts.ts";
+import { type Experts, matrices } from "./ops/experts.ts";
 import type { FeedForwardWeights } from "./ops/project.ts";
 import { type Copy, isPacked, type Store, type StoredTensor, type TensorSpec } from "./store.ts";
 
 export type ExpertStacks<T> = Readonly<Record<keyof FeedForwardWeights, T>>;
+
+export function byMatrix<T>(of: (name: keyof FeedForwardWeights) => T): ExpertStacks<T> {
+  return { gate: of("gate"), up: of("up"), down: of("down") };
+}
 
 interface Layer {
   readonly all: ExpertStacks<StoredTensor>;
@@ -24,7 +28,6 @@ interface Swap {
   readonly gain: number;
 }
 
-const matrices = ["gate", "up", "down"] as const;
 /** In a step of up to this many rows the CPU computes a share of the missing experts. A larger one fetches them all. */
 const hostRows = 128;
 const mailboxHeader = 128;
@@ -63,8 +66,7 @@ export class ExpertCache implements AsyncDisposable {
   readonly #cost = { bus: 1, cpu: 1 };
 
   private constructor(device: Device, store: Store, layers: number) {
-    const stacks = (kind: string, layer: number) =>
-      Object.fromEntries(matrices.map((name) => [name, store.tensors[`${kind} ${name} ${layer}`]])) as Layer["all"];
+    const stacks = (kind: string, layer: number) => byMatrix((name) => store.tensors[`${kind} ${name} ${layer}`]!);
     this.#device = device;
     this.#store = store;
     this.#counted = new Uint32Array(store.tensors.uses!.bytes / 4);
@@ -121,11 +123,7 @@ export class ExpertCache implements AsyncDisposable {
   use(graph: Graph, layer: number): Experts {
     const { all, held } = this.#layers[layer]!;
     const { places, uses, mailbox } = this.#store.tensors;
-    const used = ({ gate, up, down }: Layer["all"]): FeedForwardWeights => ({
-      gate: graph.use(gate),
-      up: graph.use(up),
-      down: graph.use(down),
-    });
+    const used = (stacks: Layer["all"]): FeedForwardWeights => byMatrix((name) => graph.use(stacks[name]));
     const own = (table: StoredTensor) => graph.use(table).slice(1, layer, 1);
     return {
       ...used(held),

@@ -1,8 +1,8 @@
 import type { Device } from "../device.ts";
-import { ExpertCache, type ExpertStacks } from "../expert-cache.ts";
+import { byMatrix, ExpertCache, type ExpertStacks } from "../expert-cache.ts";
 import { Graph } from "../graph.ts";
 import { Activation } from "../ops/activation.ts";
-import { type Experts, hasExpertKernels, mixtureOfExperts } from "../ops/experts.ts";
+import { type Experts, hasExpertKernels, matrices, mixtureOfExperts } from "../ops/experts.ts";
 import type { StoredTensor, TensorSpec } from "../store.ts";
 import type { TensorType } from "../types.ts";
 import { compareRows, type Difference, worst } from "./compare.ts";
@@ -30,13 +30,8 @@ export interface ExpertsCase extends ExpertsShape {
   readonly outliers?: boolean;
 }
 
-const matrices = ["gate", "up", "down"] as const;
 /** Three products and a gate add up their errors. The CPU rounds their inputs to 8 bits, and a GPU to F16. */
 const bounds = { rounded: 5e-3, own: 1e-4 };
-
-function byMatrix<T>(of: (name: (typeof matrices)[number]) => T): ExpertStacks<T> {
-  return { gate: of("gate"), up: of("up"), down: of("down") };
-}
 
 interface Stacks {
   readonly hidden: number;

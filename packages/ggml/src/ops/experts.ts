@@ -40,7 +40,7 @@ const mostExperts = 512;
 const mostPicks = 30;
 /** A block of the kernel that fetches experts holds eight weight rows. */
 const mostColumns = 8192;
-const matrices = ["gate", "up", "down"] as const;
+export const matrices = ["gate", "up", "down"] as const;
 
 /** Whether Luce's GPU kernels take these stacks. If so make all three `productOnly`, and otherwise none. */
 export function hasExpertKernels(device: Device, stacks: readonly TensorSpec[], picks: number): boolean {

@@ -14,7 +14,7 @@ import {
   weightSpecs,
 } from "../graph/weights.ts";
 import { GREEDY, placeOfDraft, type Work } from "../graph/work.ts";
-import { driverBytes } from "./needs.ts";
+import { driverBytes, onHost } from "./needs.ts";
 import { SNAPSHOTS_PER_STEP } from "./prefixes.ts";
 import { type Mode, Programs, type Shape, type StepLimits } from "./programs.ts";
 import { freeBytes, isCpu, openSites, type Placed, SPILLED } from "./sites.ts";
@@ -62,12 +62,12 @@ class Loaded {
     site: Placed,
     description: ModelDescription,
     options: EngineOptions,
+    specs: Record<string, TensorSpec>,
     placed: Pick<Stage, "weights" | "expertCache">,
   ) {
     const { device, layers, expertPlaces } = site;
     const { config } = description;
     const { kvType = "F16", fusion = true, deltaKernel } = options;
-    const specs = weightSpecs(device, partOf(description, layers));
     const { headSize, heads, kvHeads } = config.attention;
     const shapes = { attention: { headSize, group: heads / kvHeads, kvType }, deltaHeadSize: config.delta?.headSize };
     // Stock operations on experts wait for the host, and can't skip rows.
@@ -136,20 +136,23 @@ async function loadStages(
   description: ModelDescription,
   options: EngineOptions & LoadControl,
 ) {
-  const parts = sites.map(({ layers }) => partOf(description, layers));
-  const total = bytesOf(sites.flatMap(({ device }, index) => Object.values(weightSpecs(device, parts[index]!))));
+  const loads = sites.map((site) => {
+    const part = partOf(description, site.layers);
+    return { site, part, specs: weightSpecs(site.device, part) };
+  });
+  const total = bytesOf(loads.flatMap(({ specs }) => Object.values(specs)));
   let done = 0;
   const onBytes = (bytes: number): void => {
     done += bytes;
     options.onProgress?.(done, total);
   };
   const stages: Loaded[] = [];
-  for (const [index, site] of sites.entries()) {
-    const placed = await uploadWeights(site.device, parts[index]!, site.expertPlaces, {
+  for (const { site, part, specs } of loads) {
+    const placed = await uploadWeights(site.device, part, specs, site.expertPlaces, {
       signal: options.signal,
       onBytes,
     });
-    stages.push(new Loaded(site, description, options, placed));
+    stages.push(new Loaded(site, description, options, specs, placed));
   }
   return stages;
 }
@@ -174,7 +177,7 @@ export async function assemble(
     prompts: Math.min(sequences, policy.maxConcurrentPrefills) + (options.prefixCache ? SNAPSHOTS_PER_STEP : 0),
     pages: Math.ceil(Math.max(context, rows) / PAGE_SIZE),
   });
-  const usefulSequences = sites.some(({ device }) => driverBytes(device) === 0) ? 16 : 64;
+  const usefulSequences = sites.some(({ device }) => onHost(device)) ? 16 : 64;
   const most = options.maxSequences ?? usefulSequences;
   const largest = limitsFor(
     most,
@@ -184,7 +187,7 @@ export async function assemble(
   );
   const rooms: Room[] = [];
   for (const stage of stages) rooms.push({ bytes: await stage.roomForPools(largest), costs: stage.costs });
-  const hostBytes = sites.some(({ device }) => driverBytes(device) > 0 && !device.info.unifiedMemory)
+  const hostBytes = sites.some(({ device }) => !onHost(device) && !device.info.unifiedMemory)
     ? process.availableMemory()
     : 0;
   const sizes = sizePools(options, rooms, { hostBytes, trainedContext, usefulSequences });
@@ -205,7 +208,7 @@ export async function assemble(
     for (const shape of station.programs.buckets.toReversed()) {
       options.signal?.throwIfAborted();
       // A full mixed step makes the BLAS library load its kernels.
-      await rehearse(station, shape, driverBytes(stage.site.device) > 0 ? kvTokens : 2);
+      await rehearse(station, shape, onHost(stage.site.device) ? 2 : kvTokens);
     }
     if (!isCpu(stage.site.device) && station.programs.buckets.length === 0)
       await tryPrompts(station, limits.promptRows);

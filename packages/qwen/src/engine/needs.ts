@@ -14,9 +14,14 @@ export interface PoolWish {
   readonly journalRows: number;
 }
 
+/** Whether it computes with the host's own cores and memory. */
+export function onHost({ info }: Device): boolean {
+  return ["cpu", "emulator"].includes(info.backend);
+}
+
 /** Left for the driver's context, the BLAS library's kernels, and captured graphs. */
-export function driverBytes({ info }: Device): number {
-  return ["cpu", "emulator"].includes(info.backend) ? 0 : 768 * 2 ** 20;
+export function driverBytes(device: Device): number {
+  return onHost(device) ? 0 : 768 * 2 ** 20;
 }
 
 /** A little more than the intermediate results of the largest step take. */
@@ -43,7 +48,7 @@ export function needsOf(
 ): Needs {
   const { config, draftHead } = description;
   const count = config.layers.length;
-  const specs = Object.entries(weightSpecs(device, partOf(description, [...config.layers.keys()])));
+  const specs = Object.entries(weightSpecs(device, partOf(description)));
   const total = (wanted: (name: string) => boolean): number =>
     bytesOf(specs.filter(([name]) => wanted(name)).map(([, spec]) => spec));
   const layer = (number: number): Needs["layers"][number] => {

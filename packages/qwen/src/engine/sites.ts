@@ -4,7 +4,7 @@ import { type Device, listDevices } from "@luce/ggml";
 import type { ModelDescription } from "../description.ts";
 import { ModelError } from "../errors.ts";
 import { bytesOf, expertsAreGrouped, partOf, weightSpecs } from "../graph/weights.ts";
-import { driverBytes, needsOf, type PoolWish, workingBytes } from "./needs.ts";
+import { driverBytes, needsOf, onHost, type PoolWish, workingBytes } from "./needs.ts";
 import { place, type Share, type Site } from "./placement.ts";
 import { gibibytes, journalRowsFor, PAGE_SIZE } from "./sizing.ts";
 import { openTrusted, type Trusted } from "./trust.ts";
@@ -29,7 +29,7 @@ const UNIFIED_SHARE = 0.85;
 export const isCpu = ({ info }: Device): boolean => info.backend === "cpu";
 
 export async function freeBytes(device: Device): Promise<number> {
-  if (driverBytes(device) === 0) return process.availableMemory();
+  if (onHost(device)) return process.availableMemory();
   const { free } = await device.memory();
   return device.info.unifiedMemory ? free * UNIFIED_SHARE : free;
 }
@@ -91,7 +91,7 @@ export async function openSites(
   };
 
   const all = [await open(wanted[0]!, wanted.length === 1)];
-  const whole = partOf(description, [...config.layers.keys()]);
+  const whole = partOf(description);
   const working = workingBytes(config, rows, (options.maxSequences ?? 64) + 32);
   const { least, usual } = poolWishes(description, options);
   const attempt = (devices: readonly Opened[], pools: PoolWish, mayCache: boolean): Placed[] | undefined => {

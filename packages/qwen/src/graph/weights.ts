@@ -35,8 +35,11 @@ export function expertsOf<T>(named: Readonly<Record<string, T>>, layer: number):
   return { gate: stack("gate"), up: stack("up"), down: stack("down") };
 }
 
-/** The part of a model that a stage with these layers needs. The last stage has the draft head among its weights. */
-export function partOf({ config, weights, draftHead }: ModelDescription, layers: readonly number[]): ModelDescription {
+/** What a stage with these layers needs, by default all. The last stage has the draft head among its weights. */
+export function partOf(
+  { config, weights, draftHead }: ModelDescription,
+  layers: readonly number[] = [...config.layers.keys()],
+): ModelDescription {
   const last = endsModel(config, layers);
   const needed = (name: string): boolean => {
     if (name === "token_embd.weight")
@@ -104,10 +107,11 @@ async function allocate(device: Device, specs: Record<string, TensorSpec>, exper
 export async function uploadWeights(
   device: Device,
   part: ModelDescription,
+  specs: Record<string, TensorSpec>,
   expertPlaces: number | undefined,
   { signal, onBytes }: { signal?: AbortSignal | undefined; onBytes(bytes: number): void },
 ): Promise<Pick<Stage, "weights" | "expertCache">> {
-  const { targets, ...placed } = await allocate(device, weightSpecs(device, part), expertPlaces);
+  const { targets, ...placed } = await allocate(device, specs, expertPlaces);
   const queue = [...part.weights].reverse();
   const upload = async (): Promise<void> => {
     for (let next = queue.pop(); next; next = queue.pop()) {

@@ -79,10 +79,7 @@ async function referenceDevice(options: QualifyOptions): Promise<string> {
 async function checkOperations(description: ModelDescription, options: QualifyOptions) {
   const { threads, signal, onStage } = options;
   await using device = await openDevice({ device: mainDevice(options), threads });
-  const shapes = modelShapes(
-    description.config,
-    weightSpecs(device, partOf(description, [...description.config.layers.keys()])),
-  );
+  const shapes = modelShapes(description.config, weightSpecs(device, partOf(description)));
   const checks = [...smallChecks(device), ...modelChecks(shapes), ...tilingChecks(device)];
   const operations: CheckResult[] = [];
   for await (const result of runChecks(device, checks, { threads })) {
