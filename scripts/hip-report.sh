@@ -26,4 +26,10 @@ for target in "$@"; do
       exit failed || (target ~ /^gfx11/ && !matrix)
     }' || status=1
 done
+
+# The calls to the runtime and to hipBLAS are the same for every target.
+for source in "$root"/native/gpu/{runtime,hip}/*.cu; do
+  "${HIPCXX:-clang++}" -x hip --offload-arch="$1" -fsyntax-only -std=c++17 -w -DGGML_USE_HIP -DHIPBLAS_V2 \
+    -I "$root/native" -I "$ggml/include" -I "$ggml/src" "$source"
+done
 exit $status

@@ -6,8 +6,8 @@
 #include <map>
 #include <stdexcept>
 
+#include "addon/cpu-variant.h"
 #include "addon/guard.h"
-#include "cpu/kernels.h"
 
 namespace luce {
 namespace {
@@ -146,7 +146,7 @@ std::pair<bool, bool> supports_matrix(ggml_backend_dev_t device, ggml_type type,
 bool tiles_products(ggml_backend_dev_t device) {
   for (ggml_backend_buffer_type_t * type = extra_buffer_types(device); type && *type; type++)
     if (std::string(ggml_backend_buft_name(*type)) == "AMX") return false;
-  return cpu::has_avx2 && ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_CPU;
+  return cpu_kernels().has_avx2 && ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_CPU;
 }
 
 }  // namespace luce

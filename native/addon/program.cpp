@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "addon/cpu-variant.h"
 #include "addon/guard.h"
-#include "cpu/kernels.h"
 #include "ops/experts.h"
 
 namespace luce {
@@ -22,10 +22,12 @@ struct Node {
   int params;
 };
 
-template <Op op, ggml_custom_op_t cpu_kernel = nullptr>
+template <Op op, ggml_custom_op_t cpu::Kernels::* kernel = nullptr>
 ggml_tensor * custom(Node & n) {
   Call & call = n.program.calls.emplace_back(Call{op, {}});
   std::copy_n(n.p, std::min<size_t>(n.params, std::size(call.params)), call.params);
+  ggml_custom_op_t cpu_kernel = nullptr;
+  if constexpr (kernel != nullptr) cpu_kernel = cpu_kernels().*kernel;
   return ggml_custom_4d(n.c, n.type, n.ne[0], n.ne[1], n.ne[2], n.ne[3], n.s, n.sources, cpu_kernel, GGML_N_TASKS_MAX,
                         &call);
 }
@@ -105,13 +107,13 @@ const struct {
     {"rope", rope},
     {"ssmConv", binary<ggml_ssm_conv>},
     {"deltaNet", [](Node & n) { return ggml_gated_delta_net(n.c, n.s[0], n.s[1], n.s[2], n.s[3], n.s[4], n.s[5], 1); }},
-    {"attentionPrepare", custom<Op::attention_prepare, cpu::attention_prepare>},
-    {"pagedAttention", custom<Op::paged_attention, cpu::paged_attention>},
-    {"causalConv", custom<Op::causal_conv, cpu::causal_conv>},
-    {"gatedDelta", custom<Op::gated_delta, cpu::gated_delta>},
-    {"editLogits", custom<Op::edit_logits, cpu::edit_logits>},
-    {"sample", custom<Op::sample, cpu::sample>},
-    {"fewRows", custom<Op::few_rows, cpu::few_rows>},
+    {"attentionPrepare", custom<Op::attention_prepare, &cpu::Kernels::attention_prepare>},
+    {"pagedAttention", custom<Op::paged_attention, &cpu::Kernels::paged_attention>},
+    {"causalConv", custom<Op::causal_conv, &cpu::Kernels::causal_conv>},
+    {"gatedDelta", custom<Op::gated_delta, &cpu::Kernels::gated_delta>},
+    {"editLogits", custom<Op::edit_logits, &cpu::Kernels::edit_logits>},
+    {"sample", custom<Op::sample, &cpu::Kernels::sample>},
+    {"fewRows", custom<Op::few_rows, &cpu::Kernels::few_rows>},
     {"halve", custom<Op::halve>},
     {"product", custom<Op::product>},
     {"route", custom<Op::route>},

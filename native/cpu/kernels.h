@@ -16,4 +16,12 @@ void sample(ggml_tensor * node, int thread, int threads, void *);
 extern const bool has_avx2;
 void few_rows(ggml_tensor * node, int thread, int threads, void *);
 
+// All of them, as built for one instruction set.
+struct Kernels {
+  ggml_custom_op_t attention_prepare, paged_attention, causal_conv, gated_delta, edit_logits, sample, few_rows;
+  bool has_avx2;
+};
+
 }  // namespace luce::cpu
+
+extern "C" __attribute__((visibility("default"))) const luce::cpu::Kernels * luce_cpu_kernels();

@@ -47,7 +47,7 @@ endif()
 
 include(CheckCXXSourceCompiles)
 check_cxx_source_compiles("int main() { _Float16 x = 0; return x; }" LUCE_HAS_FLOAT16)
-if(LUCE_HAS_FLOAT16 AND CMAKE_SYSTEM_NAME STREQUAL Linux AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+if(LUCE_DEVELOPMENT AND LUCE_HAS_FLOAT16 AND CMAKE_SYSTEM_NAME STREQUAL Linux AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   wrap_sources(EMULATED_SOURCES .cpp ${COMMON_SOURCES} ${AMPERE_SOURCES})
   add_library(luce-emulator MODULE emulator/simt.cpp emulator/platform.cpp ${EMULATED_SOURCES})
   target_compile_definitions(luce-emulator PRIVATE LUCE_EMULATOR)

@@ -1,10 +1,9 @@
-import { existsSync } from "node:fs";
 import { availableParallelism } from "node:os";
-import { join } from "node:path";
 import { Channel } from "./channel.ts";
 import { type DeviceInfo, findDevice, ggmlName } from "./discovery.ts";
 import { DeviceError, ensure, ensureInteger } from "./errors.ts";
-import { libraryFolder, native } from "./native.ts";
+import { findLibrary } from "./libraries.ts";
+import { native } from "./native.ts";
 import { type Copy, encodeCopy, Store, type TensorSpec } from "./store.ts";
 import { readTuning } from "./tuning/file.ts";
 import type { ProductTuning } from "./tuning/table.ts";
@@ -44,8 +43,7 @@ export async function openDevice(options: DeviceOptions = {}): Promise<Device> {
   ensure(productChoices.includes(products), () => `products is ${products}; it must be one of ${productChoices}`);
   ensureInteger("threads", threads, 1, 512);
   const info = findDevice(device);
-  const path = join(libraryFolder, `libluce-${info.backend}.so`);
-  const library = kernels && existsSync(path) ? path : "";
+  const library = (kernels && findLibrary("luce", info.backend)) || "";
   const channel = new Channel(info.name);
   try {
     const [facts] = await channel.call((worker, job) => worker.open(job, ggmlName(info), threads, library));

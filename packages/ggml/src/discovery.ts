@@ -1,7 +1,7 @@
 // Which devices there are, and why one that is asked for is not there.
-import { existsSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { DeviceError } from "./errors.ts";
+import { findLibrary, GPU_RUNTIMES, gpuPackage } from "./libraries.ts";
 import { libraryFolder, type NativeDevice, native } from "./native.ts";
 
 export interface DeviceInfo {
@@ -22,13 +22,6 @@ const emulator: DeviceInfo = {
   unifiedMemory: false,
 };
 
-/** What each back end needs of the machine. */
-const RUNTIMES = new Map([
-  ["cuda", "NVIDIA's driver, and CUDA's runtime with cuBLAS"],
-  ["hip", "the amdgpu driver with access to /dev/kfd, and ROCm's HIP runtime with hipBLAS and ROCTX"],
-  ["vulkan", "the Vulkan loader and your card's Vulkan driver"],
-]);
-
 let found: readonly DeviceInfo[] | undefined;
 /** By the path of their library. */
 const foreign = new Map<string, readonly DeviceInfo[]>();
@@ -37,14 +30,21 @@ function infoOf({ name, description, backend, unifiedMemory }: NativeDevice): De
   return { name, description, backend: backend.toLowerCase().replace("rocm", "hip"), unifiedMemory };
 }
 
-/** Those of this build, GPUs first. */
+/** Those of this build and of the installed GPU packages, GPUs first. */
 export function listDevices(): readonly DeviceInfo[] {
-  found ??= native
-    .loadBackends(libraryFolder)
-    .filter(({ partial }) => !partial)
-    .map(infoOf)
-    .sort((a, b) => Number(a.backend === "cpu") - Number(b.backend === "cpu"));
+  found ??= [
+    ...native
+      .loadBackends(libraryFolder)
+      .filter(({ partial }) => !partial)
+      .map(infoOf),
+    ...[...GPU_RUNTIMES.keys()].flatMap((backend) => (gpuPackage(backend) ? probe(backend).devices : [])),
+  ].sort((a, b) => rank(a) - rank(b));
   return found;
+}
+
+/** A card that two back ends reach is best served by the one with Luce's kernels. */
+function rank({ backend }: DeviceInfo): number {
+  return ["vulkan", "cpu"].indexOf(backend);
 }
 
 function devicesIn(library: string): readonly DeviceInfo[] {
@@ -56,14 +56,31 @@ function devicesIn(library: string): readonly DeviceInfo[] {
   return foreign.get(library)!;
 }
 
-function whyNot(backend: string): string {
-  const library = join(libraryFolder, `libggml-${backend}.so`);
-  if (!existsSync(library)) return `build with LUCE_${backend.toUpperCase()}=1`;
+/** A GPU back end's devices, and what to tell a user if there are none. */
+function probe(backend: string): { devices: readonly DeviceInfo[]; remedy: string } {
+  const runtime = `install ${GPU_RUNTIMES.get(backend)}`;
+  const mismatch = gpuPackage(backend)?.mismatch;
+  if (mismatch) return { devices: [], remedy: mismatch };
+  const library = findLibrary("ggml", backend);
+  if (!library) {
+    const build = `build with LUCE_${backend.toUpperCase()}=1`;
+    return { devices: [], remedy: `run \`npm install @luce/ggml-${backend}\`, or ${build}` };
+  }
   try {
-    devicesIn(library);
-    return `its back end found no device; install ${RUNTIMES.get(backend)}`;
+    return { devices: devicesIn(library), remedy: `its back end found no device; ${runtime}` };
   } catch (error) {
-    return `${((error as Error).cause as Error).message}; install ${RUNTIMES.get(backend)}`;
+    return { devices: [], remedy: `${((error as Error).cause as Error).message}; ${runtime}` };
+  }
+}
+
+const warned = new Set<string>();
+
+/** Who installed a GPU package doesn't expect the CPU. */
+function warnOfIdlePackages(): void {
+  for (const backend of GPU_RUNTIMES.keys()) {
+    if (!gpuPackage(backend) || warned.has(backend)) continue;
+    warned.add(backend);
+    process.emitWarning(`Luce runs on the CPU, although @luce/ggml-${backend} is installed: ${probe(backend).remedy}`);
   }
 }
 
@@ -75,15 +92,17 @@ export function findDevice(wanted: string): DeviceInfo {
     if (!first) throw new DeviceError(`the back end ${wanted} found no device`);
     return first;
   }
-  const info = [...devices, ...[...foreign.values()].flat(), emulator].find(({ name, backend }) =>
+  const emulators = findLibrary("luce", "emulator") ? [emulator] : [];
+  const info = [...devices, ...[...foreign.values()].flat(), ...emulators].find(({ name, backend }) =>
     ["auto", name.toLowerCase(), backend].includes(wanted.toLowerCase()),
   );
+  if (wanted === "auto" && info?.backend === "cpu") warnOfIdlePackages();
   if (info) return info;
   const backend = wanted.toLowerCase().replace(/\d+$/, "").replace("rocm", "hip");
-  const lacking = RUNTIMES.has(backend) && !devices.some((device) => device.backend === backend);
+  const lacking = GPU_RUNTIMES.has(backend) && !devices.some((device) => device.backend === backend);
   const names = devices.map(({ name }) => name).join(", ");
   throw new DeviceError(
-    `there is no device "${wanted}"; this build and machine have ${names}${lacking ? `. For ${backend}: ${whyNot(backend)}` : ""}`,
+    `there is no device "${wanted}"; this build and machine have ${names}${lacking ? `. For ${backend}: ${probe(backend).remedy}` : ""}`,
   );
 }
 

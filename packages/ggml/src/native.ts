@@ -50,9 +50,19 @@ interface Addon {
 }
 
 const require = createRequire(import.meta.url);
-const addonPath: string = require("node-gyp-build").path(join(import.meta.dirname, ".."));
+
+function findAddon(): string {
+  try {
+    return require("node-gyp-build").path(join(import.meta.dirname, ".."));
+  } catch (cause) {
+    const remedy = "`npm rebuild @luce/ggml` builds it, with CMake and a C++ compiler";
+    throw new Error(`@luce/ggml has no build for ${process.platform}-${process.arch}; ${remedy}`, { cause });
+  }
+}
+
+const addonPath = findAddon();
 
 export const native: Addon = require(addonPath);
 
-/** Holds ggml's back ends and Luce's kernel libraries. */
+/** Holds the CPU's back end, and those that were built from source with it. */
 export const libraryFolder: string = dirname(addonPath);

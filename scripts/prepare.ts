@@ -1,0 +1,19 @@
+// npm runs this when it installs Luce from a git URL, and keeps `dist`: the packed packages, built for this machine.
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { packAll } from "./release/pack.ts";
+import { pnpm, releaseFolder, root, run } from "./release/workspace.ts";
+
+// pnpm calls it in a checkout too, and npm once more than is needed, while it installs the clone's own dependencies.
+if (process.env.npm_config_user_agent?.startsWith("npm/") && !process.env._PACOTE_NO_PREPARE_) {
+  // Settings such as --global are meant for the outer install alone.
+  for (const name of ["global", "prefix", "location", "omit"]) delete process.env[`npm_config_${name}`];
+  rmSync(join(root, "dist"), { recursive: true, force: true });
+  pnpm("install", "--frozen-lockfile", "--config.confirm-modules-purge=false");
+  pnpm("--recursive", "--filter=./packages/*", "run", "build");
+  const tarballs = packAll(join(releaseFolder, "tarballs"));
+  const dist = join(root, "dist");
+  mkdirSync(dist);
+  writeFileSync(join(dist, "package.json"), "{}");
+  run(dist, "npm", "install", "--no-save", "--no-audit", "--no-fund", ...tarballs.map(({ path }) => path));
+}
