@@ -13,6 +13,7 @@ option(LUCE_DEVELOPMENT "Treat warnings as errors, and build the emulator and th
 
 if(LUCE_PORTABLE)
   set(LUCE_CPU_FLAGS "")
+  set(GGML_CPU ON CACHE BOOL "")
   set(GGML_CPU_ALL_VARIANTS ${GGML_CPU})
   set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
   set(CMAKE_INSTALL_RPATH $ORIGIN)

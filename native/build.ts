@@ -1,6 +1,6 @@
 // The native build of a checkout, into packages/ggml/build/Release.
 import { join } from "node:path";
-import { buildNative } from "../packages/ggml/src/build/cmake.ts";
+import { buildNative } from "../packages/ggml/src/compile/cmake.ts";
 import { fetchPinnedSource } from "../vendor/fetch.ts";
 
 const root = join(import.meta.dirname, "..");

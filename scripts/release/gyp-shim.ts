@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 // prebuildify calls this in place of node-gyp, and takes what it leaves in build/Release.
 import { resolve } from "node:path";
-import { buildNative } from "../../packages/ggml/src/build/cmake.ts";
+import { buildNative } from "../../packages/ggml/src/compile/cmake.ts";
 import { root } from "./workspace.ts";
 
 buildNative(root, resolve("build"), JSON.parse(process.env.LUCE_PREBUILD!));

@@ -43,7 +43,7 @@ function stage(folder: string, manifest: Manifest): string {
   if (manifest.name === "@luce/ggml") {
     for (const source of NATIVE_SOURCES) copy(join(root, source), join("source", source));
     // A checkout builds with `build:native`, so only the packed package has this script.
-    manifest.scripts = { install: "node dist/build/install.js" };
+    manifest.scripts = { install: "node dist/compile/install.js" };
   }
   const files = readdirSync(staged);
   writeFileSync(join(staged, "package.json"), JSON.stringify({ ...manifest, files }, null, 2));
