@@ -1,5 +1,9 @@
 // A third party's back end, for tests. It computes with ggml's CPU back end, in memory that it says is its own, and
 // declines the operations that LUCE_PICKY_DECLINES names. "GATED_DELTA_NET>100" declines that one past 100 tokens.
+// It has faults to order, too:
+//   LUCE_PICKY_LARGEST_BUFFER=bytes  no larger allocation succeeds
+//   LUCE_PICKY_FAILS_FROM=rows       a graph that norms at least so many rows fails
+//   LUCE_PICKY_ABORTS_FROM=rows      such a graph aborts, as CUDA's back end does on a lost device
 #include <cstdlib>
 #include <sstream>
 #include <string>
@@ -10,6 +14,11 @@
 namespace {
 
 ggml_backend_dev_t cpu() { return ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU); }
+
+long long setting(const char * name) {
+  const char * value = std::getenv(name);
+  return value ? std::atoll(value) : 0;
+}
 
 bool supports(ggml_backend_dev_t, const ggml_tensor * node) {
   const char * list = std::getenv("LUCE_PICKY_DECLINES");
@@ -23,8 +32,14 @@ bool supports(ggml_backend_dev_t, const ggml_tensor * node) {
 }
 
 ggml_status compute(ggml_backend_t backend, ggml_cgraph * graph) {
-  for (int i = 0; i < graph->n_nodes; i++)
-    if (!supports(backend->device, graph->nodes[i])) return GGML_STATUS_FAILED;
+  for (int i = 0; i < graph->n_nodes; i++) {
+    const ggml_tensor * node = graph->nodes[i];
+    const auto reaches = [&](const char * name) {
+      return setting(name) && node->op == GGML_OP_RMS_NORM && node->ne[2] >= setting(name);
+    };
+    if (reaches("LUCE_PICKY_ABORTS_FROM")) GGML_ABORT("the device has fallen off the bus");
+    if (reaches("LUCE_PICKY_FAILS_FROM") || !supports(backend->device, node)) return GGML_STATUS_FAILED;
+  }
   return ggml_backend_graph_compute(static_cast<ggml_backend_t>(backend->context), graph);
 }
 
@@ -39,6 +54,7 @@ ggml_backend_t start(ggml_backend_dev_t device, const char *) {
 }
 
 ggml_backend_buffer_t allocate(ggml_backend_buffer_type_t type, size_t size) {
+  if (const size_t largest = setting("LUCE_PICKY_LARGEST_BUFFER"); largest && size > largest) return nullptr;
   ggml_backend_buffer_t buffer = ggml_backend_buft_alloc_buffer(ggml_backend_cpu_buffer_type(), size);
   if (buffer) buffer->buft = type;
   return buffer;

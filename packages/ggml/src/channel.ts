@@ -1,6 +1,9 @@
 import { DeviceError, GraphError } from "./errors.ts";
 import { type NativeWorker, native } from "./native.ts";
 
+/** As the addon, CUDA and HIP, Vulkan, ggml and the C++ library say it. */
+const OUT_OF_MEMORY = /out of memory|OutOf\w+Memory|failed to allocate|bad_alloc/;
+
 interface Job extends PromiseWithResolvers<ArrayBuffer[]> {
   /** Holds what the native thread reads until the job settles. */
   readonly submit: unknown;
@@ -56,10 +59,11 @@ export class Channel {
     const job = this.#jobs.get(id);
     this.#jobs.delete(id);
     if (id === 0) {
-      this.#refusal = new DeviceError(`device ${this.#name} is lost: ${error}`);
+      this.#refusal = new DeviceError(`device ${this.#name} is lost: ${error}`, { kind: "lost" });
       for (const pending of this.#jobs.values()) pending.reject(this.#refusal);
-    } else if (error) job?.reject(new DeviceError(`${this.#name}: ${error}`));
-    else job?.resolve(results);
+    } else if (error) {
+      job?.reject(new DeviceError(`${this.#name}: ${error}`, { kind: OUT_OF_MEMORY.test(error) ? "full" : "other" }));
+    } else job?.resolve(results);
     if (id === 0 || this.#jobs.size === 0) this.worker.keepAlive(false);
   }
 }

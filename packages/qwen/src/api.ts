@@ -1,4 +1,5 @@
-import type { Activity, EngineInfo, EngineOptions } from "./engine/types.ts";
+import type { DeviceError } from "@luce/ggml";
+import type { Activity, Audit, EngineInfo, EngineOptions } from "./engine/types.ts";
 
 export interface Progress {
   readonly stage: "download" | "quantize" | "load";
@@ -159,5 +160,9 @@ export interface Model extends AsyncDisposable {
   tokenizeChat(request: ChatRequest): Promise<number[]>;
   detokenize(tokens: readonly number[]): string;
   activity(): Activity;
+  /** Rejects if a page, a slot or a snapshot has leaked or is owned twice. */
+  audit(): Promise<Audit>;
+  /** Resolves if a device is lost. All requests then fail with this error, and only a new process can serve again. */
+  readonly lost: Promise<DeviceError>;
   close(): Promise<void>;
 }

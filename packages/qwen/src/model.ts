@@ -1,3 +1,4 @@
+import type { DeviceError } from "@luce/ggml";
 import type { ChatRequest, CompletionRequest, GenerationEvent, Model, ModelInfo } from "./api.ts";
 import { answerEvents } from "./chat/answer.ts";
 import { interleaveChoices } from "./chat/choices.ts";
@@ -6,7 +7,7 @@ import { type AnswerShape, PLAIN_TEXT } from "./chat/parser.ts";
 import { planChat } from "./chat/plan.ts";
 import { samplingFor } from "./chat/sampling.ts";
 import { ChatTemplate } from "./chat/template.ts";
-import type { Activity, TokenEngine, TokenRequest } from "./engine/types.ts";
+import type { Activity, Audit, TokenEngine, TokenRequest } from "./engine/types.ts";
 import { ContextError, ModelError, RequestError } from "./errors.ts";
 import { type Constraints, Guides, needsGuide } from "./guide/guides.ts";
 import {
@@ -39,6 +40,7 @@ interface Job {
 /** Text and chat in front of an engine that knows only tokens. */
 export class TextModel implements Model {
   readonly info: ModelInfo;
+  readonly lost: Promise<DeviceError>;
   readonly #source: OpenedModel;
   readonly #tokenizer: Tokenizer;
   readonly #template: ChatTemplate;
@@ -50,6 +52,7 @@ export class TextModel implements Model {
   constructor(source: OpenedModel, tokenizer: Tokenizer, engine: TokenEngine) {
     const { architecture, vocabulary } = source.description.config;
     this.info = { ...engine.info, name: source.name, architecture, vocabulary };
+    this.lost = engine.lost;
     this.#source = source;
     this.#tokenizer = tokenizer;
     this.#template = new ChatTemplate(source.chatTemplate, tokenizer);
@@ -93,6 +96,10 @@ export class TextModel implements Model {
 
   activity(): Activity {
     return this.#engine.activity();
+  }
+
+  audit(): Promise<Audit> {
+    return this.#engine.audit();
   }
 
   close(): Promise<void> {

@@ -1,25 +1,15 @@
 // From a model's description to stations that are ready to run: weights, pools and rehearsed programs.
-import { hasKernels, type TensorSpec } from "@luce/ggml";
-import { type PoolSize, Pools } from "@luce/kv/attention";
 import { maxPromptTokens, type Policy } from "@luce/planner";
 import type { ModelDescription } from "../description.ts";
-import { endsModel, layerMemory, type Stage } from "../graph/stage.ts";
-import {
-  bytesOf,
-  expertsAreGrouped,
-  isExperts,
-  type LoadControl,
-  partOf,
-  uploadWeights,
-  weightSpecs,
-} from "../graph/weights.ts";
-import { GREEDY, placeOfDraft, type Work } from "../graph/work.ts";
-import { driverBytes, onHost } from "./needs.ts";
+import type { LoadControl } from "../graph/weights.ts";
+import { isFull, withPromptsUpTo } from "./faults.ts";
+import { type Loaded, loadStages } from "./loaded.ts";
+import { onHost } from "./needs.ts";
 import { SNAPSHOTS_PER_STEP } from "./prefixes.ts";
-import { type Mode, Programs, type Shape, type StepLimits } from "./programs.ts";
-import { freeBytes, isCpu, openSites, type Placed, SPILLED } from "./sites.ts";
-import { journalRowsFor, PAGE_SIZE, type Room, type Sizes, sizePools } from "./sizing.ts";
-import { Station } from "./station.ts";
+import type { StepLimits } from "./programs.ts";
+import { openSites, SPILLED } from "./sites.ts";
+import { journalRowsFor, PAGE_SIZE, type Room, type Setting, type Sizes, sizePools } from "./sizing.ts";
+import type { Station } from "./station.ts";
 import type { EngineOptions, StageInfo } from "./types.ts";
 
 export interface Assembly {
@@ -28,201 +18,128 @@ export interface Assembly {
   readonly sizes: Sizes;
   /** The bytes of a token of KV and of a slot, over all stages. */
   readonly costs: { readonly token: number; readonly slot: number };
+  /** The one that was asked for, with smaller steps if a device has no room for its largest. */
+  readonly policy: Policy;
 }
 
-/** A prompt that touches only page 0 and slot 0. Nothing reads what it leaves there. */
-function rehearsal(length: number): Work[] {
-  const pages = Array.from({ length: Math.ceil(length / PAGE_SIZE) }, () => 0);
-  return [{ length, position: 0, pages, writeSlot: 0, tokens: new Array(length).fill(0), sample: GREEDY }];
+type Options = EngineOptions & LoadControl;
+type Extent = Pick<Sizes, "maxSequences" | "contextLength" | "journalRows">;
+
+/** Pools that don't fit, as when another process has taken memory, are tried again at this share of their size. */
+const RETRY_SHARE = 0.7;
+const MOST_RETRIES = 8;
+
+function largestPrompt(policy: Policy, kvTokens = Number.POSITIVE_INFINITY): number {
+  return Math.min(maxPromptTokens(policy), kvTokens);
 }
 
-async function rehearse({ programs }: Station, shape: Shape, mostRows: number): Promise<void> {
-  await programs.of(shape).run(rehearsal(shape.kind === "mixed" ? Math.min(shape.rows, mostRows) : 1));
+/** Before the pool is sized: it may be rounded up to whole pages. */
+function promptBound(policy: Policy, { kvTokens }: Options): number {
+  return largestPrompt(policy, kvTokens) + PAGE_SIZE - 1;
 }
 
-/** Where each step has a program of its own, whole steps show at load what the back end declines. */
-async function tryPrompts({ programs }: Station, mostRows: number): Promise<void> {
-  for (const length of [1, 16, 256]) {
-    const works = rehearsal(Math.min(length, mostRows));
-    await programs.with(works, {}, (program) => program.run(works));
-  }
-}
-
-/** A stage whose weights are on its device. */
-class Loaded {
-  readonly site: Placed;
-  readonly info: StageInfo;
-  readonly costs: Room["costs"];
-  readonly #stage: Omit<Stage, "pools" | "board">;
-  readonly #memory: Parameters<typeof Pools.costs>[0];
-  readonly #drafts: boolean;
-  readonly #mode: Mode;
-
-  constructor(
-    site: Placed,
-    description: ModelDescription,
-    options: EngineOptions,
-    specs: Record<string, TensorSpec>,
-    placed: Pick<Stage, "weights" | "expertCache">,
-  ) {
-    const { device, layers, expertPlaces } = site;
-    const { config } = description;
-    const { kvType = "F16", fusion = true, deltaKernel } = options;
-    const { headSize, heads, kvHeads } = config.attention;
-    const shapes = { attention: { headSize, group: heads / kvHeads, kvType }, deltaHeadSize: config.delta?.headSize };
-    // Stock operations on experts wait for the host, and can't skip rows.
-    const bucketed = device.kernels && expertsAreGrouped(specs);
-    this.site = site;
-    this.#mode = !fusion || site.spelled || !hasKernels(device, shapes) ? "spelled" : bucketed ? "bucketed" : "exact";
-    this.#drafts = Boolean(description.draftHead) && endsModel(config, layers);
-    this.#memory = [...layers, ...(this.#drafts ? [config.layers.length] : [])].map((layer) =>
-      layerMemory(config, layer, kvType),
-    );
-    this.#stage = { device, config, layers, ...placed, deltaKernel };
-    this.costs = Pools.costs(this.#memory);
-
-    const expertBytes = bytesOf(Object.entries(specs).flatMap(([name, spec]) => (isExperts(name) ? spec : [])));
-    const experts = expertPlaces && { held: expertPlaces, of: config.experts!.count, hostBytes: expertBytes };
-    const weightBytes =
-      bytesOf(Object.values(specs)) - (experts ? Math.round(expertBytes * (1 - experts.held / experts.of)) : 0);
-    this.info = {
-      device: device.info.name,
-      firstLayer: layers[0]!,
-      layers: layers.length,
-      weightBytes,
-      ...(experts && { experts }),
-      ...(site.dropped.length > 0 && { dropped: site.dropped }),
-    };
-  }
-
-  async station(size: PoolSize, limits: StepLimits, held: AsyncDisposableStack): Promise<Station> {
-    const { device, config, layers } = this.#stage;
-    const rows = (count: number, width = config.width): TensorSpec => ({ type: "F32", shape: [width, count] });
-    const places = placeOfDraft(size.slots, size.journalRows ?? 0);
-    const specs = {
-      board: rows(places, 1),
-      ...(layers.length < config.layers.length && {
-        boundary: rows(limits.promptRows + limits.sequences + limits.drafts),
-      }),
-      ...(this.#drafts && { hidden: rows(places) }),
-    };
-    const pools = held.use(await Pools.allocate(device, this.#memory, size));
-    const { tensors } = held.use(await device.allocate(specs as Record<keyof typeof specs, TensorSpec>));
-    for (const tensor of Object.values(tensors)) await tensor.write(new Uint8Array(tensor.bytes));
-    const stage = { ...this.#stage, pools, ...tensors };
-    return new Station(stage, held.use(new Programs(stage, limits, this.#mode)));
-  }
-
-  /** ggml aborts if its scratch memory runs out, so the largest shape takes what it needs before the pools do. */
-  async roomForPools(limits: StepLimits): Promise<number> {
-    const { device, budget } = this.site;
-    {
-      await using held = new AsyncDisposableStack();
-      const trial = await this.station({ pages: 1, pageSize: PAGE_SIZE, slots: 1 }, limits, held);
-      const largest = trial.programs.buckets.at(-1);
-      if (largest) await rehearse(trial, largest, 2);
-    }
-    const boundary =
-      this.info.layers < this.#stage.config.layers.length ? 4 * this.#stage.config.width * limits.promptRows : 0;
-    const left =
-      Math.min(budget - this.info.weightBytes - (await device.memory()).arena, await freeBytes(device)) - boundary;
-    // Where shapes are not bucketed, intermediate results are not yet allocated, and the host has other users.
-    return this.#mode === "bucketed" ? left - driverBytes(device) : left * (isCpu(device) ? 0.5 : 0.75);
-  }
-}
-
-async function loadStages(
-  sites: readonly Placed[],
-  description: ModelDescription,
-  options: EngineOptions & LoadControl,
-) {
-  const loads = sites.map((site) => {
-    const part = partOf(description, site.layers);
-    return { site, part, specs: weightSpecs(site.device, part) };
-  });
-  const total = bytesOf(loads.flatMap(({ specs }) => Object.values(specs)));
-  let done = 0;
-  const onBytes = (bytes: number): void => {
-    done += bytes;
-    options.onProgress?.(done, total);
+function stepLimits(extent: Extent, promptRows: number, policy: Policy, { prefixCache }: Options): StepLimits {
+  return {
+    sequences: extent.maxSequences,
+    drafts: Math.floor(extent.journalRows / 2),
+    promptRows,
+    prompts: Math.min(extent.maxSequences, policy.maxConcurrentPrefills) + (prefixCache ? SNAPSHOTS_PER_STEP : 0),
+    pages: Math.ceil(Math.max(extent.contextLength, promptRows) / PAGE_SIZE),
   };
-  const stages: Loaded[] = [];
-  for (const { site, part, specs } of loads) {
-    const placed = await uploadWeights(site.device, part, specs, site.expertPlaces, {
-      signal: options.signal,
-      onBytes,
-    });
-    stages.push(new Loaded(site, description, options, specs, placed));
+}
+
+/** What the largest step leaves for the pools. A step that doesn't fit is halved. */
+async function measureRooms(
+  stages: readonly Loaded[],
+  extent: Extent,
+  policy: Policy,
+  options: Options,
+): Promise<{ rooms: Room[]; policy: Policy }> {
+  const limits = stepLimits(extent, promptBound(policy, options), policy, options);
+  try {
+    const rooms: Room[] = [];
+    for (const stage of stages) rooms.push({ bytes: await stage.roomForPools(limits), costs: stage.costs });
+    return { rooms, policy };
+  } catch (error) {
+    const tokens = Math.floor(largestPrompt(policy, options.kvTokens) / 2);
+    if (!isFull(error) || tokens < PAGE_SIZE) throw error;
+    process.emitWarning(`${error.message}; steps take up to ${tokens} prompt tokens instead`);
+    return measureRooms(stages, extent, withPromptsUpTo(policy, tokens), options);
   }
-  return stages;
+}
+
+async function openStations(
+  stages: readonly Loaded[],
+  sizes: Sizes,
+  policy: Policy,
+  options: Options,
+): Promise<Station[]> {
+  const { kvTokens, maxSequences, snapshots, hostSnapshots: hostSlots, journalRows } = sizes;
+  const size = {
+    pages: kvTokens / PAGE_SIZE,
+    pageSize: PAGE_SIZE,
+    slots: maxSequences + snapshots,
+    hostSlots,
+    journalRows,
+  };
+  const limits = stepLimits(sizes, largestPrompt(policy, kvTokens), policy, options);
+  await using held = new AsyncDisposableStack();
+  const stations: Station[] = [];
+  for (const stage of stages) stations.push(await stage.readyStation(size, limits, held, options.signal));
+  held.move();
+  return stations;
+}
+
+/** Pools whose size was left to Luce shrink until they fit. */
+async function fitPools(
+  stages: readonly Loaded[],
+  { rooms, policy }: { rooms: readonly Room[]; policy: Policy },
+  setting: Setting,
+  options: Options,
+  retries = 0,
+): Promise<{ sizes: Sizes; stations: Station[] }> {
+  const sizes = sizePools(options, rooms, setting);
+  try {
+    return { sizes, stations: await openStations(stages, sizes, policy, options) };
+  } catch (error) {
+    if (!isFull(error) || options.kvTokens || retries === MOST_RETRIES) throw error;
+    if (retries === 0) process.emitWarning(`${error.message}; trying smaller pools`);
+    const slots = sizes.maxSequences + sizes.snapshots;
+    const smaller = rooms.map(({ costs }) => ({
+      bytes: RETRY_SHARE * (sizes.kvTokens * costs.token + slots * costs.slot + sizes.journalRows * costs.journalRow),
+      costs,
+    }));
+    const host = { ...setting, hostBytes: RETRY_SHARE * setting.hostBytes };
+    return fitPools(stages, { rooms: smaller, policy }, host, options, retries + 1);
+  }
 }
 
 /** The devices go to `opened`, and closing them frees the rest. */
 export async function assemble(
   description: ModelDescription,
-  given: EngineOptions & LoadControl,
-  policy: Policy,
+  given: Options,
+  wanted: Policy,
   opened: AsyncDisposableStack,
 ): Promise<Assembly> {
   const trainedContext = description.config.contextLength;
-  const promptRows = Math.min(maxPromptTokens(policy), given.kvTokens ?? Number.POSITIVE_INFINITY) + PAGE_SIZE - 1;
-  const { sites, spilled } = await openSites(description, given, promptRows, opened);
+  const { sites, spilled } = await openSites(description, given, promptBound(wanted, given), opened);
   const options = { ...given, maxSequences: given.maxSequences ?? (spilled ? SPILLED.maxSequences : undefined) };
   const stages = await loadStages(sites, description, options);
 
-  const limitsFor = (sequences: number, rows: number, context: number, journalRows: number): StepLimits => ({
-    sequences,
-    drafts: Math.floor(journalRows / 2),
-    promptRows: rows,
-    prompts: Math.min(sequences, policy.maxConcurrentPrefills) + (options.prefixCache ? SNAPSHOTS_PER_STEP : 0),
-    pages: Math.ceil(Math.max(context, rows) / PAGE_SIZE),
-  });
   const usefulSequences = sites.some(({ device }) => onHost(device)) ? 16 : 64;
-  const most = options.maxSequences ?? usefulSequences;
-  const largest = limitsFor(
-    most,
-    promptRows,
-    options.contextLength ?? trainedContext,
-    options.speculation ? journalRowsFor(most) : 0,
-  );
-  const rooms: Room[] = [];
-  for (const stage of stages) rooms.push({ bytes: await stage.roomForPools(largest), costs: stage.costs });
-  const hostBytes = sites.some(({ device }) => !onHost(device) && !device.info.unifiedMemory)
-    ? process.availableMemory()
-    : 0;
-  const sizes = sizePools(options, rooms, { hostBytes, trainedContext, usefulSequences });
+  const { maxSequences = usefulSequences, contextLength = trainedContext } = options;
+  const journalRows = options.speculation ? journalRowsFor(maxSequences) : 0;
+  const measured = await measureRooms(stages, { maxSequences, contextLength, journalRows }, wanted, options);
+  const spills = sites.some(({ device }) => !onHost(device) && !device.info.unifiedMemory);
+  const setting = { hostBytes: spills ? process.availableMemory() : 0, trainedContext, usefulSequences };
+  const { sizes, stations } = await fitPools(stages, measured, setting, options);
 
-  const { kvTokens, maxSequences, contextLength, snapshots, hostSnapshots, journalRows } = sizes;
-  const size = {
-    pages: kvTokens / PAGE_SIZE,
-    pageSize: PAGE_SIZE,
-    slots: maxSequences + snapshots,
-    hostSlots: hostSnapshots,
-    journalRows,
-  };
-  const limits = limitsFor(maxSequences, Math.min(maxPromptTokens(policy), kvTokens), contextLength, journalRows);
-  const stations: Station[] = [];
   const infos: StageInfo[] = [];
-  for (const stage of stages) {
-    const station = await stage.station(size, limits, new AsyncDisposableStack());
-    for (const shape of station.programs.buckets.toReversed()) {
-      options.signal?.throwIfAborted();
-      // A full mixed step makes the BLAS library load its kernels.
-      await rehearse(station, shape, onHost(stage.site.device) ? 2 : kvTokens);
-    }
-    if (!isCpu(stage.site.device) && station.programs.buckets.length === 0)
-      await tryPrompts(station, limits.promptRows);
-    const onCpu = await stage.site.device.declined();
-    infos.push({ ...stage.info, ...(onCpu.length > 0 && { onCpu }) });
-    // The rehearsals' picks don't count.
-    await station.stage.expertCache?.fill();
-    stations.push(station);
+  for (const { info, site } of stages) {
+    const onCpu = await site.device.declined();
+    infos.push({ ...info, ...(onCpu.length > 0 && { onCpu }) });
   }
-  const total = (of: "token" | "slot"): number => rooms.reduce((sum, { costs }) => sum + costs[of], 0);
-  return {
-    stations,
-    stages: infos,
-    sizes,
-    costs: { token: total("token"), slot: total("slot") },
-  };
+  const total = (of: "token" | "slot"): number => stages.reduce((sum, { costs }) => sum + costs[of], 0);
+  const costs = { token: total("token"), slot: total("slot") };
+  return { stations, stages: infos, sizes, costs, policy: measured.policy };
 }

@@ -3,7 +3,7 @@ import type { Run, Sequence } from "@luce/planner";
 import { ModelError } from "../errors.ts";
 import { type Draw, LAST_SAMPLED } from "../graph/work.ts";
 import type { Drafts, DraftTask, Task } from "./runner.ts";
-import type { Rule, SampledToken, TokenRequest } from "./types.ts";
+import type { Phase, Rule, SampledToken, TokenRequest } from "./types.ts";
 
 const NO_PENALTIES = { repetition: 1, presence: 0, frequency: 0 };
 /** A token with a log-probability under this is masked or banned. */
@@ -121,6 +121,19 @@ export class Generation implements Sequence {
     this.drafts = this.#checking = this.#replay = undefined;
   }
 
+  /** As `preempt`, and the tokens of the steps in flight will not come. */
+  rewind(): void {
+    this.preempt();
+    this.#pending = 0;
+    this.held = false;
+    this.leader = undefined;
+  }
+
+  get phase(): Phase {
+    if (this.#tokens.length > this.promptLength) return "decode";
+    return this.computed > 0 ? "prefill" : "queue";
+  }
+
   get known(): number {
     const { leader } = this;
     if (leader && !leader.generation.ended && leader.generation.computed < leader.position) return 0;
@@ -212,7 +225,8 @@ export class Generation implements Sequence {
     const { stopTokens, maxTokens, guide } = this.#request;
     if (Number.isNaN(choice.logprob)) {
       const cause = guide && this.#edits ? "its bias may ban all that its format allows" : "its weights may be damaged";
-      this.spoil(new ModelError(`the model's logits were not finite; ${cause}`));
+      this.#spoiled = true;
+      this.fail(new ModelError(`the model's logits were not finite; ${cause}`));
       return;
     }
     this.#edits?.count(choice.token);
@@ -228,11 +242,6 @@ export class Generation implements Sequence {
       (rule) => this.#obey(rule, index),
       (error) => this.fail(error),
     );
-  }
-
-  spoil(reason: unknown): void {
-    this.#spoiled = true;
-    this.fail(reason);
   }
 
   fail(reason: unknown): void {

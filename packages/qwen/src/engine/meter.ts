@@ -1,4 +1,4 @@
-import type { Task } from "./runner.ts";
+import { promptTokensOf, type Task } from "./runner.ts";
 import type { Span } from "./trace.ts";
 import type { Activity, StepRecord } from "./types.ts";
 
@@ -14,8 +14,14 @@ export class Meter {
     outputTokens: 0,
     draftedTokens: 0,
     acceptedTokens: 0,
+    preemptions: 0,
+    failedSteps: 0,
   };
+  readonly cancelled = { queue: 0, prefill: 0, decode: 0 };
+  /** A running mean over the steps that had prompts. */
+  promptTokensPerMs: number | undefined;
   readonly #steps: StepRecord[] = [];
+  #lastEnd = 0;
 
   admit(cachedTokens: number): void {
     this.totals.requests++;
@@ -23,12 +29,18 @@ export class Meter {
     this.totals.cachedTokens += cachedTokens;
   }
 
-  step({ start, end }: Span, tasks: readonly Task[]): void {
+  /** Notes a step that has just ended, and gives the time that it had the device. */
+  step(queued: number, tasks: readonly Task[]): Span {
+    const [start, end] = [Math.max(queued, this.#lastEnd), performance.now()];
+    this.#lastEnd = end;
+    const speed = promptTokensOf(tasks) / Math.max(end - start, 0.01);
+    if (speed > 0) this.promptTokensPerMs = (3 * (this.promptTokensPerMs ?? speed) + speed) / 4;
     const prompts = tasks.filter(({ inPrompt }) => inPrompt).map(({ id, tokens }) => ({ id, tokens: tokens.length }));
     this.totals.computedTokens += prompts.reduce((sum, { tokens }) => sum + tokens, 0);
     this.totals.outputTokens += tasks.filter(({ sample }) => sample).length;
     this.#steps.push({ milliseconds: end - start, prompts, decodes: tasks.length - prompts.length });
     if (this.#steps.length > KEPT_STEPS) this.#steps.shift();
+    return { start, end };
   }
 
   drafts(drafted: number, accepted: number): void {
@@ -37,7 +49,7 @@ export class Meter {
     this.totals.outputTokens += accepted;
   }
 
-  read(): Pick<Activity, "totals" | "steps"> {
-    return { totals: { ...this.totals }, steps: [...this.#steps] };
+  read(): Pick<Activity, "totals" | "cancelled" | "steps"> {
+    return { totals: { ...this.totals }, cancelled: { ...this.cancelled }, steps: [...this.#steps] };
   }
 }

@@ -96,9 +96,4 @@ export class Prefixes {
     }
     return result;
   }
-
-  /** A failed step may have left its snapshots unwritten, and later ones were computed from those. */
-  forget(): void {
-    this.#cache.clear();
-  }
 }

@@ -9,9 +9,10 @@ import type { StepResult } from "../graph/step.ts";
 import type { LoadControl } from "../graph/weights.ts";
 import { type Draw, LAST_SAMPLED, placeOfDraft, type Work } from "../graph/work.ts";
 import { type Assembly, assemble } from "./assemble.ts";
+import { onHost } from "./needs.ts";
 import { checkOptions, PAGE_SIZE } from "./sizing.ts";
 import type { Passed, Station } from "./station.ts";
-import type { EngineInfo, EngineOptions } from "./types.ts";
+import type { Audit, EngineInfo, EngineOptions } from "./types.ts";
 
 /** Guesses at the tokens after a decode row. */
 export interface Drafts {
@@ -38,6 +39,10 @@ export interface Task {
   readonly replay?: JournalRows | undefined;
 }
 
+export function promptTokensOf(tasks: readonly Task[]): number {
+  return tasks.reduce((sum, { tokens }) => sum + (tokens.length > 1 ? tokens.length : 0), 0);
+}
+
 /** Asks the draft head for a token with each of `samples`, to follow the task's one token. */
 export interface DraftTask extends Pick<Task, "id" | "from" | "replay"> {
   readonly token: number;
@@ -61,9 +66,8 @@ export class Runner implements AsyncDisposable {
   #copies: Promise<unknown> = Promise.resolve();
 
   private constructor(
-    { stations, stages, sizes, costs }: Assembly,
+    { stations, stages, sizes, costs, policy }: Assembly,
     options: EngineOptions,
-    policy: Policy,
     devices: AsyncDisposableStack,
   ) {
     const { journalRows, ...pools } = sizes;
@@ -91,7 +95,7 @@ export class Runner implements AsyncDisposable {
     const policy = resolvePolicy({ ...policyFromEnvironment(process.env), ...Object.fromEntries(given) });
     await using devices = new AsyncDisposableStack();
     const used = options.speculation ? description : { ...description, draftHead: undefined };
-    return new Runner(await assemble(used, options, policy, devices), options, policy, devices.move());
+    return new Runner(await assemble(used, options, policy, devices), options, devices.move());
   }
 
   /** Whether a step can take `LAST_SAMPLED` for a token. */
@@ -170,6 +174,17 @@ export class Runner implements AsyncDisposable {
   /** Moves experts between the host and the GPUs, as the steps so far have used them. */
   async adaptExperts(): Promise<void> {
     await Promise.all(this.stages.map(({ expertCache }) => expertCache?.adapt()));
+  }
+
+  /** Throws if a page, a slot or a snapshot has leaked or is owned twice. */
+  async audit(): Promise<Audit> {
+    (this.cache ?? this.ledger).audit();
+    let deviceBytes = 0;
+    for (const { device } of this.stages) {
+      const { free, total, arena } = await device.memory();
+      deviceBytes += onHost(device) ? arena : total - free;
+    }
+    return { deviceBytes };
   }
 
   /** Runs one step an operation at a time. */

@@ -1,11 +1,11 @@
-import type { Penalties } from "@luce/ggml";
+import type { DeviceError, Penalties } from "@luce/ggml";
 import type { Policy } from "@luce/planner";
 
 export interface EngineOptions {
   /**
    * "auto" (the first GPU, or else the CPU), "cpu", "cuda", "hip", "vulkan", a device's name such as "CUDA1", or the
-   * path of a ggml back end's library. What a GPU can't hold goes to further ones of its kind, unless it was named, and then to the host. A list such as
-   * "CUDA0,CUDA1" shares the layers out in that order.
+   * path of a ggml back end's library. What a GPU can't hold goes to further ones of its kind, unless it was named, and
+   * then to the host. A list such as "CUDA0,CUDA1" shares the layers out in that order.
    */
   device?: string;
   /** How many layers each device of the list gets. Default: by their memory. */
@@ -81,6 +81,13 @@ export interface StepRecord {
   readonly decodes: number;
 }
 
+export type Phase = "queue" | "prefill" | "decode";
+
+export interface Audit {
+  /** In use on the model's GPUs, by any process. For a CPU, it is what a step's intermediate results take. */
+  readonly deviceBytes: number;
+}
+
 /** What the engine is doing. */
 export interface Activity {
   readonly running: number;
@@ -97,10 +104,14 @@ export interface Activity {
       | "computedTokens"
       | "outputTokens"
       | "draftedTokens"
-      | "acceptedTokens",
+      | "acceptedTokens"
+      | "preemptions"
+      | "failedSteps",
       number
     >
   >;
+  /** Requests whose signal aborted, by where they were. */
+  readonly cancelled: Readonly<Record<Phase, number>>;
   /** With an expert cache: the picks of experts since the load, and how many of those a GPU held. They lag a few steps. */
   readonly experts?: { readonly picks: number; readonly hits: number };
   /** The latest ones, oldest first. */
@@ -169,6 +180,8 @@ export interface TokenEngine {
   /** Starts at the first `next()`. Leaving the loop cancels the request; an abort throws the signal's reason. */
   generate(request: TokenRequest): AsyncGenerator<SampledToken, void>;
   activity(): Activity;
+  audit(): Promise<Audit>;
+  readonly lost: Promise<DeviceError>;
   /** Fails what is still running, and frees the device. */
   close(): Promise<void>;
 }

@@ -18,6 +18,8 @@ const IDLE_FADE = 0.998;
 
 export type Guesser = (generation: Generation, most: number) => Guess;
 
+type OnFailure = (error: unknown) => void;
+
 interface Offer {
   readonly generation: Generation;
   /** Absent: the head is to find them. */
@@ -103,7 +105,7 @@ export class Speculator {
    * Call it with the requests of a step that has just ended. One that has another step in flight is held until that
    * has ended too, since its drafts depend on that token.
    */
-  async propose(stepped: readonly Generation[], live: readonly Generation[]): Promise<void> {
+  async propose(stepped: readonly Generation[], live: readonly Generation[], onFailure: OnFailure): Promise<void> {
     // A step that waited for guides can come here after a later one, whose drafts may still be under way.
     const open = stepped.filter(({ drafts }) => !drafts);
     for (const generation of open) generation.held = false;
@@ -128,12 +130,12 @@ export class Speculator {
       if (!found) asked.push({ generation, tokens });
     }
     if (asked.length === 0) return;
-    this.drafted = this.#askHead(asked);
+    this.drafted = this.#askHead(asked, onFailure);
     if (asked.some(({ generation }) => generation.held)) await this.drafted;
   }
 
   /** Fills in each list of tokens. */
-  async #askHead(asked: readonly { generation: Generation; tokens: number[] }[]): Promise<void> {
+  async #askHead(asked: readonly { generation: Generation; tokens: number[] }[], onFailure: OnFailure): Promise<void> {
     for (const { generation, tokens } of asked) {
       generation.held = !generation.relaysDrafts;
       this.#fromHead.add(tokens);
@@ -145,7 +147,7 @@ export class Speculator {
         for (const [row, { tokens }] of going.entries()) tokens[pass] = Sampler.read(choices, row, 0)[0].token;
       }
     } catch (error) {
-      for (const { generation } of asked) generation.spoil(error);
+      onFailure(error);
     }
     for (const { generation } of asked) generation.held = false;
   }
