@@ -1,7 +1,7 @@
 import { ensure, ensureInteger } from "./errors.ts";
 import type { Graph } from "./graph.ts";
 import { fourSizes, type StoredTensor } from "./store.ts";
-import { blockBytes, blockSize, byteSize, type TensorType } from "./types.ts";
+import { blockBytes, blockSize, byteSize, holdsWeights, type TensorType } from "./types.ts";
 
 export type Four = readonly [number, number, number, number];
 
@@ -27,6 +27,9 @@ function denseStrides(type: TensorType, shape: Four): Four {
   const row = byteSize(type, [shape[0]]);
   return [blockBytes(type), row, row * shape[1], row * shape[1] * shape[2]];
 }
+
+/** What every back end can write from F32. */
+const WRITTEN_TYPES: readonly TensorType[] = ["F32", "F16", "BF16", "Q8_0"];
 
 /**
  * A value in a graph. Shapes are in ggml's order, fastest dimension first, so a batch of vectors is [width, rows].
@@ -92,6 +95,11 @@ export class Tensor {
     return new Tensor(this.graph, this.type, shape, { op: "view", sources: [this], params, strides });
   }
 
+  #ensureWritten(op: string): void {
+    ensure(WRITTEN_TYPES.includes(this.type), () => `${op} writes ${WRITTEN_TYPES.join(", ")}, and not ${this}`);
+    ensure(this.isDense || blockSize(this.type) === 1, () => `${op} can't write to ${this}, which has gaps`);
+  }
+
   #floats(op: string, ...params: number[]): Tensor {
     ensure(params.every(Number.isFinite), () => `${op}: ${params.join(", ")} must be finite`);
     return this.expect(`the input of ${op}`, "F32").dense().derive(op, this.shape, [], params);
@@ -148,8 +156,15 @@ export class Tensor {
     return new Tensor(this.graph, this.type, this.shape, { op: "contiguous", sources: [this] });
   }
 
+  /** A copy in the same type, in F32, or from F32 in I32 or a type that can be written. */
   cast(type: TensorType): Tensor {
-    return new Tensor(this.graph, type, this.shape, { op: "cast", sources: [this] });
+    const toFloats = type === "F32" && (this.type === "I32" || holdsWeights(this.type));
+    const fromFloats = this.type === "F32" && (type === "I32" || WRITTEN_TYPES.includes(type));
+    ensure(type === this.type || toFloats || fromFloats, () => `${this} can't be cast to ${type}`);
+    return new Tensor(this.graph, type, this.shape, {
+      op: "cast",
+      sources: [blockSize(type) > 1 && fromFloats ? this.dense() : this],
+    });
   }
 
   concat(other: Tensor, axis: number): Tensor {
@@ -159,10 +174,10 @@ export class Tensor {
     return this.expect("what is concatenated", "F32").dense().derive("concat", shape, [other.dense()], [axis]);
   }
 
-  /** The rows of a matrix that an I32 vector names, as F32. */
+  /** The rows of a matrix that an I32 vector names, as F32. Indices that are fed are checked; keep others in range. */
   getRows(indices: Tensor): Tensor {
     this.expect("the matrix of getRows", this.type, this.shape.slice(0, 2));
-    ensure(this.type !== "I32", () => "getRows gives F32, so its matrix can't be I32");
+    ensure(holdsWeights(this.type), () => `getRows gives F32, so its matrix can't be ${this.type}`);
     this.graph.limitIndices(indices, this.shape[1]);
     return this.derive("getRows", [this.shape[0], indices.shape[0]], [indices]);
   }
@@ -170,6 +185,7 @@ export class Tensor {
   /** Overwrites the rows of this matrix that an I32 vector names. */
   setRows(indices: Tensor, values: Tensor): void {
     this.expect("the matrix of setRows", this.type, this.shape.slice(0, 2));
+    this.#ensureWritten("setRows");
     values.expect("the values of setRows", "F32", [this.shape[0], indices.shape[0]]);
     this.graph.limitIndices(indices, this.shape[1]);
     new Tensor(this.graph, this.type, this.shape, { op: "setRows", sources: [this, values, indices], effect: true });
@@ -177,8 +193,13 @@ export class Tensor {
 
   /** Overwrites this tensor. */
   assign(values: Tensor): void {
+    this.#ensureWritten("assign");
     values.expect("what is assigned", "F32", this.shape);
-    new Tensor(this.graph, this.type, this.shape, { op: "copy", sources: [values, this], effect: true });
+    new Tensor(this.graph, this.type, this.shape, {
+      op: "copy",
+      sources: [blockSize(this.type) > 1 ? values.dense() : values, this],
+      effect: true,
+    });
   }
 
   /** `other` is repeated to fill this shape, as it is for `sub` and `mul`. */
@@ -246,7 +267,7 @@ export class Tensor {
   mulMat(x: Tensor): Tensor {
     this.expect("the matrix of mulMat", this.type);
     x.expect("the input of mulMat", "F32", x.shape.with(0, this.shape[0]));
-    ensure(!/^(I\d+|F64|Q8_[1K])$/.test(this.type), () => `mulMat can't multiply by ${this}`);
+    ensure(holdsWeights(this.type), () => `mulMat can't multiply by ${this}`);
     ensure(!x.node.stored || x.node.stored.layout === "plain", () => `mulMat: its input ${x} is productOnly`);
     ensure(
       x.shape[2] % this.shape[2] === 0 && x.shape[3] % this.shape[3] === 0,

@@ -53,8 +53,14 @@ export function asBytes(data: ArrayBufferView): Uint8Array {
   return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
 }
 
+/** Integers and doubles stand for no F32 values, and two types are only ever made inside a product. */
+export function holdsWeights(type: TensorType): boolean {
+  return !/^(I\d+|F64|Q8_[1K])$/.test(type);
+}
+
 /** Converts rows of `rowLength` values, off the event loop. */
 export async function quantize(type: TensorType, values: Float32Array, rowLength: number): Promise<Uint8Array> {
+  ensure(holdsWeights(type), () => `values can't be converted to ${type}`);
   const out = new Uint8Array(byteSize(type, [rowLength, values.length / rowLength]));
   await promisify(native.quantize)(tensorTypeId(type), values, rowLength, out);
   // Using `values` here also keeps it alive for the native thread.
@@ -64,6 +70,7 @@ export async function quantize(type: TensorType, values: Float32Array, rowLength
 
 export function dequantize(type: TensorType, bytes: Uint8Array): Float32Array {
   const { id, blockSize, blockBytes } = traits(type);
+  ensure(holdsWeights(type), () => `values can't be converted from ${type}`);
   ensure(bytes.length % blockBytes === 0, () => `${bytes.length} bytes are not whole blocks of ${type}`);
   const out = new Float32Array((bytes.length / blockBytes) * blockSize);
   if (type === "F32") asBytes(out).set(bytes);

@@ -4,9 +4,8 @@ import { answerEvents } from "./chat/answer.ts";
 import { interleaveChoices } from "./chat/choices.ts";
 import { conversationMarks } from "./chat/marks.ts";
 import { type AnswerShape, PLAIN_TEXT } from "./chat/parser.ts";
-import { planChat } from "./chat/plan.ts";
+import { ChatPlanner } from "./chat/planner.ts";
 import { samplingFor } from "./chat/sampling.ts";
-import { ChatTemplate } from "./chat/template.ts";
 import type { Activity, Audit, TokenEngine, TokenRequest } from "./engine/types.ts";
 import { ContextError, ModelError, RequestError } from "./errors.ts";
 import { type Constraints, Guides, needsGuide } from "./guide/guides.ts";
@@ -43,7 +42,7 @@ export class TextModel implements Model {
   readonly lost: Promise<DeviceError>;
   readonly #source: OpenedModel;
   readonly #tokenizer: Tokenizer;
-  readonly #template: ChatTemplate;
+  readonly #chats: ChatPlanner;
   readonly #engine: TokenEngine;
   /** Made for the first request that needs them. */
   #guides: Guides | undefined;
@@ -55,7 +54,7 @@ export class TextModel implements Model {
     this.lost = engine.lost;
     this.#source = source;
     this.#tokenizer = tokenizer;
-    this.#template = new ChatTemplate(source.chatTemplate, tokenizer);
+    this.#chats = new ChatPlanner({ source: source.chatTemplate, spelling: tokenizer.spelling });
     this.#engine = engine;
   }
 
@@ -73,7 +72,7 @@ export class TextModel implements Model {
 
   async *chat(request: ChatRequest): Events {
     const options = checkRequest(chatRequest, request);
-    const { text, ...plan } = planChat(this.#template, options);
+    const { text, ...plan } = await this.#chats.plan(options);
     const prompt = await this.#encodePrompt("messages", text);
     yield* this.#generate(
       { ...plan, field: "messages", prompt, marks: conversationMarks(prompt, this.#tokenizer) },
@@ -87,7 +86,8 @@ export class TextModel implements Model {
   }
 
   async tokenizeChat(request: ChatRequest): Promise<number[]> {
-    return this.#tokenizer.encode(planChat(this.#template, checkRequest(chatRequest, request)).text);
+    const { text } = await this.#chats.plan(checkRequest(chatRequest, request));
+    return this.#tokenizer.encode(text);
   }
 
   detokenize(tokens: readonly number[]): string {
@@ -105,6 +105,7 @@ export class TextModel implements Model {
   close(): Promise<void> {
     this.#closing ??= this.#engine.close();
     this.#guides?.close();
+    this.#chats.close();
     return this.#closing;
   }
 

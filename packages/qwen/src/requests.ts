@@ -2,7 +2,7 @@
 import { inspect } from "node:util";
 import { z } from "zod";
 import type { JsonSchema } from "./api.ts";
-import { isObject, unenforcedKeyword } from "./chat/schema.ts";
+import { isObject, isWithin, unenforcedKeyword } from "./chat/schema.ts";
 import { RequestError } from "./errors.ts";
 
 const MAX_STOPS = 64;
@@ -10,6 +10,10 @@ const MAX_STOP_LENGTH = 1024;
 const MAX_LOGPROBS = 20;
 const MAX_CHOICES = 128;
 const MAX_BIASES = 16_384;
+const MAX_MESSAGES = 20_000;
+const MAX_TOOLS = 1024;
+const MAX_SCHEMA_DEPTH = 64;
+const MAX_SCHEMA_VALUES = 50_000;
 const EFFORTS = ["none", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
 
 /** An object in which every field may be left out, or null. */
@@ -24,7 +28,19 @@ function optionalFields<Shape extends z.ZodRawShape>(shape: Shape) {
 const flag = z.boolean("must be true or false");
 const text = z.string("must be a string");
 const penalty = z.number("must be a number from -2 to 2").min(-2).max(2);
-const jsonSchema = z.custom<JsonSchema>(isObject, "must be a JSON Schema, as an object");
+const jsonSchema = z
+  .custom<JsonSchema>(isObject, "must be a JSON Schema, as an object")
+  .refine(
+    (schema) => isWithin(schema, MAX_SCHEMA_DEPTH, MAX_SCHEMA_VALUES),
+    `must have at most ${MAX_SCHEMA_VALUES} values, nested at most ${MAX_SCHEMA_DEPTH} deep`,
+  );
+
+/** Too long a list is refused before its items are looked at. */
+function listOf<Item extends z.ZodType>(item: Item, least: number, most: number, name: string) {
+  const error = `must be a list of ${least > 0 ? `${least} to` : "at most"} ${most} ${name}`;
+  const fits = (value: unknown): boolean => Array.isArray(value) && value.length >= least && value.length <= most;
+  return z.custom<z.input<Item>[]>(fits, error).pipe(z.array(item));
+}
 
 const options = z.object(
   optionalFields({
@@ -44,12 +60,12 @@ const options = z.object(
     ),
     format: z.union([z.literal("json"), z.object({ schema: jsonSchema })], 'must be "json" or an object with a schema'),
     n: z.int(`must be a whole number from 1 to ${MAX_CHOICES}`).min(1).max(MAX_CHOICES),
-    stop: z
-      .array(
-        z.string(`must be a string of 1 to ${MAX_STOP_LENGTH} characters`).min(1).max(MAX_STOP_LENGTH),
-        `must be a list of at most ${MAX_STOPS} strings`,
-      )
-      .max(MAX_STOPS),
+    stop: listOf(
+      z.string(`must be a string of 1 to ${MAX_STOP_LENGTH} characters`).min(1).max(MAX_STOP_LENGTH),
+      0,
+      MAX_STOPS,
+      "strings",
+    ),
     ignoreEos: flag,
     logprobs: z.int(`must be a whole number from 0 to ${MAX_LOGPROBS}`).min(0).max(MAX_LOGPROBS),
     signal: z.instanceof(AbortSignal, { error: "must be an AbortSignal" }),
@@ -72,17 +88,18 @@ const message = z.object(
   {
     role: z.enum(["system", "user", "assistant", "tool"], 'must be "system", "user", "assistant" or "tool"'),
     content: text,
-    ...optionalFields({ reasoning: text, toolCalls: z.array(toolCall, "must be a list"), toolCallId: text }),
+    ...optionalFields({ reasoning: text, toolCalls: listOf(toolCall, 0, MAX_MESSAGES, "calls"), toolCallId: text }),
   },
   "must be an object with a role and content",
 );
 
 export const chatRequest = options.extend({
-  messages: z.array(message, "must be a list of at least one message").min(1),
+  messages: listOf(message, 1, MAX_MESSAGES, "messages"),
   ...optionalFields({
-    tools: z
-      .array(tool, "must be a list")
-      .refine((tools) => new Set(tools.map(({ name }) => name)).size === tools.length, "must have distinct names"),
+    tools: listOf(tool, 0, MAX_TOOLS, "tools").refine(
+      (tools) => new Set(tools.map(({ name }) => name)).size === tools.length,
+      "must have distinct names",
+    ),
     toolChoice: z.union(
       [z.enum(["auto", "none", "required"]), z.object({ name: text })],
       'must be "auto", "none", "required" or an object with a name',

@@ -147,7 +147,7 @@ test.each([
   ["prompt", ["a"], /not 'a'/],
   ["prompt", "x".repeat(64), /prompt is 64 tokens and the context is 64/],
   ["prompt", "x".repeat(1e4), /prompt is at least 770 tokens/],
-  ["messages", [], /at least one message/],
+  ["messages", [], /1 to 20000 messages/],
   ["messages", [{ role: "robot", content: "" }], /messages\[0\].role must be .*not 'robot'/],
   ["messages", user(null), /content must be a string, not null/],
   ["messages", user("x".repeat(64)), /leaves no room/],

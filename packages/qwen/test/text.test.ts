@@ -42,7 +42,7 @@ describe("with the tiny vocabulary", () => {
     source = model.chatTemplate;
   });
   const promptOf = (template, messages) =>
-    tokenizer.encode(new ChatTemplate(template, tokenizer).render({ messages }).text);
+    tokenizer.encode(new ChatTemplate(template, tokenizer.spelling).render({ messages }).text);
   const addedIn = (ids) => ids.map((id) => TINY_TOKENS[id]).filter((token) => /^<.+>$/.test(token));
 
   test("text comes back from its tokens, composed", async () => {

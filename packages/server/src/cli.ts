@@ -8,6 +8,7 @@ import { pullCommand } from "./commands/pull.ts";
 import { qualifyCommand } from "./commands/qualify.ts";
 import { runCommand } from "./commands/run.ts";
 import { serveCommand } from "./commands/serve.ts";
+import { soakCommand } from "./commands/soak.ts";
 import { tuneCommand } from "./commands/tune.ts";
 
 /** What the user can put right is told in a line. Anything else is our fault, and keeps its stack. */
@@ -33,6 +34,7 @@ new Command("luce")
   .addCommand(pullCommand())
   .addCommand(benchCommand())
   .addCommand(qualifyCommand())
+  .addCommand(soakCommand())
   .addCommand(profileCommand())
   .addCommand(tuneCommand())
   .parseAsync()

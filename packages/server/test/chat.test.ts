@@ -115,7 +115,7 @@ test("text goes to tokens and back", async () => {
 const image = { type: "image_url", image_url: { url: "data:image/png;base64,AAAA" } };
 
 test.each([
-  ["messages", { messages: [] }, />=1/],
+  ["messages", { messages: [] }, /at least one/],
   ["messages[0].content", { messages: [{ role: "user" }] }, /expected text/],
   ["messages[0].content[0].type", { messages: [{ role: "user", content: [image] }] }, /not images/],
   ["messages[0].role", { messages: [{ role: "function", content: "4" }] }, /assistant or tool/],

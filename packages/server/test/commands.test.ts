@@ -115,7 +115,7 @@ test.each([
 
 test.each(["SIGINT", "SIGTERM"])("serve answers until %s, then closes everything", async (signal) => {
   vi.stubEnv("LUCE_API_KEY", "secret");
-  const serving = luce(serveCommand, "-m a --port 0");
+  const serving = luce(serveCommand, "-m a --port 0 --drain-seconds 1");
   await expect.poll(() => printed.stdout).toMatch(/^Listening on /);
   const url = printed.stdout.trim().split(" ").at(-1);
   await expect(clientOf(url).models.list()).rejects.toMatchObject({ status: 401 });

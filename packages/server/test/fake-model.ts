@@ -27,6 +27,12 @@ export class FakeModel {
   running = 0;
   mostRunning = 0;
   closed = false;
+  loss = Promise.withResolvers();
+  lost = this.loss.promise;
+
+  activity() {
+    return { running: this.running, waiting: 0 };
+  }
 
   complete(request) {
     return this.generate(request, request.prompt);

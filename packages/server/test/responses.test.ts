@@ -50,7 +50,7 @@ test("functions, custom tools and namespaces reach the model and come back as su
   expect(
     (await openai.responses.create({ ...request, input: [...request.input, ...output, ...results] })).output_text,
   ).toBe("Done.");
-  const prompt = model.detokenize(await model.tokenizeChat(chats.mock.lastCall[0]));
+  const prompt = model.detokenize(await model.tokenizeChat({ ...chats.mock.lastCall[0], signal: null }));
   for (const text of ["start: /.+/", "A notebook.", `<parameter=input>\n${patch}\n`, "<function=mcp__notes__note>"])
     expect(prompt).toContain(text);
 });
@@ -64,7 +64,7 @@ test("instructions and developer messages make one system turn", async () => {
   }));
   const { usage } = await openai.responses.create({ instructions: "A", input });
   expect(usage.output_tokens_details.reasoning_tokens).toBe(1);
-  expect(model.detokenize(await model.tokenizeChat(chats.mock.lastCall[0]))).toMatch(
+  expect(model.detokenize(await model.tokenizeChat({ ...chats.mock.lastCall[0], signal: null }))).toMatch(
     /^<\|im_start\|>system\nA\n\nB\n\nC<\|im_end\|>\n<\|im_start\|>user\nq/,
   );
 });

@@ -20,19 +20,32 @@ export function typeOf(value: unknown): string {
   return value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
 }
 
+/** It stops at the first limit that is passed, so a schema that contains itself is no trouble. */
+export function isWithin(schema: JsonSchema, depth: number, values: number): boolean {
+  let left = values;
+  const fits = (value: unknown, levels: number): boolean => {
+    if (--left < 0) return false;
+    if (typeof value !== "object" || value === null) return true;
+    return levels > 0 && Object.values(value).every((inner) => fits(inner, levels - 1));
+  };
+  return fits(schema, depth);
+}
+
 function resolve(reference: unknown, root: JsonSchema): unknown {
   if (typeof reference !== "string" || !reference.startsWith("#")) return undefined;
   const keys = reference.split("/").slice(1);
   return keys.reduce<unknown>((at, key) => Object(at)[key.replaceAll("~1", "/").replaceAll("~0", "~")], root);
 }
 
-/** The schema, and all that it refers to or combines. */
+/** What a schema refers to or combines. */
+function membersOf({ $ref, anyOf, oneOf, allOf }: JsonSchema, root: JsonSchema): JsonSchema[] {
+  return [resolve($ref, root), ...[anyOf, oneOf, allOf].flatMap(listOf)].filter(isObject);
+}
+
+/** The schema, its members, and theirs. */
 function partsOf(schema: unknown, root: JsonSchema): JsonSchema[] {
-  const parts = new Set([schema].filter(isObject));
-  for (const { $ref, anyOf, oneOf, allOf } of parts) {
-    for (const part of [resolve($ref, root), ...[anyOf, oneOf, allOf].flatMap(listOf)])
-      if (isObject(part)) parts.add(part);
-  }
+  const parts = new Set<JsonSchema>([schema].filter(isObject));
+  for (const part of parts) for (const member of membersOf(part, root)) parts.add(member);
   return [...parts];
 }
 
@@ -60,8 +73,8 @@ export function parametersOf(root: JsonSchema = {}): Map<string, Parameter> {
   const declared = partsOf(root, root).flatMap(({ properties }) =>
     isObject(properties) ? Object.entries(properties) : [],
   );
-  const required = [root, resolve(root.$ref, root), ...listOf(root.allOf)].flatMap((part) =>
-    listOf(Object(part).required),
+  const required = new Set(
+    [root, resolve(root.$ref, root), ...listOf(root.allOf)].flatMap((part) => listOf(Object(part).required)),
   );
   return new Map(
     Array.from(
@@ -69,10 +82,17 @@ export function parametersOf(root: JsonSchema = {}): Map<string, Parameter> {
       ([name, entries]) => {
         const schemas = entries.map(([, schema]) => (isObject(schema) ? schema : {}));
         const own = schemas.length === 1 ? schemas[0]! : { anyOf: schemas };
-        return [
-          name,
-          { schema: { $defs, definitions, ...own }, types: typesOf(own, root), required: required.includes(name) },
-        ];
+        let types: Set<string> | undefined;
+        const parameter = {
+          schema: { $defs, definitions, ...own },
+          required: required.has(name),
+          // Finding them may take a walk of the whole schema, so it waits until a call has this parameter.
+          get types(): Set<string> {
+            types ??= typesOf(own, root);
+            return types;
+          },
+        };
+        return [name, parameter];
       },
     ),
   );
@@ -89,7 +109,7 @@ export function unenforcedKeyword(schema: JsonSchema): string | undefined {
     if (keyword) return keyword;
     const named = [part.properties, part.patternProperties].flatMap((map) => (isObject(map) ? Object.values(map) : []));
     const others = [part.items, part.prefixItems, part.additionalProperties].flat();
-    for (const inner of [...partsOf(part, schema), ...named, ...others]) if (isObject(inner)) parts.add(inner);
+    for (const inner of [...membersOf(part, schema), ...named, ...others]) if (isObject(inner)) parts.add(inner);
   }
   return undefined;
 }

@@ -1,7 +1,7 @@
 import { Template } from "@huggingface/jinja";
 import type { Message, Tool, ToolCall } from "../api.ts";
 import { RequestError } from "../errors.ts";
-import type { Tokenizer } from "../text/tokenizer.ts";
+import { literal, type Spelling } from "../text/spelling.ts";
 import { tidyConversation } from "./conversation.ts";
 import type { AnswerShape } from "./parser.ts";
 import { isObject, parseJson } from "./schema.ts";
@@ -41,13 +41,13 @@ export class ChatTemplate {
   /** Whether the template can turn thinking off, and so has it on otherwise. */
   readonly switchesThinking: boolean;
   readonly #source: string;
-  readonly #tokenizer: Tokenizer;
+  readonly #spelling: Spelling;
   #template: Template | undefined;
 
-  constructor(source: string | undefined, tokenizer: Tokenizer) {
+  constructor(source: string | undefined, spelling: Spelling) {
     // Jinja reads every kind of line end in a template as "\n".
     this.#source = source?.replace(/\r\n?/g, "\n") ?? "";
-    this.#tokenizer = tokenizer;
+    this.#spelling = spelling;
     this.callForm = source?.includes("<function=") ? "xml" : source?.includes("<tool_call>") ? "json" : undefined;
     this.switchesThinking = this.#source.includes("enable_thinking");
   }
@@ -65,13 +65,12 @@ export class ChatTemplate {
     const thinking = answerStart ? false : conversation.thinking;
     let text = this.#apply({ ...conversation, thinking });
     if (thinking === false && /<think>\s*$/.test(text)) text += "\n</think>\n\n";
-    if (answerStart) return { text: text + this.#tokenizer.literal(answerStart), reasoning: "none" };
+    if (answerStart) return { text: text + literal(answerStart, this.#spelling), reasoning: "none" };
     if (/<think>\s*$/.test(text)) return { text, reasoning: "open" };
     return { text, reasoning: this.#source.includes("<think>") && !/<\/think>\s*$/.test(text) ? "possible" : "none" };
   }
 
   #apply({ messages, tools = [], thinking, preserveThinking, templateVariables }: Conversation): string {
-    const { tokens, bos, eos } = this.#tokenizer.vocabulary;
     try {
       this.#template ??= new Template(this.#source);
       // Passing through JSON reaches every string, keys too, and drops what is undefined.
@@ -89,10 +88,10 @@ export class ChatTemplate {
               })),
       });
       return this.#template.render({
-        ...JSON.parse(this.#tokenizer.literal(given)),
+        ...JSON.parse(literal(given, this.#spelling)),
         add_generation_prompt: true,
-        bos_token: tokens[bos ?? -1] ?? "",
-        eos_token: tokens[eos ?? -1] ?? "",
+        bos_token: this.#spelling.bos,
+        eos_token: this.#spelling.eos,
       });
     } catch (error) {
       throw new RequestError("messages", `the model's chat template failed: ${(error as Error).message}`);

@@ -8,6 +8,7 @@ const KEPT_STEPS = 128;
 export class Meter {
   readonly totals = {
     requests: 0,
+    promptTokens: 0,
     cacheHits: 0,
     cachedTokens: 0,
     computedTokens: 0,
@@ -23,7 +24,8 @@ export class Meter {
   readonly #steps: StepRecord[] = [];
   #lastEnd = 0;
 
-  admit(cachedTokens: number): void {
+  admit(promptTokens: number, cachedTokens: number): void {
+    this.totals.promptTokens += promptTokens;
     this.totals.requests++;
     this.totals.cacheHits += Number(cachedTokens > 0);
     this.totals.cachedTokens += cachedTokens;

@@ -101,7 +101,7 @@ export class Roster {
     this.prefixes?.resume(starting.filter(({ cached }) => cached > 0));
     for (const generation of starting.filter(({ cachedTokens }) => cachedTokens === undefined)) {
       generation.cachedTokens = generation.cached;
-      this.#meter.admit(generation.cached);
+      this.#meter.admit(generation.promptLength, generation.cached);
     }
   }
 }

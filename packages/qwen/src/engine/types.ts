@@ -99,6 +99,7 @@ export interface Activity {
   readonly totals: Readonly<
     Record<
       | "requests"
+      | "promptTokens"
       | "cacheHits"
       | "cachedTokens"
       | "computedTokens"

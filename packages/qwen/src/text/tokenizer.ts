@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { Tokenizer as Bpe } from "tokenizers";
 import { ModelError } from "../errors.ts";
 import { spelledBytes } from "./byte-level.ts";
+import type { Spelling } from "./spelling.ts";
 import { PIPELINES, TokenKind, type Vocabulary } from "./vocabulary.ts";
 
 /** Matches the longest of some strings, and nothing if there are none. */
@@ -32,16 +33,13 @@ export class Tokenizer {
   readonly vocabulary: Vocabulary;
   /** No token stands for more bytes than this. */
   readonly longestToken: number;
+  readonly spelling: Spelling;
   readonly #bpe: Bpe;
   readonly #addedIds = new Map<string, number>();
   readonly #added: RegExp;
-  /** Matches the first character of an added token. */
-  readonly #start: RegExp;
-  /** Breaks up the spelling of an added token, and is dropped before merging. No input can guess it. */
-  readonly #mark = `\uE000${randomUUID()}\uE000`;
 
   constructor(vocabulary: Vocabulary) {
-    const { tokens, kinds } = vocabulary;
+    const { tokens, kinds, bos = -1, eos = -1 } = vocabulary;
     this.vocabulary = vocabulary;
     this.longestToken = tokens.reduce((longest, token) => Math.max(longest, token.length), 0);
     this.#bpe = plainBpe(vocabulary);
@@ -50,26 +48,26 @@ export class Tokenizer {
     });
     const added = [...this.#addedIds.keys()];
     this.#added = new RegExp(`(${anyOf(added)})`);
-    this.#start = new RegExp(`(?=${anyOf(added)}).`, "gsu");
+    this.spelling = {
+      bos: tokens[bos] ?? "",
+      eos: tokens[eos] ?? "",
+      start: new RegExp(`(?=${anyOf(added)}).`, "gsu"),
+      mark: `\uE000${randomUUID()}\uE000`,
+    };
   }
 
   /** The spelling of an added token becomes that token, unless it has been through `literal`. */
   async encode(text: string): Promise<number[]> {
     // Even pieces are text, and odd ones added tokens.
     const pieces = text.split(this.#added);
-    const plain = pieces.filter((_, i) => i % 2 === 0).map((piece) => piece.replaceAll(this.#mark, ""));
+    const plain = pieces.filter((_, i) => i % 2 === 0).map((piece) => piece.replaceAll(this.spelling.mark, ""));
     const encodings = await this.#bpe.encodeBatch(plain);
     return pieces.flatMap((piece, i) => (i % 2 === 0 ? encodings[i / 2]!.getIds() : this.#addedIds.get(piece)!));
   }
 
-  /** Makes `encode` read the spellings of added tokens as ordinary text. */
-  literal(text: string): string {
-    return text.replace(this.#start, `$&${this.#mark}`);
-  }
-
   /** Without what `literal` has put in. */
   plainLength(text: string): number {
-    return text.replaceAll(this.#mark, "").length;
+    return text.replaceAll(this.spelling.mark, "").length;
   }
 
   addedId(spelling: string): number | undefined {

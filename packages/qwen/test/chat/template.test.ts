@@ -10,7 +10,8 @@ beforeAll(async () => {
   tokenizer = new Tokenizer((await openModel(await writeScriptedModel([["hi"]]))).vocabulary);
 });
 
-const idsOf = (source, conversation) => tokenizer.encode(new ChatTemplate(source, tokenizer).render(conversation).text);
+const idsOf = (source, conversation) =>
+  tokenizer.encode(new ChatTemplate(source, tokenizer.spelling).render(conversation).text);
 const promptOf = async (source, conversation) => tokenizer.decode(await idsOf(source, conversation));
 const [system, user, assistant] = ["system", "user", "assistant"].map((role) => (content, rest) => ({
   role,
@@ -52,7 +53,7 @@ test.each([
   ["{{ '<think>\\n' }}", { thinking: false }, "<think>\n\n</think>\n\n", "none"],
   ["{{ mood }}", { templateVariables: { mood: "calm" } }, "calm", "none"],
 ])("the prompt's end says where the answer starts (%#)", (source, options, end, reasoning) => {
-  const rendered = new ChatTemplate(source, tokenizer).render({ messages: [user("a")], ...options });
+  const rendered = new ChatTemplate(source, tokenizer.spelling).render({ messages: [user("a")], ...options });
   expect([rendered.text.slice(-end.length), rendered.reasoning]).toEqual([end, reasoning]);
 });
 
@@ -100,6 +101,6 @@ test.each([QWEN3, PRESERVING])(
 );
 
 test("a template with no place for tools refuses them", () => {
-  const template = new ChatTemplate("{{ messages[0].content }}", tokenizer);
+  const template = new ChatTemplate("{{ messages[0].content }}", tokenizer.spelling);
   expect(() => template.render({ messages: [user("a")], tools: AGENT.tools })).toThrow(/no place for tools/);
 });

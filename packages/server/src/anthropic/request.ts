@@ -4,6 +4,8 @@ import * as z from "zod";
 import {
   effort,
   jsonObject,
+  list,
+  nonEmptyList,
   nullsAbsent,
   parts,
   samplingFields,
@@ -103,11 +105,11 @@ const format = z.object({ type: z.literal("json_schema"), schema: jsonObject });
 
 const shape = {
   ...samplingFields,
-  messages: z.array(message).min(1),
+  messages: nonEmptyList(message),
   system: joinedText.optional(),
   max_tokens: tokenCount.optional(),
-  stop_sequences: z.array(z.string()).optional(),
-  tools: z.array(tool).optional(),
+  stop_sequences: list(z.string()).optional(),
+  tools: list(tool).optional(),
   tool_choice: z
     .discriminatedUnion("type", [
       z.object({ type: z.enum(["auto", "any", "none"]), ...single }),

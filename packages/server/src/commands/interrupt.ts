@@ -2,7 +2,10 @@ import { constants } from "node:os";
 
 const SIGNALS = ["SIGINT", "SIGTERM"] as const;
 
-/** Runs a command's work. The first SIGINT or SIGTERM asks it to wind up, and a second ends the process. */
+/**
+ * Runs a command's work. The first SIGINT or SIGTERM asks it to wind up, with an error of that `cause`, and a second
+ * ends the process.
+ */
 export async function interruptible(work: (signal: AbortSignal) => Promise<void>): Promise<void> {
   const controller = new AbortController();
   let exitCode = 0;
@@ -12,7 +15,7 @@ export async function interruptible(work: (signal: AbortSignal) => Promise<void>
   const interrupt = (name: (typeof SIGNALS)[number]): void => {
     unlisten();
     exitCode = 128 + constants.signals[name];
-    controller.abort();
+    controller.abort(new DOMException(`stopped by ${name}`, { name: "AbortError", cause: name }));
   };
   for (const name of SIGNALS) process.on(name, interrupt);
   try {

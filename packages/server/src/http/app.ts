@@ -1,59 +1,78 @@
-import { createHash, timingSafeEqual } from "node:crypto";
+import type { HttpBindings } from "@hono/node-server";
 import type { Model } from "@luce/qwen";
-import { Hono, type MiddlewareHandler } from "hono";
+import { type Context, Hono } from "hono";
+import { cors } from "hono/cors";
 import { countTokens, messages } from "../anthropic/messages.ts";
 import { chatCompletions } from "../openai/chat.ts";
 import { completions } from "../openai/completions.ts";
 import { PAGE_FILES, pageFile } from "../page.ts";
 import { responses } from "../responses/responses.ts";
+import { refuseForeigners, requireKey } from "./access.ts";
 import { anthropicError, HttpError, openAiError } from "./errors.ts";
+import type { Gate } from "./gate.ts";
+import type { Metrics } from "./metrics.ts";
 import { detokenize, tokenize } from "./tokens.ts";
 
-export function createApp(model: Model, apiKey: string | undefined): Hono {
-  const { name, contextLength } = model.info;
-  const created = Math.floor(Date.now() / 1000);
-  const card = { id: name, object: "model", created, owned_by: "luce", max_model_len: contextLength };
-  const app = new Hono();
+export interface Access {
+  readonly apiKey: string | undefined;
+  readonly onLoopback: boolean;
+  readonly allowHosts: readonly string[];
+  readonly corsOrigins: readonly string[];
+}
 
-  app.get("/health", (c) => c.json({ status: "ok" }));
+const POSTS: Record<string, (model: Model, request: Request) => Promise<Response>> = {
+  "/v1/completions": completions,
+  "/v1/chat/completions": chatCompletions,
+  "/v1/responses": responses,
+  "/v1/messages": messages,
+  "/v1/messages/count_tokens": countTokens,
+  "/tokenize": tokenize,
+  "/detokenize": detokenize,
+};
+
+export function createApp(gate: Gate, metrics: Metrics, access: Access): Hono<{ Bindings: HttpBindings }> {
+  const { apiKey, onLoopback, allowHosts, corsOrigins } = access;
+  const created = Math.floor(Date.now() / 1000);
+  const app = new Hono<{ Bindings: HttpBindings }>();
+
+  app.use(async (c, next) => {
+    await next();
+    if (c.req.method === "POST") metrics.count(c.res.status);
+  });
+  if (onLoopback) app.use(refuseForeigners(allowHosts, corsOrigins));
+  if (corsOrigins.length > 0) {
+    app.use(cors({ origin: corsOrigins.includes("*") ? "*" : [...corsOrigins], exposeHeaders: ["retry-after"] }));
+  }
+  app.get("/health", (c) => c.json({ status: gate.health }, gate.health === "ok" ? 200 : 503));
+  app.get("/metrics", () => metrics.response());
   for (const [route, file] of Object.entries(PAGE_FILES)) app.get(route, () => pageFile(file));
+
   if (apiKey !== undefined) app.use(requireKey(apiKey));
-  app.get("/v1/models", (c) => c.json({ object: "list", data: [card] }));
-  app.post("/v1/completions", (c) => completions(model, c.req.raw));
-  app.post("/v1/chat/completions", (c) => chatCompletions(model, c.req.raw));
-  app.post("/v1/responses", (c) => responses(model, c.req.raw));
-  app.post("/v1/messages", (c) => messages(model, c.req.raw));
-  app.post("/v1/messages/count_tokens", (c) => countTokens(model, c.req.raw));
-  app.post("/tokenize", (c) => tokenize(model, c.req.raw));
-  app.post("/detokenize", (c) => detokenize(model, c.req.raw));
-  app.get("/activity", (c) => c.json({ model: model.info, ...model.activity() }));
+  app.get("/v1/models", (c) => {
+    const { name: id, contextLength: max_model_len } = gate.model.info;
+    return c.json({ object: "list", data: [{ id, object: "model", created, owned_by: "luce", max_model_len }] });
+  });
+  for (const [route, answer] of Object.entries(POSTS)) {
+    app.post(route, (c) => {
+      gate.admit(c.env.outgoing);
+      return answer(gate.model, c.req.raw);
+    });
+  }
+  app.get("/activity", (c) => c.json({ model: gate.model.info, ...gate.model.activity() }));
   app.all("*", (c) => {
     const known = app.routes.filter(({ method, path }) => method !== "ALL" && !path.startsWith("/page/"));
     const routes = known.map(({ method, path }) => `${method} ${path}`);
     throw new HttpError(404, "unknown_url", `there is no ${c.req.method} ${c.req.path}; try ${routes.join(", ")}`);
   });
-
-  app.onError((error, c) => {
-    // Nobody is left to read an answer, and leaving is no fault of ours to log.
-    if (c.req.raw.signal.aborted) return new Response(null, { status: 499 });
-    const { path } = c.req;
-    const params =
-      path === "/v1/responses" ? { messages: "input", format: "text.format" } : { format: "response_format" };
-    const { status, body } = path.startsWith("/v1/messages")
-      ? anthropicError(error)
-      : openAiError(error, params as Record<string, string>);
-    return Response.json(body, { status });
-  });
-  return app;
+  return app.onError(refusal);
 }
 
-function requireKey(apiKey: string): MiddlewareHandler {
-  // Digests have one length, so the comparison takes the same time whatever is offered.
-  const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
-  const expected = digest(apiKey);
-  return (c, next) => {
-    const offered = [/^Bearer +(.+)$/i.exec(c.req.header("authorization") ?? "")?.[1], c.req.header("x-api-key")];
-    if (offered.some((key) => timingSafeEqual(digest(key ?? ""), expected))) return next();
-    throw new HttpError(401, "invalid_api_key", 'the API key is missing or wrong; send "Authorization: Bearer <key>"');
-  };
+function refusal(error: Error, { req: { path, raw } }: Context): Response {
+  // Nobody is left to read an answer, and leaving is no fault of ours to log.
+  if (raw.signal.aborted) return new Response(null, { status: 499 });
+  const params: Record<string, string> =
+    path === "/v1/responses" ? { messages: "input", format: "text.format" } : { format: "response_format" };
+  const { status, body } = path.startsWith("/v1/messages") ? anthropicError(error) : openAiError(error, params);
+  const wait = error instanceof HttpError && error.retrySeconds;
+  return Response.json(body, { status, headers: wait ? { "retry-after": `${wait}` } : {} });
 }

@@ -1,4 +1,5 @@
 import { HttpError } from "./errors.ts";
+import { JsonLimits } from "./json-limits.ts";
 
 /** Some 30 times the text of a 262,144-token prompt. */
 const MAX_BODY_MIB = 32;
@@ -7,11 +8,13 @@ const MAX_BODY_MIB = 32;
 export async function readJson(request: Request): Promise<unknown> {
   requireWithinLimit(Number(request.headers.get("content-length")));
   const chunks: Uint8Array[] = [];
+  const limits = new JsonLimits();
   let size = 0;
   // Cancelling would close the connection before the refusal is sent.
   for await (const chunk of request.body?.values({ preventCancel: true }) ?? []) {
     size += chunk.length;
     requireWithinLimit(size);
+    limits.check(chunk);
     chunks.push(chunk);
   }
   try {

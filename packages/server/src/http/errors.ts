@@ -1,15 +1,18 @@
-import { ContextError, RequestError } from "@luce/qwen";
+import { ContextError, DeviceError, RequestError } from "@luce/qwen";
 
 /** A refusal that is about HTTP, and not about a field. */
 export class HttpError extends Error {
   override readonly name = "HttpError";
   readonly status: number;
   readonly code: string;
+  /** Set if the same request may succeed after this wait. */
+  readonly retrySeconds: number | undefined;
 
-  constructor(status: number, code: string, message: string) {
+  constructor(status: number, code: string, message: string, retrySeconds?: number) {
     super(message);
     this.status = status;
     this.code = code;
+    this.retrySeconds = retrySeconds;
   }
 }
 
@@ -24,15 +27,20 @@ interface OpenAiError {
 
 const ANTHROPIC_TYPES: Record<number, string> = {
   401: "authentication_error",
+  403: "permission_error",
   404: "not_found_error",
   413: "request_too_large",
+  429: "rate_limit_error",
   500: "api_error",
+  503: "overloaded_error",
 };
 
 /** An error that is not the client's fault is logged too. */
 function describe(error: unknown): { status: number; message: string } {
   if (error instanceof HttpError) return error;
   if (error instanceof RequestError) return { status: 400, message: error.message };
+  // It is the same for every request, and whoever waits on `Model.lost` tells it once.
+  if (error instanceof DeviceError && error.kind === "lost") return { status: 503, message: error.message };
   console.error(error);
   return { status: 500, message: error instanceof Error ? error.message : String(error) };
 }
@@ -44,7 +52,7 @@ export function openAiError(error: unknown, params: Record<string, string> = {})
   const param = params[field] ?? field.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
   const code =
     error instanceof ContextError ? "context_length_exceeded" : error instanceof HttpError ? error.code : null;
-  const type = status < 500 ? "invalid_request_error" : "server_error";
+  const type = status === 429 ? "rate_limit_error" : status < 500 ? "invalid_request_error" : "server_error";
   return { status, body: { error: { message, type, param: param || null, code } } };
 }
 

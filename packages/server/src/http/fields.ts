@@ -49,11 +49,32 @@ export function fields<Shape extends z.ZodRawShape>(
   return nullsAbsent(z.strictObject(shape));
 }
 
+/** As `z.array`, but it stops at the first bad item, where that would describe each of a million. */
+export function list<Item extends z.ZodType>(item: Item, error = "expected a list"): z.ZodType<z.output<Item>[]> {
+  return z.custom<unknown[]>(Array.isArray, { error }).transform((values, context) => {
+    const items: z.output<Item>[] = [];
+    for (const value of values) {
+      const result = item.safeParse(value);
+      if (!result.success) {
+        const issue = result.error.issues[0]!;
+        context.addIssue({ ...issue, path: [items.length, ...issue.path] });
+        return z.NEVER;
+      }
+      items.push(result.data);
+    }
+    return items;
+  });
+}
+
+export function nonEmptyList<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> {
+  return list(item).refine(({ length }) => length > 0, { error: "expected at least one item" });
+}
+
 /** A list of parts, for which a string stands as one of type `textType`. */
 export function parts<Part extends z.ZodType>(textType: string, part: Part): z.ZodType<z.output<Part>[]> {
   return z.preprocess(
     (value) => (typeof value === "string" ? [{ type: textType, text: value }] : value),
-    z.array(part, { error: "expected text or a list of parts" }),
+    list(part, "expected text or a list of parts"),
   );
 }
 

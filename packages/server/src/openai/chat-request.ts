@@ -5,6 +5,8 @@ import {
   fields,
   ignored,
   jsonObject,
+  list,
+  nonEmptyList,
   nullsAbsent,
   textContent,
   tokenCount,
@@ -44,7 +46,7 @@ const message = nullsAbsent(
           content: content.default(""),
           reasoning_content: z.string().optional(),
           reasoning: z.string().optional(),
-          tool_calls: z.array(toolCall).optional(),
+          tool_calls: list(toolCall).optional(),
           function_call: unsupported(),
           audio: unsupported(),
         })
@@ -86,11 +88,11 @@ const toolChoice = z.union(
 
 export const chatBody = fields({
   ...common.shape,
-  messages: z.array(message).min(1),
+  messages: nonEmptyList(message),
   max_completion_tokens: tokenCount.optional(),
   logprobs: z.boolean().optional(),
   top_logprobs: topCount.optional(),
-  tools: z.array(tool).optional(),
+  tools: list(tool).optional(),
   tool_choice: toolChoice.optional(),
   parallel_tool_calls: z.boolean().optional(),
   reasoning_effort: effort.optional(),

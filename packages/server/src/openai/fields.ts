@@ -1,6 +1,6 @@
 import type { GenerationOptions } from "@luce/qwen";
 import * as z from "zod";
-import { ignored, jsonObject, samplingFields, tokenCount } from "../http/fields.ts";
+import { ignored, jsonObject, list, samplingFields, tokenCount } from "../http/fields.ts";
 
 export const topCount = z.int().min(0).max(20);
 
@@ -18,7 +18,7 @@ export const common = z.object({
   max_tokens: tokenCount.optional(),
   min_p: z.number().min(0).max(1).optional(),
   seed: z.int().optional(),
-  stop: z.union([z.string(), z.array(z.string())], { error: "expected text or a list of texts" }).optional(),
+  stop: z.union([z.string(), list(z.string())], { error: "expected text or a list of texts" }).optional(),
   ignore_eos: z.boolean().optional(),
   return_token_ids: z.boolean().optional(),
   stream_options: z.object({ include_usage: z.boolean().nullish() }).optional(),

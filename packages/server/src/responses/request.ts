@@ -1,9 +1,10 @@
 // OpenAI's Responses request. Its clients add fields with each release, so unknown ones are passed over.
-import type { ChatRequest, Message } from "@luce/qwen";
+import type { ChatRequest, Message, ToolCall } from "@luce/qwen";
 import * as z from "zod";
 import {
   effort,
   jsonObject,
+  nonEmptyList,
   nullsAbsent,
   samplingFields,
   textContent,
@@ -50,7 +51,7 @@ export const responsesBody = nullsAbsent(
     ...samplingFields,
     input: z.preprocess(
       (value) => (typeof value === "string" ? [{ role: "user", content: value }] : value),
-      z.array(item).min(1),
+      nonEmptyList(item),
     ),
     instructions: z.string().optional(),
     max_output_tokens: tokenCount.optional(),
@@ -89,10 +90,14 @@ export const responsesBody = nullsAbsent(
 );
 export type ResponsesBody = z.output<typeof responsesBody>;
 
+type Answer = Omit<Extract<Message, { role: "assistant" }>, "toolCalls"> & { toolCalls?: ToolCall[] };
+
 /** The items of one answer, which are its reasoning, its text and its calls in that order, make one message. */
 function messagesOf({ instructions, input }: ResponsesBody): Message[] {
-  const messages: Message[] = instructions ? [{ role: "system", content: instructions }] : [];
-  const answer = (fresh: boolean): Extract<Message, { role: "assistant" }> => {
+  const messages: (Exclude<Message, { role: "assistant" }> | Answer)[] = instructions
+    ? [{ role: "system", content: instructions }]
+    : [];
+  const answer = (fresh: boolean): Answer => {
     const last = messages.at(-1);
     if (last?.role === "assistant" && !fresh) return last;
     messages.push({ role: "assistant", content: "" });
@@ -104,10 +109,8 @@ function messagesOf({ instructions, input }: ResponsesBody): Message[] {
     else if (one.type !== "message") {
       const given = one.type === "function_call" ? one.arguments : JSON.stringify({ [CUSTOM_PARAMETER]: one.input });
       const turn = answer(false);
-      turn.toolCalls = [
-        ...(turn.toolCalls ?? []),
-        { id: one.call_id, name: flatName(one.name, one.namespace), arguments: given },
-      ];
+      turn.toolCalls ??= [];
+      turn.toolCalls.push({ id: one.call_id, name: flatName(one.name, one.namespace), arguments: given });
     } else if (one.role !== "assistant")
       messages.push({ role: one.role === "user" ? "user" : "system", content: one.content });
     else {

@@ -1,7 +1,7 @@
 // The Responses API's kinds of tool, as the plain functions that a model knows.
 import type { Tool } from "@luce/qwen";
 import * as z from "zod";
-import { nullsAbsent } from "../http/fields.ts";
+import { list, nullsAbsent } from "../http/fields.ts";
 import { functionFields } from "../openai/chat-request.ts";
 
 /** A custom tool takes free text, which the model writes as this parameter. */
@@ -18,13 +18,13 @@ const namespace = z.object({
   type: z.literal("namespace"),
   name: z.string(),
   description: z.string().optional(),
-  tools: z.array(nullsAbsent(z.discriminatedUnion("type", [functionTool, customTool]))),
+  tools: list(nullsAbsent(z.discriminatedUnion("type", [functionTool, customTool]))),
 });
 
 const OWN_TYPES: unknown[] = ["function", "custom", "namespace"];
 
 /** Agents offer OpenAI's hosted tools unasked. They become undefined, and the response lists only the others. */
-export const toolList = z.array(
+export const toolList = list(
   z.preprocess(
     (tool) => (typeof Object(tool).type === "string" && !OWN_TYPES.includes(Object(tool).type) ? undefined : tool),
     nullsAbsent(z.discriminatedUnion("type", [functionTool, customTool, namespace])).optional(),

@@ -1,0 +1,44 @@
+// Who may ask: holders of the key, and on loopback no web page that the user has not named.
+import { createHash, timingSafeEqual } from "node:crypto";
+import { BlockList, isIP } from "node:net";
+import type { MiddlewareHandler } from "hono";
+import { HttpError } from "./errors.ts";
+
+const LOOPBACK = new BlockList();
+LOOPBACK.addSubnet("127.0.0.0", 8);
+LOOPBACK.addAddress("::1", "ipv6");
+
+export function isLoopback(host: string): boolean {
+  const address = host.replace(/^\[(.*)\]$/, "$1");
+  const family = isIP(address);
+  return family ? LOOPBACK.check(address, family === 4 ? "ipv4" : "ipv6") : /(^|\.)localhost\.?$/.test(host);
+}
+
+/**
+ * A browser lets any page post to loopback, and lets one read the answers if its own name resolves there. So the Host
+ * must be one of ours, and an Origin must be our own page's or a named one.
+ */
+export function refuseForeigners(hosts: readonly string[], origins: readonly string[]): MiddlewareHandler {
+  return (c, next) => {
+    const { host, hostname } = new URL(c.req.url);
+    if (!isLoopback(hostname) && !hosts.includes(hostname)) {
+      throw new HttpError(403, "foreign_host", `the Host ${hostname} is not this machine; add it with --allow-host`);
+    }
+    const origin = c.req.header("origin");
+    if (origin === undefined || origins.includes("*") || origins.includes(origin)) return next();
+    const page = URL.parse(origin);
+    if (page && (page.host === host || hosts.includes(page.hostname))) return next();
+    throw new HttpError(403, "foreign_origin", `pages from ${origin} may not ask; add it with --cors-origin`);
+  };
+}
+
+export function requireKey(apiKey: string): MiddlewareHandler {
+  // Digests have one length, so the comparison takes the same time whatever is offered.
+  const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
+  const expected = digest(apiKey);
+  return (c, next) => {
+    const offered = [/^Bearer +(.+)$/i.exec(c.req.header("authorization") ?? "")?.[1], c.req.header("x-api-key")];
+    if (offered.some((key) => timingSafeEqual(digest(key ?? ""), expected))) return next();
+    throw new HttpError(401, "invalid_api_key", 'the API key is missing or wrong; send "Authorization: Bearer <key>"');
+  };
+}

@@ -1,0 +1,100 @@
+// Prometheus metrics. Where vLLM has the same figure, it has vLLM's name, which routers and dashboards look for.
+import type { Activity, GenerationEvent, Model } from "@luce/qwen";
+import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
+
+type Events = AsyncGenerator<GenerationEvent, void>;
+type Reading = [name: string, help: string, read: (activity: Activity, model: Model) => number];
+
+const GAUGES: Reading[] = [
+  ["vllm:num_requests_running", "Requests that hold a slot", ({ running }) => running],
+  ["vllm:num_requests_waiting", "Requests that wait for a slot or for pages", ({ waiting }) => waiting],
+  [
+    "vllm:kv_cache_usage_perc",
+    "The share of the KV pool that running requests hold, from 0 to 1",
+    ({ heldTokens }, { info }) => heldTokens / info.kvTokens,
+  ],
+];
+
+const COUNTERS: Reading[] = [
+  ["vllm:prefix_cache_queries_total", "Prompt tokens of admitted requests", ({ totals }) => totals.promptTokens],
+  ["vllm:prefix_cache_hits_total", "Prompt tokens that the cache had", ({ totals }) => totals.cachedTokens],
+  ["vllm:prompt_tokens_total", "Prompt tokens of admitted requests", ({ totals }) => totals.promptTokens],
+  ["vllm:generation_tokens_total", "Tokens generated", ({ totals }) => totals.outputTokens],
+  ["vllm:num_preemptions_total", "Times that a request gave up its pages", ({ totals }) => totals.preemptions],
+  ["vllm:spec_decode_num_draft_tokens_total", "Drafts checked", ({ totals }) => totals.draftedTokens],
+  ["vllm:spec_decode_num_accepted_tokens_total", "Drafts accepted", ({ totals }) => totals.acceptedTokens],
+  ["luce_failed_steps_total", "Steps that failed on the device", ({ totals }) => totals.failedSteps],
+];
+
+/** From 1 ms to 17 minutes. */
+const SECONDS = exponentialBuckets(0.001, 2, 21);
+
+export class Metrics {
+  readonly #registry = new Registry();
+  readonly #firstToken = this.#histogram("vllm:time_to_first_token_seconds", "From a request to its first token");
+  readonly #gap = this.#histogram("vllm:inter_token_latency_seconds", "From one token of an answer to the next");
+  readonly #whole = this.#histogram("vllm:e2e_request_latency_seconds", "From a request to the end of its answer");
+  readonly #responses = new Counter({
+    name: "luce_responses_total",
+    help: "Responses to POST requests, by status",
+    labelNames: ["status"],
+    registers: [this.#registry],
+  });
+
+  #histogram(name: string, help: string): Histogram {
+    return new Histogram({ name, help, buckets: SECONDS, registers: [this.#registry] });
+  }
+
+  /** Gives the same model, with its answers timed. */
+  watch(model: Model): Model {
+    const registers = [this.#registry];
+    this.#registry.setDefaultLabels({ model_name: model.info.name });
+    for (const [name, help, read] of GAUGES) {
+      const collect = (): void => gauge.set(read(model.activity(), model));
+      const gauge: Gauge = new Gauge({ name, help, registers, collect });
+    }
+    for (const [name, help, read] of COUNTERS) {
+      const collect = (): void => {
+        counter.reset();
+        counter.inc(read(model.activity(), model));
+      };
+      const counter: Counter = new Counter({ name, help, registers, collect });
+    }
+    return {
+      info: model.info,
+      lost: model.lost,
+      complete: (request) => this.#timed(model.complete(request)),
+      chat: (request) => this.#timed(model.chat(request)),
+      tokenize: (text) => model.tokenize(text),
+      tokenizeChat: (request) => model.tokenizeChat(request),
+      detokenize: (tokens) => model.detokenize(tokens),
+      activity: () => model.activity(),
+      audit: () => model.audit(),
+      close: () => model.close(),
+      [Symbol.asyncDispose]: () => model.close(),
+    };
+  }
+
+  async *#timed(events: Events): Events {
+    const start = performance.now() / 1000;
+    const lastTokens: number[] = [];
+    for await (const event of events) {
+      const now = performance.now() / 1000;
+      if (event.type === "finish") this.#whole.observe(now - start);
+      if (event.type === "text") {
+        const last = lastTokens[event.choice ?? 0];
+        (last === undefined ? this.#firstToken : this.#gap).observe(now - (last ?? start));
+        lastTokens[event.choice ?? 0] = now;
+      }
+      yield event;
+    }
+  }
+
+  count(status: number): void {
+    this.#responses.inc({ status });
+  }
+
+  async response(): Promise<Response> {
+    return new Response(await this.#registry.metrics(), { headers: { "content-type": this.#registry.contentType } });
+  }
+}

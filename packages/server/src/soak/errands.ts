@@ -1,0 +1,109 @@
+// The soak's mix of requests. Each depends on the seed and its own number alone.
+import { hash } from "node:crypto";
+import type { ModelInfo } from "@luce/qwen";
+
+export const LEAST_CONTEXT = 1024;
+const ALTERNATIVES = 20;
+const SHARED_BEGINNINGS = 8;
+const COLOURS = ["red", "green", "blue"];
+
+/** A completion in token ids, which a solo run can repeat. */
+export interface Repeatable {
+  readonly prompt: number[];
+  readonly max_tokens: number;
+  readonly temperature: number;
+  readonly seed: number;
+  readonly logit_bias: Record<number, number> | undefined;
+}
+
+export interface Errand {
+  readonly kind: "completion" | "chat" | "responses" | "messages" | "schema" | "bad";
+  readonly route: string;
+  readonly body: Record<string, unknown> | string;
+  /** What the client does besides reading. It cancels at once, near its first token, or after a few. */
+  readonly conduct?: "cancel at once" | "cancel near start" | "cancel later" | "stall";
+  /** From 0 to 1: where in its range that happens. */
+  readonly timing: number;
+  readonly repeatable?: Repeatable;
+  /** The message of the 400 that is due. */
+  readonly refusal?: RegExp;
+  /** The text that is due. */
+  readonly answer?: RegExp;
+}
+
+/** Gives whole numbers under its argument. */
+type Random = (bound: number) => number;
+
+function randomOf(...key: unknown[]): Random {
+  let state = hash("sha256", key.join(), "buffer").readUInt32LE();
+  return (bound) => {
+    state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
+    return Math.floor((state / 2 ** 32) * bound);
+  };
+}
+
+/** Most begin like others, for the cache. */
+function promptOf(random: Random, seed: number, vocabulary: number): number[] {
+  const ids = (from: Random, length: number): number[] =>
+    Array.from({ length }, () => from(Math.min(vocabulary, 4000)));
+  const beginning = random(SHARED_BEGINNINGS + 4);
+  const shared = beginning < SHARED_BEGINNINGS ? ids(randomOf(seed, "shared", beginning), 70 + 20 * beginning) : [];
+  return [...shared, ...ids(random, 1 + random(random(12) === 0 ? 500 : 40))];
+}
+
+function completion(random: Random, seed: number, info: ModelInfo): Omit<Errand, "timing"> {
+  const repeatable = {
+    prompt: promptOf(random, seed, info.vocabulary),
+    max_tokens: 1 + random(random(4) === 0 ? 250 : 16),
+    temperature: random(2) * 0.8,
+    seed: random(2 ** 31),
+    // An answer of two words repeats itself, and so gets drafts.
+    logit_bias: random(8) === 0 ? { 97: 100, 98: 100 } : undefined,
+  };
+  const conducts = ["cancel at once", "cancel near start", "cancel near start", "cancel later", "stall"] as const;
+  const conduct = conducts[random(20)];
+  const stream = conduct !== undefined || random(4) > 0;
+  const body = { ...repeatable, stream, ignore_eos: true, logprobs: ALTERNATIVES, return_token_ids: true };
+  return { kind: "completion", route: "/v1/completions", body, conduct, repeatable };
+}
+
+function conversation(random: Random): Omit<Errand, "timing"> {
+  const system = `You are helper ${random(4)}. ${"Answer briefly and plainly. ".repeat(3)}`;
+  const messages = [{ role: "user", content: `Tell me about the number ${random(1e6)}.` }];
+  const [stream, tokens] = [random(2) === 0, 1 + random(24)];
+  const all = [{ role: "system", content: system }, ...messages];
+  const errands = [
+    {
+      kind: "chat",
+      route: "/v1/chat/completions",
+      body: { messages: all, stream, max_tokens: tokens, n: 1 + random(2) },
+    },
+    { kind: "responses", route: "/v1/responses", body: { input: all, stream, max_output_tokens: tokens } },
+    { kind: "messages", route: "/v1/messages", body: { system, messages, stream, max_tokens: tokens } },
+  ] as const;
+  return errands[random(errands.length)]!;
+}
+
+function heldTo(schema: object, random: Random): Pick<Errand, "route" | "body"> {
+  const response_format = { type: "json_schema", json_schema: { schema } };
+  return { route: "/v1/completions", body: { prompt: `Colour ${random(1e6)}:`, max_tokens: 40, response_format } };
+}
+
+function bad(random: Random, { contextLength }: ModelInfo): Omit<Errand, "timing" | "kind"> {
+  const route = "/v1/completions";
+  const which = random(12);
+  // Each of these costs the grammars a thread, which takes a moment to start.
+  if (which === 0) return { ...heldTo({ type: "string", pattern: "(" }, random), refusal: /can't be enforced/ };
+  if (which < 6) return { route, body: '{"prompt": "cut', refusal: /not JSON/ };
+  return { route, body: { prompt: new Array(contextLength).fill(1) }, refusal: /leaves no room/ };
+}
+
+export function errandOf(seed: number, number: number, info: ModelInfo): Errand {
+  const random = randomOf(seed, number);
+  const [share, timing] = [random(100), random(1000) / 1000];
+  if (share < 70) return { ...completion(random, seed, info), timing };
+  if (share < 90) return { ...conversation(random), timing };
+  if (share < 95) return { ...bad(random, info), kind: "bad", timing };
+  const answer = new RegExp(`^\\s*"(${COLOURS.join("|")})"\\s*$`);
+  return { ...heldTo({ enum: COLOURS }, random), kind: "schema", timing, answer };
+}
