@@ -2,7 +2,8 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { compareRows } from "../src/checks/compare.ts";
-import { modelChecks, runChecks, smallChecks, tilingChecks, tilingShapes } from "../src/checks.ts";
+import { tilingShapes } from "../src/checks/tiling.ts";
+import { modelChecks, runChecks, smallChecks, tilingChecks } from "../src/checks.ts";
 import { listDevices, openDevice } from "../src/index.ts";
 import { libraryFolder } from "../src/native.ts";
 

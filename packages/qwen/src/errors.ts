@@ -17,7 +17,7 @@ export class RequestError extends Error {
 
 /** A prompt that leaves no room for an answer. Nothing of it is dropped: the caller decides what to shorten. */
 export class ContextError extends RequestError {
-  /** A lower bound, if the text is too long for any way of tokenising it. */
+  /** A lower bound, if the text is far too long. */
   readonly promptTokens: number;
   readonly contextLength: number;
 

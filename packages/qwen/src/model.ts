@@ -23,6 +23,10 @@ import type { Tokenizer } from "./text/tokenizer.ts";
 
 type Events = AsyncGenerator<GenerationEvent, void>;
 
+/** Up to so many tokens past the context, a refusal has the exact count, by which clients decide what to drop. */
+const COUNTED_EXCESS = 2 ** 18;
+const MAX_TOKENIZED = 2 ** 21;
+
 /** A request in tokens, with what it expects of its answer. */
 interface Job {
   /** The request's field that the prompt came from. */
@@ -82,12 +86,12 @@ export class TextModel implements Model {
 
   async tokenize(text: string): Promise<number[]> {
     if (typeof text !== "string") throw new RequestError("text", `text must be a string, not ${typeof text}`);
-    return this.#tokenizer.encode(text);
+    return this.#encodeAll("text", text);
   }
 
   async tokenizeChat(request: ChatRequest): Promise<number[]> {
     const { text } = await this.#chats.plan(checkRequest(chatRequest, request));
-    return this.#tokenizer.encode(text);
+    return this.#encodeAll("messages", text);
   }
 
   detokenize(tokens: readonly number[]): string {
@@ -113,12 +117,21 @@ export class TextModel implements Model {
     return this.close();
   }
 
-  /** Text that can't fit however it is tokenised is refused without that work. */
-  #encodePrompt(field: string, text: string): Promise<number[]> {
+  /** Text that is far too long is refused before all of it has been tokenised. */
+  async #encodePrompt(field: string, text: string): Promise<number[]> {
     const { contextLength } = this.info;
     const least = Math.ceil(this.#tokenizer.plainLength(text) / this.#tokenizer.longestToken);
     if (least > contextLength) throw new ContextError(field, least, contextLength, "at least ");
-    return this.#tokenizer.encode(text);
+    const most = contextLength + COUNTED_EXCESS;
+    const prompt = await this.#tokenizer.encode(text, most);
+    if (prompt.length > most) throw new ContextError(field, prompt.length, contextLength, "at least ");
+    return prompt;
+  }
+
+  async #encodeAll(field: string, text: string): Promise<number[]> {
+    const tokens = await this.#tokenizer.encode(text, MAX_TOKENIZED);
+    if (tokens.length <= MAX_TOKENIZED) return tokens;
+    throw new RequestError(field, `the text is over ${MAX_TOKENIZED} tokens; send it in parts`);
   }
 
   async *#generate(job: Job, options: CheckedOptions): Events {

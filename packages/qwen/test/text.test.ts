@@ -7,6 +7,7 @@ import { readGguf } from "../src/source/gguf-reader.ts";
 import { openModel } from "../src/source/open.ts";
 import { ggufVocabulary } from "../src/source/vocabularies.ts";
 import { AnswerText } from "../src/text/answer.ts";
+import { slices } from "../src/text/pieces.ts";
 import { Tokenizer } from "../src/text/tokenizer.ts";
 import { PIPELINES } from "../src/text/vocabulary.ts";
 import { TINY_TOKENS, TINY_VOCABULARY, writeTinyModel } from "./support/tiny-models.ts";
@@ -33,6 +34,27 @@ test.each(["qwen2", "qwen35"])("passes llama.cpp's %s cases", async (name) => {
   }
 });
 
+test.each(Object.keys(PIPELINES))("with %s's pipeline, the slices of a text have its tokens", async (pipeline) => {
+  const path = join(LLAMA_CPP_MODELS, "ggml-vocab-qwen2.gguf");
+  const tokenizer = new Tokenizer({ ...ggufVocabulary(path, (await readGguf(path)).metadata), pipeline });
+  const unit = fc.constantFrom(
+    "the",
+    "s",
+    "ll",
+    "e\u0301",
+    "12",
+    "你好",
+    "𝒜",
+    "🦙",
+    ..." \n\r\t\u0085\u00a0'._/+。\u0301",
+  );
+  const property = fc.asyncProperty(fc.string({ unit, maxLength: 60, size: "max" }), fc.nat(3), async (text, size) => {
+    const parts = await Promise.all(slices(text, size).map((slice) => tokenizer.encode(slice)));
+    expect(parts.flat()).toEqual(await tokenizer.encode(text));
+  });
+  await fc.assert(property, SEEDED);
+});
+
 describe("with the tiny vocabulary", () => {
   let tokenizer = null;
   let source = "";
@@ -51,6 +73,14 @@ describe("with the tiny vocabulary", () => {
     }
     expect(tokenizer.decode(await tokenizer.encode("a\ud800b"))).toBe("a\ufffdb");
     expect(await tokenizer.encode(" the<think>")).toEqual(["Ġthe", "<think>"].map((t) => TINY_TOKENS.indexOf(t)));
+  });
+
+  test("a long text comes back whole, is given up past a limit, and is refused if it has no words", async () => {
+    const text = "in the<think> rain, ".repeat(9000) + "on and on. ".repeat(20_000);
+    const tokens = await tokenizer.encode(text);
+    expect(tokenizer.decode(tokens)).toBe(text);
+    expect((await tokenizer.encode(text, 100)).length).toBeLessThan(tokens.length / 4);
+    await expect(tokenizer.encode("a".repeat(2 ** 21))).rejects.toThrow(/without a word's end/);
   });
 
   test("each token has its exact bytes, and padding has none", () => {

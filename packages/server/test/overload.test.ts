@@ -141,3 +141,18 @@ test("the metrics agree with what clients were told", async () => {
   };
   expect(Object.fromEntries(Object.keys(expected).map((name) => [name, metric(name)]))).toEqual(expected);
 });
+
+test("a router can ask for a request's tokens, and send it on with its own fields", async () => {
+  const { post } = await serveScripted([["ok"]]);
+  const messages = [{ role: "user", content: "hi" }];
+  const added = { no_stop_trim: false, skip_special_tokens: true, separate_reasoning: true, include_reasoning: true };
+  const bodies = {
+    "/v1/chat/completions": { messages, tools: [{ type: "function", function: { name: "f" } }], ...added },
+    "/v1/responses": { input: messages, tools: [{ type: "function", name: "f" }] },
+  };
+  for (const [route, body] of Object.entries(bodies)) {
+    const { token_ids } = await (await post(`${route}/render`, body)).json();
+    const { usage } = await (await post(route, { ...body, temperature: 0 })).json();
+    expect(token_ids).toHaveLength(usage.prompt_tokens ?? usage.input_tokens);
+  }
+});

@@ -41,6 +41,7 @@ function attend({ stage, batch, index, weight }: Layer, q: Tensor, k: Tensor, v:
   });
 }
 
+/** softmax(q kᵀ / √d) v over the request's own pages. In the hybrid, each head of q brings a gate, and σ(gate) scales it. */
 function attention(layer: Layer, input: Activation): Activation {
   const { stage, batch, weight } = layer;
   const { heads, headSize, gated } = stage.config.attention;
@@ -53,6 +54,10 @@ function attention(layer: Layer, input: Activation): Activation {
     : Activation.of(mixed.reshape(heads * headSize, input.rows));
 }
 
+/**
+ * q, k, v = silu(conv(W x)), with q and k at unit length; β = σ(beta); g = a · softplus(alpha + dt).
+ * For each token, S ← eᵍ S, then S ← S + k β (v − Sᵀk)ᵀ, and o = Sᵀq / √d. The result is silu(gate) ⊙ rmsNorm(o).
+ */
 function deltaNet({ stage, batch, index, weight }: Layer, input: Activation): Activation {
   const [qkv, gate, beta, alpha] = project(
     input,
@@ -71,6 +76,7 @@ function deltaNet({ stage, batch, index, weight }: Layer, input: Activation): Ac
   return Activation.gatedNorm(mixed, gate.heads(mixed.shape[0]), weight("ssm_norm.weight"), stage.config.epsilon);
 }
 
+/** x + W_out · mixer(rmsNorm(x)) */
 function mix(layer: Layer, { x, extent }: Stream): Stream {
   const { config } = layer.stage;
   const input = Activation.norm(x, layer.weight("attn_norm.weight"), config.epsilon);
@@ -79,6 +85,7 @@ function mix(layer: Layer, { x, extent }: Stream): Stream {
   return { x: project(mixer(layer, input), [layer.weight(output)], { residual: x, extent })[0], extent };
 }
 
+/** x + W_down (silu(W_gate h) ⊙ W_up h) for h = rmsNorm(x), or that summed over the picked experts and a shared one. */
 function transform({ stage, batch, index, weight }: Layer, { x, extent }: Stream): Stream {
   const { epsilon, experts } = stage.config;
   const input = Activation.norm(x, weight("ffn_norm.weight"), epsilon);

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { Tokenizer as Bpe } from "tokenizers";
 import { ModelError } from "../errors.ts";
 import { spelledBytes } from "./byte-level.ts";
+import { inBatches, type Piece, slices } from "./pieces.ts";
 import type { Spelling } from "./spelling.ts";
 import { PIPELINES, TokenKind, type Vocabulary } from "./vocabulary.ts";
 
@@ -47,7 +48,7 @@ export class Tokenizer {
       if (token && (kinds[id] === TokenKind.control || kinds[id] === TokenKind.tag)) this.#addedIds.set(token, id);
     });
     const added = [...this.#addedIds.keys()];
-    this.#added = new RegExp(`(${anyOf(added)})`);
+    this.#added = new RegExp(anyOf(added), "g");
     this.spelling = {
       bos: tokens[bos] ?? "",
       eos: tokens[eos] ?? "",
@@ -56,13 +57,32 @@ export class Tokenizer {
     };
   }
 
-  /** The spelling of an added token becomes that token, unless it has been through `literal`. */
-  async encode(text: string): Promise<number[]> {
-    // Even pieces are text, and odd ones added tokens.
-    const pieces = text.split(this.#added);
-    const plain = pieces.filter((_, i) => i % 2 === 0).map((piece) => piece.replaceAll(this.spelling.mark, ""));
-    const encodings = await this.#bpe.encodeBatch(plain);
-    return pieces.flatMap((piece, i) => (i % 2 === 0 ? encodings[i / 2]!.getIds() : this.#addedIds.get(piece)!));
+  /**
+   * The spelling of an added token becomes that token, unless it has been through `literal`. It stops soon after
+   * `most` tokens, so a longer result may be only a beginning.
+   */
+  async encode(text: string, most = Number.POSITIVE_INFINITY): Promise<number[]> {
+    const tokens: number[] = [];
+    for (const batch of inBatches(this.#pieces(text))) {
+      if (tokens.length > most) break;
+      const encodings = (await this.#bpe.encodeBatch(batch.filter((piece) => typeof piece === "string"))).values();
+      for (const piece of batch) {
+        for (const id of typeof piece === "string" ? encodings.next().value!.getIds() : [piece]) tokens.push(id);
+      }
+    }
+    return tokens;
+  }
+
+  *#pieces(text: string): Generator<Piece> {
+    const plain = (start: number, end?: number): Iterable<string> =>
+      slices(text.slice(start, end).replaceAll(this.spelling.mark, ""));
+    let start = 0;
+    for (const { index, 0: added } of text.matchAll(this.#added)) {
+      yield* plain(start, index);
+      yield this.#addedIds.get(added)!;
+      start = index + added.length;
+    }
+    yield* plain(start);
   }
 
   /** Without what `literal` has put in. */

@@ -11,6 +11,7 @@ import { refuseForeigners, requireKey } from "./access.ts";
 import { anthropicError, HttpError, openAiError } from "./errors.ts";
 import type { Gate } from "./gate.ts";
 import type { Metrics } from "./metrics.ts";
+import { renderChat, renderResponse } from "./render.ts";
 import { detokenize, tokenize } from "./tokens.ts";
 
 export interface Access {
@@ -23,7 +24,9 @@ export interface Access {
 const POSTS: Record<string, (model: Model, request: Request) => Promise<Response>> = {
   "/v1/completions": completions,
   "/v1/chat/completions": chatCompletions,
+  "/v1/chat/completions/render": renderChat,
   "/v1/responses": responses,
+  "/v1/responses/render": renderResponse,
   "/v1/messages": messages,
   "/v1/messages/count_tokens": countTokens,
   "/tokenize": tokenize,
@@ -70,8 +73,9 @@ export function createApp(gate: Gate, metrics: Metrics, access: Access): Hono<{ 
 function refusal(error: Error, { req: { path, raw } }: Context): Response {
   // Nobody is left to read an answer, and leaving is no fault of ours to log.
   if (raw.signal.aborted) return new Response(null, { status: 499 });
-  const params: Record<string, string> =
-    path === "/v1/responses" ? { messages: "input", format: "text.format" } : { format: "response_format" };
+  const params: Record<string, string> = path.startsWith("/v1/responses")
+    ? { messages: "input", format: "text.format" }
+    : { format: "response_format" };
   const { status, body } = path.startsWith("/v1/messages") ? anthropicError(error) : openAiError(error, params);
   const wait = error instanceof HttpError && error.retrySeconds;
   return Response.json(body, { status, headers: wait ? { "retry-after": `${wait}` } : {} });

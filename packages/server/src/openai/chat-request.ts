@@ -119,6 +119,11 @@ export const chatBody = fields({
   safety_identifier: ignored,
   service_tier: ignored,
   verbosity: ignored,
+  // vllm-router adds these, with these values.
+  continue_final_message: unsupported(false),
+  separate_reasoning: unsupported(true),
+  stream_reasoning: unsupported(true),
+  include_reasoning: unsupported(true),
 }).refine((body) => body.logprobs || !body.top_logprobs, {
   path: ["top_logprobs"],
   error: "this needs logprobs to be true",

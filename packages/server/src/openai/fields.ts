@@ -1,6 +1,6 @@
 import type { GenerationOptions } from "@luce/qwen";
 import * as z from "zod";
-import { ignored, jsonObject, list, samplingFields, tokenCount } from "../http/fields.ts";
+import { ignored, jsonObject, list, samplingFields, tokenCount, unsupported } from "../http/fields.ts";
 
 export const topCount = z.int().min(0).max(20);
 
@@ -31,6 +31,10 @@ export const common = z.object({
   model: ignored,
   user: ignored,
   cache_prompt: ignored,
+  // vllm-router adds these, with these values.
+  no_stop_trim: unsupported(false),
+  skip_special_tokens: unsupported(true),
+  return_hidden_states: unsupported(false),
 });
 export type CommonFields = z.output<typeof common>;
 
