@@ -31,10 +31,18 @@ if(GGML_CUDA AND NOT CMAKE_CUDA_ARCHITECTURES)
   set(CMAKE_CUDA_ARCHITECTURES native)
 endif()
 add_subdirectory(${GGML_SOURCE} ggml)
-if(TARGET ggml-cpu)
-  # GCC 12 gives hundreds of false warnings in its own AVX-512 headers, which would bury the build's progress.
-  target_compile_options(ggml-cpu PRIVATE ${LUCE_CPU_FLAGS} -w)
-endif()
+
+# GCC 12 gives hundreds of false warnings in its own AVX-512 headers, which would bury the build's progress.
+get_directory_property(CPU_BACKENDS DIRECTORY ${GGML_SOURCE}/src BUILDSYSTEM_TARGETS)
+list(FILTER CPU_BACKENDS INCLUDE REGEX ^ggml-cpu)
+list(FILTER CPU_BACKENDS EXCLUDE REGEX -feats$)
+foreach(backend ${CPU_BACKENDS})
+  target_compile_options(${backend} PRIVATE ${LUCE_CPU_FLAGS} -w)
+endforeach()
+# GCC 12's _tile_loadconfig claims to read 8 of its 64 bytes, so the stores of the tiles' shapes are dropped as dead, and
+# the first AMX product is an illegal instruction.
+set_source_files_properties(${GGML_SOURCE}/src/ggml-cpu/amx/mmq.cpp DIRECTORY ${GGML_SOURCE}/src PROPERTIES
+                            COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-dse;-fno-dse>")
 
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 include_directories(SYSTEM ${GGML_SOURCE}/include ${GGML_SOURCE}/src)
