@@ -5,6 +5,8 @@ import type { ModelInfo } from "@luce/qwen";
 export const LEAST_CONTEXT = 1024;
 const ALTERNATIVES = 20;
 const SHARED_BEGINNINGS = 8;
+/** Short requests free pages all the time, so only a wave of long answers outgrows the pool and is preempted. */
+const WAVE = { every: 1000, length: 48 };
 const COLOURS = ["red", "green", "blue"];
 
 /** A completion in token ids, which a solo run can repeat. */
@@ -51,10 +53,10 @@ function promptOf(random: Random, seed: number, vocabulary: number): number[] {
   return [...shared, ...ids(random, 1 + random(random(12) === 0 ? 500 : 40))];
 }
 
-function completion(random: Random, seed: number, info: ModelInfo): Omit<Errand, "timing"> {
+function completion(random: Random, seed: number, info: ModelInfo, inWave: boolean): Omit<Errand, "timing"> {
   const repeatable = {
     prompt: promptOf(random, seed, info.vocabulary),
-    max_tokens: 1 + random(random(4) === 0 ? 250 : 16),
+    max_tokens: inWave ? 300 - random(50) : 1 + random(random(4) === 0 ? 250 : 16),
     temperature: random(2) * 0.8,
     seed: random(2 ** 31),
     // An answer of two words repeats itself, and so gets drafts.
@@ -101,7 +103,8 @@ function bad(random: Random, { contextLength }: ModelInfo): Omit<Errand, "timing
 export function errandOf(seed: number, number: number, info: ModelInfo): Errand {
   const random = randomOf(seed, number);
   const [share, timing] = [random(100), random(1000) / 1000];
-  if (share < 70) return { ...completion(random, seed, info), timing };
+  const inWave = (number + WAVE.every / 2) % WAVE.every < WAVE.length;
+  if (inWave || share < 70) return { ...completion(random, seed, info, inWave), timing };
   if (share < 90) return { ...conversation(random), timing };
   if (share < 95) return { ...bad(random, info), kind: "bad", timing };
   const answer = new RegExp(`^\\s*"(${COLOURS.join("|")})"\\s*$`);
