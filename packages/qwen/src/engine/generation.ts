@@ -36,6 +36,8 @@ export class Generation implements Sequence {
   /** It does not start until this request has computed their common beginning, or has ended. */
   leader: { readonly generation: Generation; readonly position: number } | undefined;
   ended = false;
+  /** How many steps have taken it. */
+  steps = 0;
   /** For its next step to check. */
   drafts: Drafts | undefined;
   /** Its next step waits for drafts. */
@@ -151,6 +153,7 @@ export class Generation implements Sequence {
     const tokens = from < this.#tokens.length ? this.#tokens.slice(from, end) : [LAST_SAMPLED];
     const sample = end === this.known ? this.#draw(end - this.promptLength) : undefined;
     this.computed = end;
+    this.steps++;
     const drafts = this.drafts && { ...this.drafts, samples: this.#drawsAfter(this.drafts.tokens) };
     const inPrompt = count > 1 || from < this.promptLength;
     const task = { id: this.id, from, tokens, sample, next: this.#tokens[end], inPrompt, drafts, replay: this.#replay };

@@ -8,6 +8,14 @@ import { isCpu } from "./sites.ts";
 const LEAST_GROUP_BESIDE_CPU = 8;
 
 /**
+ * A lone request in the first slice of its prompt may be the first of a burst. A second slice queued now could pass the
+ * point where the others' prompts part from it, with no snapshot there.
+ */
+function mayLeadBurst(live: readonly Generation[]): boolean {
+  return live.length === 1 && live.every(({ steps, computed, promptLength }) => steps === 1 && computed < promptLength);
+}
+
+/**
  * On one device, a step runs while the next waits there. No more than two: a request then has at most one token pending
  * when a step is planned, and that one is the last sampled for its slot.
  *
@@ -32,7 +40,7 @@ export class Pipeline {
   takesAnother(inFlight: number, live: readonly Generation[]): boolean {
     if (inFlight === 0 || !this.#on) return inFlight === 0;
     // Planning ahead would leave a request that waits for the host out of every second step.
-    if (this.#stages === 1) return inFlight < 2 && !live.some(({ needsHost }) => needsHost);
+    if (this.#stages === 1) return inFlight < 2 && !live.some(({ needsHost }) => needsHost) && !mayLeadBurst(live);
     const decoding = live.filter(({ decoding }) => decoding).length;
     return inFlight < (decoding < live.length ? this.#stages : this.#groups(decoding));
   }

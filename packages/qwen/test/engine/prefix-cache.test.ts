@@ -103,6 +103,24 @@ test.each(["hybrid", "qwen3"])("requests that come together compute their prefix
     expect(differenceOf(answers[index], await respond(cold, asked))).toBeLessThan(BOUND);
 });
 
+test("a request that comes during another's first step shares a beginning that ends in its second", async () => {
+  const engine = await start({ planner: { idlePrefillTokens: 128 } });
+  const [first, second] = [1, 2].map((seed) => ({
+    prompt: [...randomPrompt(200, 0), seed, ...randomPrompt(39, seed)],
+  }));
+  const step = Runner.prototype.step;
+  const late = Promise.withResolvers();
+  vi.spyOn(Runner.prototype, "step").mockImplementationOnce(async function (tasks) {
+    const result = await step.call(this, tasks);
+    late.resolve(respond(engine, second));
+    return result;
+  });
+  await respond(engine, first);
+  const answer = await late.promise;
+  expect(answer[0].cachedTokens).toBe(200);
+  expect(differenceOf(answer, await respond(await start({ prefixCache: false }), second))).toBeLessThan(BOUND);
+});
+
 test("those who wait for a request that is cancelled go on without it", async () => {
   const engine = await start({ planner: { idlePrefillTokens: 16 } });
   const controller = new AbortController();
