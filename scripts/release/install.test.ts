@@ -41,8 +41,8 @@ function project(env = bare) {
   writeFileSync(join(cwd, "package.json"), '{ "type": "module" }');
   const attempt = (command, ...args) => spawnSync(command, args, { cwd, env, encoding: "utf8", maxBuffer: 2 ** 26 });
   const run = (...words) => {
-    const { status, stdout, stderr } = attempt(...words);
-    assert.equal(status, 0, stderr);
+    const { status, stdout, stderr, error } = attempt(...words);
+    assert.equal(status, 0, error ?? stderr);
     return stdout;
   };
   return {
@@ -110,9 +110,14 @@ test("without its prebuild, @luce/ggml asks for a compiler, and builds with one"
   assert.match(evaluate(blocks("packages/ggml", "ts")[0]), /30, 40, 70/);
 });
 
-test("an install of the last commit from its git URL gives a working luce", () => {
-  const { install, run, cwd } = project(withCompiler);
-  install("--global", "--prefix", cwd, `git+${pathToFileURL(root)}`);
-  const asked = ["--model", MODEL, "--temperature", "0", "--max-tokens", "16", "What is the capital of France?"];
-  assert.match(run(join(cwd, "bin/luce"), "run", ...asked), /Paris/);
-});
+for (const [scope, flags, command] of [
+  ["a global", ["--global", "--prefix", "."], "bin/luce"],
+  ["a project's", [], "node_modules/.bin/luce"],
+]) {
+  test(`${scope} install of the last commit from its git URL gives a working luce`, () => {
+    const { install, run, cwd } = project(withCompiler);
+    install(...flags, `git+${pathToFileURL(root)}`);
+    const asked = ["--model", MODEL, "--temperature", "0", "--max-tokens", "16", "What is the capital of France?"];
+    assert.match(run(join(cwd, command), "run", ...asked), /Paris/);
+  });
+}
