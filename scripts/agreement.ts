@@ -2,9 +2,10 @@
 // and GPU paths agree. All three decode the same tokens: those that llama-server chooses on the GPU.
 //   node --conditions=luce-source scripts/agreement.ts MODEL GPU_URL CPU_URL
 // Start both servers on MODEL with one slot (`-np 1`), the second with `--device none`.
-import { Runner } from "../packages/qwen/src/engine/runner.ts";
-import { answerAll } from "../packages/qwen/src/qualify/answer.ts";
-import { openModel } from "../packages/qwen/src/source/open.ts";
+
+import { openModel } from "../packages/qwen/src/models/open.ts";
+import { Runner } from "../packages/qwen/src/runtime/runner.ts";
+import { answerAll } from "../packages/qwen/src/tools/qualify/answer.ts";
 
 const [PROMPT_TOKENS, POSITIONS, COMPARED, REPORTED] = [96, 64, 5, 20];
 

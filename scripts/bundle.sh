@@ -16,7 +16,7 @@ mkdir -p "$out" "$stage"/{bin,dist,build/Release,node_modules/{tokenizers,@mlc-a
   --external:tokenizers --external:@mlc-ai/web-xgrammar --outdir="$stage/dist" --out-extension:.js=.mjs \
   --banner:js='import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);' \
   luce="$root/packages/server/src/cli.ts" probe="$root/scripts/probe.ts" agreement="$root/scripts/agreement.ts" \
-  chat-worker="$root/packages/qwen/src/chat-worker.ts" grammar-worker="$root/packages/qwen/src/grammar-worker.ts"
+  chat-worker="$root/packages/qwen/src/frontend/chat/worker.ts" grammar-worker="$root/packages/qwen/src/frontend/grammar/worker.ts"
 echo '{ "imports": { "#*": "./dist/*.mjs" } }' > "$stage/package.json"
 for name in luce probe agreement; do
   printf '#!/bin/sh\nexec node "$(dirname "$0")/../dist/%s.mjs" "$@"\n' $name > "$stage/bin/$name"

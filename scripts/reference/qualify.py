@@ -12,7 +12,7 @@ TOP = 8
 
 REQUESTS = """
 import { pullModel } from "./src/index.ts";
-import { standardRequests } from "./src/qualify/workload.ts";
+import { standardRequests } from "./src/tools/qualify/workload.ts";
 import { openModel } from "./src/source/open.ts";
 import { Tokenizer } from "./src/text/tokenizer.ts";
 const { vocabulary } = await openModel(await pullModel(process.argv[1]));

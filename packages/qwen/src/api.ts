@@ -1,5 +1,123 @@
 import type { DeviceError } from "@luce/ggml";
-import type { Activity, Audit, EngineInfo, EngineOptions } from "./engine/types.ts";
+import type { Policy } from "@luce/planner";
+
+export interface EngineOptions {
+  /**
+   * "auto" (the first GPU, or else the CPU), "cpu", "cuda", "hip", "vulkan", a device's name such as "CUDA1", or the
+   * path of a ggml back end's library. What a GPU can't hold goes to further ones of its kind, unless it was named, and
+   * then to the host. A list such as "CUDA0,CUDA1" shares the layers out in that order.
+   */
+  device?: string;
+  /** How many layers each device of the list gets. Default: by their memory. */
+  split?: readonly number[];
+  /** With `false`, a step starts only when the one before it has ended on all devices. Default: `true`. */
+  pipeline?: boolean;
+  /** Whether steps check drafts, from look-up and from the model's MTP head, while that pays. Default: `true`. */
+  speculation?: boolean;
+  /** Most tokens in one request, prompt and output together. Default: the model's, or the pool if that is less. */
+  contextLength?: number;
+  /** Tokens of KV that all requests share. Default: from free memory. */
+  kvTokens?: number;
+  /** Most requests that run at once; others wait. Default: from free memory. */
+  maxSequences?: number;
+  /** Most bytes to use of each GPU, or of a CPU that works alone, weights included. Default: what is free. */
+  memory?: number;
+  /** Whether requests reuse what earlier ones computed for the same beginning. Default: `true`. */
+  prefixCache?: boolean;
+  /** Most bytes of the device for the cache's snapshots of recurrent state. Default: an eighth of what the weights leave. */
+  snapshotMemory?: number;
+  /** Most bytes of the host that snapshots spill to. Default: up to 4 GiB beside a GPU. */
+  hostSnapshotMemory?: number;
+  /** CPU threads. Default: the available cores. */
+  threads?: number;
+  /** The precision of stored keys and values. Default: "F16". "Q8_0" nearly halves the pool; "F32" is for the CPU. */
+  kvType?: "F16" | "Q8_0" | "F32";
+  /** With `false`, each of Luce's operations is spelled in stock ggml operations. Default: `true`. */
+  fusion?: boolean;
+  /** With "ggml", a GPU multiplies by the weights with ggml's own kernels. "fp8" is faster and lossy. Default: "luce". */
+  products?: "luce" | "ggml" | "fp8";
+  /** On a GPU, how DeltaNet decodes: a column of the state to a warp, or several. Default: by device. */
+  deltaKernel?: "column" | "grouped";
+  /** Over the `LUCE_*` environment variables, which are over the defaults. */
+  planner?: Partial<Policy>;
+  /** A file to write the steps and their packing to, as a trace that Perfetto opens. */
+  trace?: string;
+}
+
+/** Consecutive layers on one device. */
+export interface StageInfo {
+  readonly device: string;
+  readonly firstLayer: number;
+  readonly layers: number;
+  /** On the device. */
+  readonly weightBytes: number;
+  /** Present if it holds only some of each layer's experts. The host then has them all. */
+  readonly experts?: { readonly held: number; readonly of: number; readonly hostBytes: number };
+  /** The operations that its back end declined at load, and that the CPU computes for it. */
+  readonly onCpu?: readonly string[];
+  /** Those of Luce's operations that failed their check on it, and that stock ones replace. */
+  readonly dropped?: readonly string[];
+}
+
+/** What the engine settled on. */
+export interface EngineInfo {
+  /** Several are joined by commas. */
+  readonly device: string;
+  readonly stages: readonly StageInfo[];
+  /** Where drafts come from. */
+  readonly drafts: readonly ("look-up" | "head")[];
+  readonly contextLength: number;
+  readonly kvTokens: number;
+  readonly maxSequences: number;
+  /** Room for snapshots of recurrent state, on the device and on the host. */
+  readonly snapshots: number;
+  readonly hostSnapshots: number;
+}
+
+export interface StepRecord {
+  readonly milliseconds: number;
+  /** Its prompt slices, each with the number of its request. */
+  readonly prompts: readonly { readonly id: number; readonly tokens: number }[];
+  readonly decodes: number;
+}
+
+export type Phase = "queue" | "prefill" | "decode";
+
+export interface Audit {
+  /** In use on the model's GPUs, by any process. For a CPU, it is what a step's intermediate results take. */
+  readonly deviceBytes: number;
+}
+
+/** What the engine is doing. */
+export interface Activity {
+  readonly running: number;
+  readonly waiting: number;
+  /** Tokens of the KV pool that running requests hold. */
+  readonly heldTokens: number;
+  readonly cache: { readonly entries: number; readonly onHost: number };
+  /** Since the load. Each prompt token is either cached or computed, and again after a preemption. */
+  readonly totals: Readonly<
+    Record<
+      | "requests"
+      | "promptTokens"
+      | "cacheHits"
+      | "cachedTokens"
+      | "computedTokens"
+      | "outputTokens"
+      | "draftedTokens"
+      | "acceptedTokens"
+      | "preemptions"
+      | "failedSteps",
+      number
+    >
+  >;
+  /** Requests whose signal aborted, by where they were. */
+  readonly cancelled: Readonly<Record<Phase, number>>;
+  /** With an expert cache: the picks of experts since the load, and how many of those a GPU held. They lag a few steps. */
+  readonly experts?: { readonly picks: number; readonly hits: number };
+  /** The latest ones, oldest first. */
+  readonly steps: readonly StepRecord[];
+}
 
 export interface Progress {
   readonly stage: "download" | "quantize" | "load";

@@ -1,8 +1,30 @@
 export { DeviceError } from "@luce/ggml";
 export { policyFromEnvironment } from "@luce/planner";
-export type * from "./api.ts";
-export { type Block, type BlockEvent, inBlocks } from "./chat/blocks.ts";
-export type { Activity, Audit, EngineOptions, StageInfo, StepRecord } from "./engine/types.ts";
+export type {
+  Activity,
+  AnswerPiece,
+  Audit,
+  ChatRequest,
+  CompletionRequest,
+  Effort,
+  EngineOptions,
+  GenerationEvent,
+  GenerationOptions,
+  JsonSchema,
+  LoadOptions,
+  Logprob,
+  Message,
+  Model,
+  ModelInfo,
+  Progress,
+  PullOptions,
+  StageInfo,
+  StepRecord,
+  Tool,
+  ToolCall,
+  Usage,
+} from "./api.ts";
 export { ContextError, ModelError, RequestError } from "./errors.ts";
+export { type Block, type BlockEvent, inBlocks } from "./frontend/chat/blocks.ts";
+export { pullModel } from "./hub/locate.ts";
 export { loadModel } from "./load.ts";
-export { pullModel } from "./pull/locate.ts";

@@ -1,9 +1,9 @@
 import type { LoadOptions, Model } from "./api.ts";
-import { startEngine } from "./engine/start.ts";
-import { TextModel } from "./model.ts";
-import { locateModel } from "./pull/locate.ts";
-import { openModel } from "./source/open.ts";
-import { Tokenizer } from "./text/tokenizer.ts";
+import { TextModel } from "./frontend/model.ts";
+import { Tokenizer } from "./frontend/text/tokenizer.ts";
+import { locateModel } from "./hub/locate.ts";
+import { openModel } from "./models/open.ts";
+import { startEngine } from "./scheduler/start.ts";
 
 /**
  * Loads a GGUF file, a Hugging Face folder or `hf:owner/repo`, the last two with an optional suffix such as `:Q8_0`.

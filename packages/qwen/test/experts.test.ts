@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { engineContract } from "@luce/planner/contract";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { openExecutor } from "../src/engine/executor.ts";
 import { pullModel } from "../src/index.ts";
-import { openModel } from "../src/source/open.ts";
+import { openModel } from "../src/models/open.ts";
+import { openExecutor } from "../src/tools/executor.ts";
 import { contents, expectModelError } from "./support/models.ts";
 import { writeTinyGguf } from "./support/tiny-gguf.ts";
 import { scratchFolder, TINY_VOCABULARY, writeTinyModel } from "./support/tiny-models.ts";

@@ -1,7 +1,7 @@
 import { readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { openModel } from "../src/source/open.ts";
+import { openModel } from "../src/models/open.ts";
 import { contents, expectModelError, floats } from "./support/models.ts";
 import { TINY_TOKENS, writeSafetensors, writeTinyModel } from "./support/tiny-models.ts";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { Journal } from "../src/speculation/journal.ts";
-import { LookUp } from "../src/speculation/look-up.ts";
+import { Journal } from "../src/drafters/journal.ts";
+import { LookUp } from "../src/drafters/look-up.ts";
 
 const range = (first, count) => Array.from({ length: count }, (_, index) => first + index);
 

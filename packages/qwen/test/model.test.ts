@@ -1,9 +1,9 @@
 // The front of a model, over an engine that says what it is told to.
 import { beforeAll, expect, test } from "vitest";
 import { RequestError } from "../src/errors.ts";
-import { TextModel } from "../src/model.ts";
-import { openModel } from "../src/source/open.ts";
-import { Tokenizer } from "../src/text/tokenizer.ts";
+import { TextModel } from "../src/frontend/model.ts";
+import { Tokenizer } from "../src/frontend/text/tokenizer.ts";
+import { openModel } from "../src/models/open.ts";
 import { expectModelError, gather } from "./support/models.ts";
 import { TINY_TOKENS, writeTinyModel } from "./support/tiny-models.ts";
 

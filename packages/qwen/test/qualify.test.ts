@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, beforeAll, expect, test, vi } from "vitest";
 import { qualifyModel } from "../src/evidence.ts";
-import { agreementOf } from "../src/qualify/agreement.ts";
+import { agreementOf } from "../src/tools/qualify/agreement.ts";
 import { expectModelError } from "./support/models.ts";
 import { scratchFolder, writeTinyModel } from "./support/tiny-models.ts";
 

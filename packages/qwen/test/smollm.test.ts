@@ -1,12 +1,12 @@
 // Real weights. The first run downloads 270 MB into the Hugging Face cache.
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
-import { ChatTemplate } from "../src/chat/template.ts";
+import { ChatTemplate } from "../src/frontend/chat/template.ts";
+import { Tokenizer } from "../src/frontend/text/tokenizer.ts";
 import { loadModel, pullModel } from "../src/index.ts";
-import { readReference } from "../src/qualify/reference.ts";
-import { standardRequests } from "../src/qualify/workload.ts";
-import { openModel } from "../src/source/open.ts";
-import { Tokenizer } from "../src/text/tokenizer.ts";
+import { openModel } from "../src/models/open.ts";
+import { readReference } from "../src/tools/qualify/reference.ts";
+import { standardRequests } from "../src/tools/qualify/workload.ts";
 import { answerLogits } from "./support/logits.ts";
 import { gather } from "./support/models.ts";
 import { expected } from "./support/tiny-gguf.ts";

@@ -1,7 +1,7 @@
 import { loadModel } from "@luce/qwen";
 import { afterEach, expect, test, vi } from "vitest";
 import { KvLedger } from "../../kv/src/index.ts";
-import { Runner } from "../../qwen/src/engine/runner.ts";
+import { Runner } from "../../qwen/src/runtime/runner.ts";
 import { writeTinyModel } from "../../qwen/test/support/tiny-models.ts";
 import { soak } from "../src/soak/soak.ts";
 

@@ -1,12 +1,12 @@
 // A model with random weights writes noise, so whatever is well formed here is the masks' doing.
 import Ajv from "ajv";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { startEngine } from "../../src/engine/start.ts";
 import { RequestError } from "../../src/errors.ts";
-import { Guides } from "../../src/guide/guides.ts";
-import { TextModel } from "../../src/model.ts";
-import { openModel } from "../../src/source/open.ts";
-import { Tokenizer } from "../../src/text/tokenizer.ts";
+import { Guides } from "../../src/frontend/grammar/guides.ts";
+import { TextModel } from "../../src/frontend/model.ts";
+import { Tokenizer } from "../../src/frontend/text/tokenizer.ts";
+import { openModel } from "../../src/models/open.ts";
+import { startEngine } from "../../src/scheduler/start.ts";
 import { gather } from "../support/models.ts";
 import { QWEN3, QWEN35 } from "../support/templates.ts";
 import { TINY_VOCABULARY, writeTinyModel } from "../support/tiny-models.ts";

@@ -2,7 +2,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { ChatPlanner } from "../../src/chat/planner.ts";
+import { ChatPlanner } from "../../src/frontend/chat/planner.ts";
 import { scratchFolder } from "../support/tiny-models.ts";
 
 const spelling = { bos: "", eos: "", start: /(?!)/g, mark: "" };

@@ -1,7 +1,7 @@
 import { beforeAll, expect, test } from "vitest";
-import { ChatTemplate } from "../../src/chat/template.ts";
-import { openModel } from "../../src/source/open.ts";
-import { Tokenizer } from "../../src/text/tokenizer.ts";
+import { ChatTemplate } from "../../src/frontend/chat/template.ts";
+import { Tokenizer } from "../../src/frontend/text/tokenizer.ts";
+import { openModel } from "../../src/models/open.ts";
 import { AGENT, writeScriptedModel } from "../support/scripted-model.ts";
 import { PRESERVING, QWEN3, QWEN35 } from "../support/templates.ts";
 

@@ -1,7 +1,7 @@
 import { engineContract } from "@luce/planner/contract";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { openExecutor } from "../../src/engine/executor.ts";
-import { openModel } from "../../src/source/open.ts";
+import { openModel } from "../../src/models/open.ts";
+import { openExecutor } from "../../src/tools/executor.ts";
 import { DEVICES } from "../support/devices.ts";
 import { randomModel, VOCABULARY } from "../support/random-model.ts";
 import { writeTinyModel } from "../support/tiny-models.ts";

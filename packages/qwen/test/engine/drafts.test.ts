@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { Loop } from "../../src/engine/loop.ts";
-import { Runner } from "../../src/engine/runner.ts";
-import { startEngine } from "../../src/engine/start.ts";
-import { openModel } from "../../src/source/open.ts";
-import { Speculator } from "../../src/speculation/speculator.ts";
+import { Speculator } from "../../src/drafters/speculator.ts";
+import { openModel } from "../../src/models/open.ts";
+import { Runner } from "../../src/runtime/runner.ts";
+import { Loop } from "../../src/scheduler/engine.ts";
+import { startEngine } from "../../src/scheduler/start.ts";
 import { differenceOf, randomPrompt, respond } from "../support/cache-scenario.ts";
 import { draftScenario, headScenario, largestDifference } from "../support/draft-scenario.ts";
 import { answerTogether, mixedRequests, tokensOf } from "../support/mixed-load.ts";
@@ -187,7 +187,7 @@ test("drafts stop short of a token that a guide has to rule on", async () => {
       index++;
       return rule();
     };
-    return { prompt: randomPrompt(5, 1), maxTokens: 48, guide: { first: rule(), next } };
+    return { prompt: randomPrompt(5, 1), maxTokens: 48, grammar: { first: rule(), next } };
   };
   const plain = await answerTogether(await plainEngine(models.hybrid), [guided()]);
   const { engine } = await draftingEngine(models.hybrid, oracle([guided()], plain, false), free);
@@ -220,9 +220,9 @@ test.each([
       maxTokens: 1 + (next() % 50),
     };
     const guided = next() % 3 === 0;
-    return () => ({ ...request, guide: guided ? slowGuide() : undefined });
+    return () => ({ ...request, grammar: guided ? slowGuide() : undefined });
   });
-  const requests = makers.map((make) => ({ ...make(), guide: undefined }));
+  const requests = makers.map((make) => ({ ...make(), grammar: undefined }));
   const plain = await answerTogether(await plainEngine(models.moe, { kvTokens: 2048 }), requests);
   // Look-up offers nothing for every third token, so the head has its turns too.
   const known = oracle(requests, plain);

@@ -2,11 +2,11 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { KvLedger } from "@luce/kv";
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
-import { openExecutor } from "../../src/engine/executor.ts";
-import { Runner } from "../../src/engine/runner.ts";
-import { startEngine } from "../../src/engine/start.ts";
 import { ModelError } from "../../src/errors.ts";
-import { openModel } from "../../src/source/open.ts";
+import { openModel } from "../../src/models/open.ts";
+import { Runner } from "../../src/runtime/runner.ts";
+import { startEngine } from "../../src/scheduler/start.ts";
+import { openExecutor } from "../../src/tools/executor.ts";
 import { scratchFolder, seededIntegers, TINY_VOCABULARY, writeTinyModel } from "../support/tiny-models.ts";
 
 const { description } = await openModel(writeTinyModel("hybrid"));

@@ -2,9 +2,9 @@
 import { PrefixCache } from "@luce/kv";
 import { Pools } from "@luce/kv/attention";
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
-import { Runner } from "../../src/engine/runner.ts";
-import { startEngine } from "../../src/engine/start.ts";
-import { openModel } from "../../src/source/open.ts";
+import { openModel } from "../../src/models/open.ts";
+import { Runner } from "../../src/runtime/runner.ts";
+import { startEngine } from "../../src/scheduler/start.ts";
 import { cacheScenario, differenceOf, randomPrompt, respond } from "../support/cache-scenario.ts";
 import { DEVICES } from "../support/devices.ts";
 import { randomModel } from "../support/random-model.ts";

@@ -1,6 +1,6 @@
 import { dequantize, tensorType } from "@luce/ggml";
 import { describe, expect, test } from "vitest";
-import { openExecutor } from "../../src/engine/executor.ts";
+import { openExecutor } from "../../src/tools/executor.ts";
 import { DEVICES } from "../support/devices.ts";
 import { randomModel } from "../support/random-model.ts";
 

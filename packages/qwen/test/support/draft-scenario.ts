@@ -1,6 +1,6 @@
 // Steps with injected drafts, and passes of the draft head, on a runner that was opened with `speculation`.
 import { Sampler } from "@luce/ggml";
-import { GREEDY } from "../../src/graph/work.ts";
+import { GREEDY } from "../../src/runtime/work.ts";
 import { randomPrompt } from "./cache-scenario.ts";
 
 export const largestDifference = (a, b) => Math.max(...a.map((value, at) => Math.abs(value - b[at])));

@@ -1,5 +1,5 @@
-import { openExecutor } from "../../src/engine/executor.ts";
-import { openModel } from "../../src/source/open.ts";
+import { openModel } from "../../src/models/open.ts";
+import { openExecutor } from "../../src/tools/executor.ts";
 
 /**
  * Runs sequences together on the CPU. Each is `{ tokens, ends }`, and is fed in slices that stop at its `ends`.

@@ -1,7 +1,7 @@
 // A random hybrid with the head sizes that GPU kernels take, and rows that every weight type divides.
 import { byteSize, quantize } from "@luce/ggml";
-import { isMatrix } from "../../src/source/layout.ts";
-import { asF32 } from "../../src/source/weights.ts";
+import { asF32 } from "../../src/formats/weights.ts";
+import { isMatrix } from "../../src/models/layout.ts";
 import { seededIntegers } from "./tiny-models.ts";
 
 export const VOCABULARY = 288;

@@ -4,10 +4,10 @@
 // the head maps it to the next piece. After any other token the stream holds only what attention found: it looks
 // evenly at the whole prompt, where each cue outweighs the ones before it, and so picks the script to start.
 import { join } from "node:path";
-import { ggufMetadata, ggufTensors } from "../../src/source/gguf-export.ts";
-import { writeGguf } from "../../src/source/gguf-writer.ts";
-import { BYTE_CHARACTERS, spell } from "../../src/text/byte-level.ts";
-import { TokenKind } from "../../src/text/vocabulary.ts";
+import { writeGguf } from "../../src/formats/gguf-writer.ts";
+import { TokenKind } from "../../src/formats/vocabulary.ts";
+import { BYTE_CHARACTERS, spell } from "../../src/frontend/text/byte-level.ts";
+import { ggufMetadata, ggufTensors } from "../../src/models/gguf-export.ts";
 import { PRESERVING } from "./templates.ts";
 import { scratchFolder } from "./tiny-models.ts";
 

@@ -1,8 +1,8 @@
 // The GGUF that llama.cpp's converter makes of a tiny model, rebuilt from what `scripts/reference/tiny.py` recorded.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { writeGguf } from "../../src/source/gguf-writer.ts";
-import { openModel } from "../../src/source/open.ts";
+import { writeGguf } from "../../src/formats/gguf-writer.ts";
+import { openModel } from "../../src/models/open.ts";
 import { scratchFolder, writeTinyModel } from "./tiny-models.ts";
 
 export function expected(name) {

@@ -2,8 +2,8 @@
 // llama.cpp's converter on them, so after any change here it has to be run again.
 import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { BYTE_CHARACTERS } from "../../src/text/byte-level.ts";
-import { PIPELINES } from "../../src/text/vocabulary.ts";
+import { PIPELINES } from "../../src/formats/vocabulary.ts";
+import { BYTE_CHARACTERS } from "../../src/frontend/text/byte-level.ts";
 
 export type TinyKind = "hybrid" | "moe" | "qwen3";
 

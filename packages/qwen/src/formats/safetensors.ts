@@ -1,0 +1,64 @@
+import { existsSync } from "node:fs";
+import { stat } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { byteSize } from "@luce/ggml";
+import { z } from "zod";
+import { ModelError } from "../errors.ts";
+import { unsupported } from "../models/layout.ts";
+import { checked, cutOff, parseJson, readJson, readRange, refuseLfsPointer } from "./files.ts";
+import { checkComplete, type StoredWeight, storedWeight } from "./gguf-reader.ts";
+
+export const SINGLE_FILE = "model.safetensors";
+export const SHARD_INDEX = "model.safetensors.index.json";
+
+/** The format's own limit. */
+const MAX_HEADER_BYTES = 100_000_000;
+
+const count = z.int().nonnegative();
+const entry = z.object({ dtype: z.string(), shape: z.array(count), data_offsets: z.tuple([count, count]) });
+const shardIndex = z.object({
+  weight_map: z.record(
+    z.string(),
+    z.string().refine((name) => name === basename(name), "a shard must lie in the model's folder"),
+  ),
+});
+
+async function readShard(path: string, wanted: (name: string) => boolean): Promise<Map<string, StoredWeight>> {
+  if (!existsSync(path)) throw new ModelError(`${path} is missing; Luce needs all of a model's safetensors files`);
+  const { size } = await stat(path);
+  const head = await readRange(path, 0, Math.max(8, Math.min(size, 32)));
+  refuseLfsPointer(path, head);
+  const length = Number(head.readBigUInt64LE());
+  if (length > MAX_HEADER_BYTES) throw new ModelError(`${path} is not a safetensors file`);
+  if (8 + length > size) throw cutOff(path, size, 8 + length);
+  const header = checked(z.looseObject({}), parseJson(await readRange(path, 8, length), path), path);
+
+  const tensors = new Map<string, StoredWeight>();
+  for (const [name, value] of Object.entries(header)) {
+    if (name === "__metadata__" || !wanted(name)) continue;
+    const { dtype: type, shape, data_offsets } = checked(entry, value, `${path}: ${name}`);
+    if (type !== "F32" && type !== "F16" && type !== "BF16") throw unsupported(path, `${type} weights (${name})`);
+    const [from, to] = data_offsets;
+    if (to - from !== byteSize(type, [shape.reduce((a, b) => a * b, 1)])) {
+      throw new ModelError(`${path} is damaged: ${name} has ${to - from} bytes, which don't fit the shape [${shape}]`);
+    }
+    tensors.set(name, storedWeight(path, 8 + length + from, { type, shape: shape.length ? shape.toReversed() : [1] }));
+  }
+  checkComplete(path, size, tensors);
+  return tensors;
+}
+
+/** The names of the files that hold a folder's weights. */
+export async function shardNames(folder: string): Promise<string[]> {
+  if (existsSync(join(folder, SINGLE_FILE)) || !existsSync(join(folder, SHARD_INDEX))) return [SINGLE_FILE];
+  return [...new Set(Object.values((await readJson(join(folder, SHARD_INDEX), shardIndex)).weight_map))];
+}
+
+/** Shapes come out in ggml's order. */
+export async function readSafetensors(
+  folder: string,
+  wanted: (name: string) => boolean,
+): Promise<Map<string, StoredWeight>> {
+  const shards = await Promise.all((await shardNames(folder)).map((name) => readShard(join(folder, name), wanted)));
+  return new Map(shards.flatMap((shard) => [...shard]));
+}

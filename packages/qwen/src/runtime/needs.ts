@@ -1,0 +1,71 @@
+// How much memory a model needs, as far as that is known before it is loaded.
+import type { Device } from "@luce/ggml";
+import { Pools } from "@luce/kv/attention";
+import type { EngineOptions } from "../api.ts";
+import type { ModelConfig, ModelDescription } from "../models/description.ts";
+import type { Needs } from "./placement.ts";
+import { layerMemory } from "./stage.ts";
+import { bytesOf, isExperts, layerOf, partOf, weightSpecs } from "./weights.ts";
+
+/** The pools that a placement has to leave room for. */
+export interface PoolWish {
+  readonly tokens: number;
+  readonly slots: number;
+  readonly journalRows: number;
+}
+
+/** Whether it computes with the host's own cores and memory. */
+export function onHost({ info }: Device): boolean {
+  return ["cpu", "emulator"].includes(info.backend);
+}
+
+/** Left for the driver's context, the BLAS library's kernels, and captured graphs. */
+export function driverBytes(device: Device): number {
+  return onHost(device) ? 0 : 768 * 2 ** 20;
+}
+
+/** A little more than the intermediate results of the largest step take. */
+export function workingBytes(config: ModelConfig, rows: number, headRows: number): number {
+  const { width, ffnWidth, attention, delta, experts, vocabulary } = config;
+  const channels = delta ? (2 * delta.keyHeads + delta.valueHeads) * delta.headSize : 0;
+  const mixer = Math.max(channels, 1.5 * attention.heads * attention.headSize);
+  const feedForward = experts ? (experts.picks + 1) * (6 * ffnWidth + 2 * width) : 6 * ffnWidth;
+  const widened = 4 * width * Math.max(ffnWidth, mixer);
+  const fetched = experts ? 1.25 * experts.count * width * ffnWidth : 0;
+  const peaks = [
+    12 * mixer * rows + widened,
+    feedForward * rows + Math.max(widened, fetched),
+    8 * vocabulary * headRows,
+  ];
+  return 12 * width * rows + Math.max(...peaks);
+}
+
+export function needsOf(
+  device: Device,
+  description: ModelDescription,
+  kvType: EngineOptions["kvType"],
+  pools: PoolWish,
+): Needs {
+  const { config, draftHead } = description;
+  const count = config.layers.length;
+  const specs = Object.entries(weightSpecs(device, partOf(description)));
+  const total = (wanted: (name: string) => boolean): number =>
+    bytesOf(specs.filter(([name]) => wanted(name)).map(([, spec]) => spec));
+  const layer = (number: number): Needs["layers"][number] => {
+    const { token, slot, journalRow } = Pools.costs([layerMemory(config, number, kvType)]);
+    const pooled = token * pools.tokens + slot * pools.slots + journalRow * pools.journalRows;
+    const experts = total((name) => layerOf(name) === number && isExperts(name));
+    return { bytes: total((name) => layerOf(name) === number) - experts + pooled, experts };
+  };
+  const embedding = total((name) => name === "token_embd.weight");
+  const common = draftHead || !description.weights.has("output.weight") ? embedding : 0;
+  const head = draftHead ? layer(count) : { bytes: 0, experts: 0 };
+  return {
+    layers: config.layers.map((_, number) => layer(number)),
+    first: embedding,
+    last: total((name) => name.startsWith("output")) + common + head.bytes,
+    common,
+    lastExperts: head.experts,
+    expertCount: config.experts?.count ?? 0,
+  };
+}

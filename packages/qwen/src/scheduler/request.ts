@@ -1,0 +1,70 @@
+import type { DeviceError, Penalties } from "@luce/ggml";
+import type { Activity, Audit, EngineInfo } from "../api.ts";
+
+export interface Sampling {
+  /** Zero is greedy. */
+  readonly temperature: number;
+  /** Zero is off. */
+  readonly topK: number;
+  readonly topP: number;
+  readonly minP: number;
+  /** Any safe integer. */
+  readonly seed: number;
+}
+
+/** What the next token of an answer may be. */
+export interface TokenMask {
+  /** Token t may be drawn if bit t % 32 of word t / 32 is set. Absent: any may. */
+  readonly allowed?: Int32Array;
+  /** For how many tokens no mask will be needed, this one included. Those don't wait for their rule. */
+  readonly free?: number;
+}
+
+export interface Grammar {
+  readonly first: TokenMask;
+  /** Is given each token in turn, perhaps before the last call has settled. */
+  next(token: number): Promise<TokenMask>;
+}
+
+/** The engine trusts this: ids are in the vocabulary, and 1 ≤ prompt, 1 ≤ maxTokens, prompt + maxTokens ≤ context. */
+export interface TokenRequest {
+  readonly prompt: readonly number[];
+  readonly maxTokens: number;
+  readonly sampling: Sampling;
+  readonly penalties?: Penalties;
+  /** Added to the logits, by token. */
+  readonly bias?: ReadonlyMap<number, number>;
+  readonly grammar?: Grammar | undefined;
+  /** Lengths of the prompt at which later prompts are likely to part from it. */
+  readonly marks?: readonly number[];
+  readonly stopTokens: ReadonlySet<number>;
+  /** How many of the likeliest tokens to report at each position, from 0 to 20. */
+  readonly topLogprobs: number;
+  readonly signal?: AbortSignal;
+}
+
+export interface TokenLogprob {
+  readonly token: number;
+  /** Natural logarithm, after penalties, bias and masks, and before temperature and truncation. */
+  readonly logprob: number;
+}
+
+export interface SampledToken extends TokenLogprob {
+  /** Likeliest first. */
+  readonly top: readonly TokenLogprob[];
+  /** Of the request's prompt. */
+  readonly cachedTokens: number;
+  /** Set on the last token. With "stop", the token is one of `stopTokens`. */
+  readonly finish?: "stop" | "length";
+}
+
+export interface TokenEngine {
+  readonly info: EngineInfo;
+  /** Starts at the first `next()`. Leaving the loop cancels the request; an abort throws the signal's reason. */
+  generate(request: TokenRequest): AsyncGenerator<SampledToken, void>;
+  activity(): Activity;
+  audit(): Promise<Audit>;
+  readonly lost: Promise<DeviceError>;
+  /** Fails what is still running, and frees the device. */
+  close(): Promise<void>;
+}

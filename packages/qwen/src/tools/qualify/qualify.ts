@@ -1,0 +1,203 @@
+// Does this device, build and model give right answers?
+import { isDeepStrictEqual } from "node:util";
+import { blockSize, type Device, hasKernels, openDevice } from "@luce/ggml";
+import { type CheckResult, modelChecks, runChecks, smallChecks, tilingChecks } from "@luce/ggml/checks";
+import type { EngineOptions, LoadOptions, PullOptions, StageInfo } from "../../api.ts";
+import { ModelError } from "../../errors.ts";
+import { Tokenizer } from "../../frontend/text/tokenizer.ts";
+import { locateModel } from "../../hub/locate.ts";
+import type { ModelDescription } from "../../models/description.ts";
+import { openModel } from "../../models/open.ts";
+import type { OpenedModel } from "../../models/types.ts";
+import { Runner } from "../../runtime/runner.ts";
+import { PAGE_SIZE } from "../../runtime/sizing.ts";
+import { partOf, weightSpecs } from "../../runtime/weights.ts";
+import { type Agreement, agreementOf } from "./agreement.ts";
+import { answerAll, type Choices, policyFor } from "./answer.ts";
+import { makeReference, REFERENCE_TOP, type Reference, readReference, writeReference } from "./reference.ts";
+import { modelShapes } from "./shapes.ts";
+import { CONTEXT, type Request, STEP_SIZES, standardRequests } from "./workload.ts";
+
+export interface QualifyOptions
+  extends PullOptions,
+    Pick<LoadOptions, "device" | "split" | "memory" | "mtp" | "threads" | "deltaKernel"> {
+  /** The path of a saved reference, or how to compute one. Default: in stock ggml operations, on the same device if Luce has kernels for its kind, or else on the CPU. */
+  reference?: string | Pick<EngineOptions, "device" | "fusion" | "kvType">;
+  /** A path to save the reference to. */
+  saveReference?: string;
+  onStage?: (stage: string, done: number, total: number) => void;
+}
+
+export interface Qualification {
+  readonly model: string;
+  readonly device: string;
+  /** Absent if the model did not run. */
+  readonly stages?: readonly StageInfo[];
+  readonly reference: string;
+  readonly operations: readonly CheckResult[];
+  /** One for each size of step, and one with drafts. */
+  readonly agreements: readonly Agreement[];
+  /** Whether a second run gave the same tokens and log-probabilities, bit for bit. */
+  readonly repeatable: boolean;
+  /** Empty if the device qualifies. */
+  readonly failures: readonly string[];
+}
+
+/** In nats. ggml rounds the input of a quantised product to 8 bits, so two right routes differ more there. */
+const DEVIATION_BOUNDS = { float: 0.05, quantized: 0.25 };
+
+/** On any other, stock operations are all that there is to check. */
+const OWN_BACKENDS = ["cpu", "cuda", "hip", "emulator"];
+
+type Way = Pick<Agreement, "stepSize" | "drafts">;
+
+const WAYS: readonly Way[] = [
+  ...STEP_SIZES.map((stepSize) => ({ stepSize, drafts: false })),
+  { stepSize: STEP_SIZES[0], drafts: true },
+];
+
+function describe({ info, kernels }: Device): string {
+  const size =
+    kernels &&
+    `, ${kernels.multiprocessors} multiprocessors, ${info.backend === "hip" ? `gfx${kernels.capability}` : `capability ${kernels.capability / 10}`}`;
+  return `${info.name} (${info.description}${size ?? ""})`;
+}
+
+/** The one whose operations are checked. */
+function mainDevice({ device = "auto" }: QualifyOptions): string {
+  const names = device.split(",").map((name) => name.trim());
+  return names.findLast((name) => name.toLowerCase() !== "cpu") ?? "cpu";
+}
+
+/** A back end that runs only stock operations would be its own reference. */
+async function referenceDevice(options: QualifyOptions): Promise<string> {
+  await using device = await openDevice({ device: mainDevice(options), kernels: false, threads: 1 });
+  return OWN_BACKENDS.includes(device.info.backend) ? mainDevice(options) : "cpu";
+}
+
+async function checkOperations(description: ModelDescription, options: QualifyOptions) {
+  const { threads, signal, onStage } = options;
+  await using device = await openDevice({ device: mainDevice(options), threads });
+  const shapes = modelShapes(description.config, weightSpecs(device, partOf(description)));
+  const checks = [...smallChecks(device), ...modelChecks(shapes), ...tilingChecks(device)];
+  const operations: CheckResult[] = [];
+  for await (const result of runChecks(device, checks, { threads })) {
+    signal?.throwIfAborted();
+    operations.push(result);
+    onStage?.("Operations", operations.length, checks.length);
+  }
+  const failures = operations
+    .filter(({ passed }) => !passed)
+    .map(({ operation, shape, route, error, bound, detail }) => {
+      const size = Number.isFinite(error) ? `error ${error.toExponential(1)} over ${bound.toExponential(0)} at ` : "";
+      return `${operation} ${shape} (route: ${route}): ${size}${detail}`;
+    });
+  const { headSize, heads, kvHeads, kvType } = shapes.attention;
+  const sizes = { attention: { headSize, group: heads / kvHeads, kvType }, deltaHeadSize: shapes.delta?.headSize };
+  if (OWN_BACKENDS.includes(device.info.backend) && !hasKernels(device, sizes)) {
+    failures.push(`fusion is off: ${device.info.name} has no Luce kernels for ${JSON.stringify(sizes)}`);
+  }
+  return { device: describe(device), operations, failures };
+}
+
+/** With room for all requests at once, so that none waits or is preempted. */
+function openRunner(
+  { name, description }: OpenedModel,
+  requests: readonly Request[],
+  options: QualifyOptions & EngineOptions,
+) {
+  return Runner.open(description, {
+    ...options,
+    contextLength: CONTEXT,
+    kvTokens: requests.reduce((sum, { prompt, answerLength }) => sum + prompt.length + answerLength + PAGE_SIZE, 0),
+    maxSequences: requests.length,
+    planner: policyFor(STEP_SIZES[0]),
+    onProgress: (doneBytes, totalBytes) => options.onProgress?.({ stage: "load", name, doneBytes, totalBytes }),
+  });
+}
+
+async function computeReference(model: OpenedModel, options: QualifyOptions, how: EngineOptions): Promise<Reference> {
+  const { device = await referenceDevice(options), fusion = false, kvType = "F16" } = how;
+  const requests = await standardRequests(new Tokenizer(model.vocabulary));
+  await using runner = await openRunner(model, requests, {
+    ...options,
+    device,
+    fusion,
+    kvType,
+    split: undefined,
+    memory: undefined,
+  });
+  const answers = await answerAll(runner, requests, {
+    stepSize: STEP_SIZES[0],
+    signal: options.signal,
+    onStep: (done, total) => options.onStage?.("Reference", done, total),
+  });
+  const source = `${runner.stages.map(({ device }) => describe(device)).join(" and ")}, ${fusion ? "Luce's" : "stock ggml"} operations, ${kvType} KV`;
+  if (answers.flat().some(([choice]) => !Number.isFinite(choice.logprob))) {
+    throw new ModelError(`the reference's logits were not finite on ${source}; choose another reference`);
+  }
+  const position = ([, ...top]: Choices) => ({
+    tokens: top.slice(0, REFERENCE_TOP).map(({ token }) => token),
+    logprobs: top.slice(0, REFERENCE_TOP).map(({ logprob }) => logprob),
+  });
+  const answered = requests.map(({ prompt }, index) => ({
+    prompt: [...prompt],
+    answer: answers[index]!.map(position),
+  }));
+  return makeReference(source, model.description.config, answered);
+}
+
+async function checkAnswers(model: OpenedModel, reference: Reference, options: QualifyOptions) {
+  const requests = reference.requests.map(({ prompt, answer }) => ({ prompt, answerLength: answer.length }));
+  const forced = reference.requests.map(({ answer }) => answer.map(({ tokens }) => tokens[0]!));
+  const quantized = model.description.weights.values().some(({ type }) => blockSize(type) > 1);
+  await using runner = await openRunner(model, requests, {
+    ...options,
+    fusion: true,
+    kvType: "F16",
+    speculation: true,
+  });
+  const run = (stage: string, way: Way): Promise<Choices[][]> => {
+    const onStep = (done: number, total: number): void => options.onStage?.(stage, done, total);
+    return answerAll(runner, requests, { ...way, forced, signal: options.signal, onStep });
+  };
+
+  const bound = DEVIATION_BOUNDS[quantized ? "quantized" : "float"];
+  const agreements: Agreement[] = [];
+  let repeatable = true;
+  for (const way of WAYS.filter(({ drafts }) => !drafts || runner.journalRows > 0)) {
+    const answers = await run(way.drafts ? "Drafts" : `Steps of ${way.stepSize}`, way);
+    if (agreements.length === 0) repeatable = isDeepStrictEqual(await run("Repeat", way), answers);
+    agreements.push(agreementOf(reference, answers, way, bound));
+    // So each way meets other experts on the device.
+    await runner.adaptExperts();
+  }
+  const failures = agreements
+    .filter(({ passed }) => !passed)
+    .map(({ stepSize, drafts, deviation }) => {
+      const fault = Number.isFinite(deviation) ? "are further from the reference than the bounds" : "are not finite";
+      return `with ${drafts ? "drafts" : `steps of ${stepSize}`}, the logits ${fault}`;
+    });
+  if (!repeatable) failures.push("the same steps gave different results the second time");
+  return { stages: runner.info.stages, agreements, repeatable, failures };
+}
+
+/** Checks each operation against the CPU, then the whole model against a reference, with fusion on and F16 KV. */
+export async function qualifyModel(source: string, options: QualifyOptions = {}): Promise<Qualification> {
+  const model = await openModel(await locateModel(source, options, "cache first"), options);
+  const { reference: from = {}, saveReference } = options;
+  const reference =
+    typeof from === "string"
+      ? await readReference(from, model.description.config)
+      : await computeReference(model, options, from);
+  if (saveReference !== undefined) await writeReference(saveReference, reference);
+
+  const checked = await checkOperations(model.description, options);
+  // A kernel that loses the device must not take the findings on operations with it.
+  const answered = await checkAnswers(model, reference, options).catch((error: Error) => {
+    options.signal?.throwIfAborted();
+    return { agreements: [], repeatable: false, failures: [`the model did not run: ${error.message}`] };
+  });
+  const failures = [...checked.failures, ...answered.failures];
+  return { model: model.name, reference: reference.source, ...checked, ...answered, failures };
+}
