@@ -11,6 +11,13 @@ export interface AttentionConfig {
   readonly ropeDimensions: number;
   /** Which dimensions turn together: (i, i + n/2), or (2i, 2i + 1) as in a Llama GGUF. */
   readonly ropePairing: "halves" | "adjacent";
+  /**
+   * Interleaved mRoPE: how many pairs take their position from time, height and width. Pair i uses axis i mod 3 while
+   * that axis has pairs left, and time after that. Without it, all pairs use time.
+   */
+  readonly ropeSections?: readonly [number, number, number];
+  /** Whether each head's query and key go through an RMS norm before RoPE. Default: `true`. */
+  readonly qkNorm?: boolean;
 }
 
 export interface DeltaConfig {

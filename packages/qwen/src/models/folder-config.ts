@@ -29,6 +29,7 @@ const rope = z.object({
   type: z.string().optional(),
   rope_theta: z.number().positive().optional(),
   partial_rotary_factor: z.number().positive().optional(),
+  mrope_section: z.tuple([tokenId, tokenId, tokenId]).optional(),
 });
 
 const settings = z.object({
@@ -122,7 +123,11 @@ export async function folderConfig(path: string): Promise<{ config: ModelConfig;
   const layers = mixers(path, given, hybrid);
   const heads = given.num_attention_heads;
   const headSize = given.head_dim ?? (hybrid ? 256 : architecture === "qwen3" ? 128 : given.hidden_size / heads);
-  const { rope_theta, partial_rotary_factor } = { ...given, ...given.rope_parameters, ...given.rope_scaling };
+  const { rope_theta, partial_rotary_factor, mrope_section } = {
+    ...given,
+    ...given.rope_parameters,
+    ...given.rope_scaling,
+  };
   const config: ModelConfig = {
     architecture,
     vocabulary: given.vocab_size,
@@ -139,6 +144,8 @@ export async function folderConfig(path: string): Promise<{ config: ModelConfig;
       ropeBase: rope_theta ?? 10_000,
       ropeDimensions: hybrid ? Math.floor(headSize * (partial_rotary_factor ?? 0.25)) : headSize,
       ropePairing: "halves",
+      ...(hybrid && { ropeSections: mrope_section ?? [11, 11, 10] }),
+      qkNorm: architecture !== "llama",
     },
     ...(layers.includes("delta") && { delta: deltaConfig(path, given) }),
   };

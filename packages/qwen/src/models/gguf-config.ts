@@ -22,6 +22,7 @@ const keys = z.object({
   "attention.layer_norm_rms_epsilon": z.number().positive(),
   "rope.freq_base": z.number().positive().default(10_000),
   "rope.dimension_count": size.optional(),
+  "rope.dimension_sections": z.tuple([z.int().min(0), z.int().min(0), z.int().min(0)], z.int()).default([11, 11, 10]),
 });
 
 const deltaKeys = z.object({
@@ -120,6 +121,7 @@ export function ggufConfig(path: string, file: GgufFile): ModelConfig {
   const layers = hybrid ? mixers(given, count) : hybridLayers(count, 1);
   const heads = largest(given["attention.head_count"]);
   const headSize = given["attention.key_length"] ?? given.embedding_length / heads;
+  const [time, height, width] = given["rope.dimension_sections"];
   return {
     architecture,
     vocabulary: file.tensors.get("token_embd.weight")?.shape[1] ?? 0,
@@ -136,6 +138,8 @@ export function ggufConfig(path: string, file: GgufFile): ModelConfig {
       ropeBase: given["rope.freq_base"],
       ropeDimensions: given["rope.dimension_count"] ?? headSize,
       ropePairing: architecture === "llama" ? "adjacent" : "halves",
+      ...(hybrid && { ropeSections: [time, height, width] as const }),
+      qkNorm: architecture !== "llama",
     },
     ...(layers.includes("delta") && { delta: deltaConfig(checked(deltaKeys, own, path)) }),
   };

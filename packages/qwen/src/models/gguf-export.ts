@@ -9,10 +9,8 @@ type Entries = Record<string, readonly [TypedMetadata[string][0], TypedMetadata[
 
 function hybridKeys({ config, draftHead }: ModelDescription): Entries {
   const { layers, attention, delta, experts } = config;
-  const pairs = attention.ropeDimensions / 2;
   return {
-    // Pairs are dealt to M-RoPE's three axes in turn. For text, all three hold the same position.
-    "rope.dimension_sections": ["INT32", [...[0, 1, 2].map((axis) => Math.ceil((pairs - axis) / 3)), 0]],
+    "rope.dimension_sections": ["INT32", attention.ropeSections && [...attention.ropeSections, 0]],
     "attention.recurrent_layers": [
       "BOOL",
       [...layers.map((mixer) => mixer === "delta"), ...(draftHead ? [false] : [])],
