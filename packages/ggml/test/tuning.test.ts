@@ -7,8 +7,8 @@ import { productCheck } from "../src/checks/product.ts";
 import { runChecks } from "../src/checks.ts";
 import { openDevice } from "../src/index.ts";
 import { libraryFolder } from "../src/native.ts";
+import { choose } from "../src/tune-product.ts";
 import { readTuning } from "../src/tuning/file.ts";
-import { choose } from "../src/tuning/measure.ts";
 import { saveTuning, tuneProduct } from "../src/tuning.ts";
 
 let folder = "";

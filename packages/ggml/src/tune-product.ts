@@ -1,15 +1,15 @@
 // Times a product's routes and tiles on a device.
-import { randomMatrix } from "../checks/matrix.ts";
-import type { ProductShape } from "../checks/product.ts";
-import { Random } from "../checks/random.ts";
-import type { Device } from "../device.ts";
-import { Graph } from "../graph.ts";
-import { Activation } from "../ops/activation.ts";
-import { project } from "../ops/project.ts";
-import { isPacked, type StoredTensor, type TensorSpec } from "../store.ts";
-import { Tensor } from "../tensor.ts";
-import { byteSize } from "../types.ts";
-import { defaultHint, keyOf, type ProductHint, type ProductTuning, tileRows } from "./table.ts";
+import { randomMatrix } from "./checks/matrix.ts";
+import type { ProductShape } from "./checks/product.ts";
+import { Random } from "./checks/random.ts";
+import type { Device } from "./device.ts";
+import { Graph } from "./graph.ts";
+import { Activation } from "./ops/activation.ts";
+import { project } from "./ops/project.ts";
+import { isPacked, type StoredTensor, type TensorSpec } from "./store.ts";
+import { Tensor } from "./tensor.ts";
+import { defaultHint, keyOf, type ProductHint, type ProductTuning, tileRows } from "./tuning/table.ts";
+import { byteSize } from "./types.ts";
 
 export interface Timing {
   readonly rows: number;
