@@ -1,10 +1,11 @@
 // Makes a release in .release/tarballs: prebuilds, the packed packages, and their checks. See docs/releasing.md.
-//   node scripts/release.ts [--prebuild BACKEND]... [--no-pack] [--test] [--publish]
+//   node scripts/release.ts [--prebuild BACKEND]... [--no-build] [--no-pack] [--test] [--publish]
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { packAll, type Tarball } from "./release/pack.ts";
 import { BACKENDS, prebuild } from "./release/prebuild.ts";
+import { checkPromises } from "./release/promises.ts";
 import { pnpm, releaseFolder, root, run } from "./release/workspace.ts";
 
 function check({ path, hasCode }: Tarball): void {
@@ -22,6 +23,7 @@ const { values } = parseArgs({
   allowNegative: true,
   options: {
     prebuild: { type: "string", multiple: true, default: [] },
+    build: { type: "boolean", default: true },
     pack: { type: "boolean", default: true },
     test: { type: "boolean", default: false },
     publish: { type: "boolean", default: false },
@@ -33,9 +35,10 @@ for (const backend of values.prebuild) {
   await prebuild(backend);
 }
 if (values.pack) {
-  pnpm("--recursive", "--filter=./packages/*", "run", "build");
+  if (values.build) pnpm("--recursive", "--filter=./packages/*", "run", "build");
   const tarballs = packAll(join(releaseFolder, "tarballs"));
   tarballs.forEach(check);
+  checkPromises(tarballs);
   if (values.test || values.publish) run(root, process.execPath, "--test", "scripts/release/install.test.ts");
   if (values.publish) tarballs.forEach(publish);
 }
