@@ -1,14 +1,10 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { compareRows } from "../src/checks/compare.ts";
 import { tilingShapes } from "../src/checks/tiling.ts";
 import { modelChecks, runChecks, smallChecks, tilingChecks } from "../src/checks.ts";
 import { listDevices, openDevice } from "../src/index.ts";
-import { libraryFolder } from "../src/native.ts";
 
 const present = listDevices().map(({ name }) => name);
-const emulated = existsSync(join(libraryFolder, "libluce-emulator.so")) ? ["emulator"] : [];
 const operations = [
   "attentionPrepare",
   "pagedAttention",
@@ -27,7 +23,7 @@ async function expectToPass(device, checks, filter) {
   return results;
 }
 
-describe.each([...present, ...emulated])("small shapes on %s", (name) => {
+describe.each([...present, "emulator"])("small shapes on %s", (name) => {
   test.each(operations)("%s", { timeout: 600_000 }, async (operation) => {
     await using device = await openDevice({ device: name, threads: name === "emulator" ? 1 : 2 });
     const results = await expectToPass(device, smallChecks(device), new RegExp(`^${operation} `));
@@ -40,7 +36,7 @@ describe.each([...present, ...emulated])("small shapes on %s", (name) => {
   });
 });
 
-test.each(emulated)("FP8 products on the %s stay within their bound, and a CPU refuses them", async (name) => {
+test.each(["emulator"])("FP8 products on the %s stay within their bound, and a CPU refuses them", async (name) => {
   await using device = await openDevice({ device: name, threads: 1, products: "fp8" });
   const results = await expectToPass(device, smallChecks(device), /^project .*(×(257|260|300)×|feed-forward)/);
   const rounded = results.filter(({ route }) => route === "Luce FP8");

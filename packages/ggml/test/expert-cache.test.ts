@@ -1,14 +1,11 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { compareRows } from "../src/checks/compare.ts";
 import { randomMatrix } from "../src/checks/matrix.ts";
 import { Random } from "../src/checks/random.ts";
 import { Activation, ExpertCache, Graph, listDevices, mixtureOfExperts, openDevice } from "../src/index.ts";
-import { libraryFolder } from "../src/native.ts";
 
 const gpus = listDevices().flatMap(({ name, backend }) => (backend === "cuda" ? name : []));
-if (existsSync(join(libraryFolder, "libluce-emulator.so"))) gpus.push("emulator");
+gpus.push("emulator");
 const [width, experts, rows] = [256, 4, 16];
 const stack = { type: "Q4_K", shape: [width, width, experts] };
 

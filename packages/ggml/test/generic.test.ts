@@ -1,15 +1,12 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { randomMatrix } from "../src/checks/matrix.ts";
 import { Random } from "../src/checks/random.ts";
 import { runChecks, smallChecks } from "../src/checks.ts";
 import { Activation, Graph, listDevices, mixtureOfExperts, openDevice } from "../src/index.ts";
-import { libraryFolder } from "../src/native.ts";
 import { expertTileRows } from "../src/tuning/table.ts";
 
 const gpus = listDevices().flatMap(({ name, backend }) => (["cuda", "hip"].includes(backend) ? name : []));
-if (existsSync(join(libraryFolder, "libluce-emulator.so"))) gpus.push("emulator");
+gpus.push("emulator");
 const gate = { type: "Q4_K", shape: [2048, 512, 2] };
 
 beforeEach(() => vi.stubEnv("LUCE_KERNELS", "generic"));

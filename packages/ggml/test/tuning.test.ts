@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -6,7 +5,6 @@ import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { productCheck } from "../src/checks/product.ts";
 import { runChecks } from "../src/checks.ts";
 import { openDevice } from "../src/index.ts";
-import { libraryFolder } from "../src/native.ts";
 import { choose } from "../src/tune-product.ts";
 import { readTuning } from "../src/tuning/file.ts";
 import { saveTuning, tuneProduct } from "../src/tuning.ts";
@@ -58,7 +56,7 @@ test("the choice takes clear gains only, and the last size that the narrow route
   expect(choose([narrow(64, 30), wide(64, 10)]).narrowRows).toBe(48);
 });
 
-describe.runIf(existsSync(join(libraryFolder, "libluce-emulator.so")))("on the emulator", () => {
+describe("on the emulator", () => {
   const matrices = [{ type: "Q4_K", height: 24 }];
 
   async function routes(options, sizes) {

@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { engineContract } from "@luce/planner/contract";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
@@ -88,14 +87,11 @@ test.each([
   [join(libraryFolder, "libggml-base.so"), /it is no back end for this version of ggml/],
 ])("the back end %s is refused", (device, message) => expect(start(device)).rejects.toThrow(message));
 
-test.runIf(existsSync(join(libraryFolder, "libluce-emulator.so")))(
-  "wrong kernels are dropped at first use, loudly",
-  async () => {
-    planted.add("conv").add("experts");
-    const warned = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
-    const { device, spelled, dropped } = await openTrusted({ device: "emulator", threads: 1 }, () => true);
-    onTestFinished(() => device.close());
-    expect([spelled, dropped, device.gpuProducts]).toEqual([true, ["causalConv", "mixtureOfExperts"], false]);
-    expect(warned.mock.calls[0][0]).toMatch(/^Luce's causalConv is wrong on emulator/);
-  },
-);
+test("wrong kernels are dropped at first use, loudly", async () => {
+  planted.add("conv").add("experts");
+  const warned = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
+  const { device, spelled, dropped } = await openTrusted({ device: "emulator", threads: 1 }, () => true);
+  onTestFinished(() => device.close());
+  expect([spelled, dropped, device.gpuProducts]).toEqual([true, ["causalConv", "mixtureOfExperts"], false]);
+  expect(warned.mock.calls[0][0]).toMatch(/^Luce's causalConv is wrong on emulator/);
+});

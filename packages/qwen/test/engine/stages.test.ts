@@ -1,8 +1,5 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { engineContract } from "@luce/planner/contract";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { libraryFolder } from "../../../ggml/src/native.ts";
 import { openModel } from "../../src/models/open.ts";
 import { driverBytes, workingBytes } from "../../src/runtime/needs.ts";
 import { place } from "../../src/runtime/placement.ts";
@@ -122,10 +119,7 @@ describe("placement", () => {
   });
 });
 
-const gpus = [
-  ...DEVICES.filter((name) => name !== "CPU"),
-  ...(existsSync(join(libraryFolder, "libluce-emulator.so")) ? ["emulator"] : []),
-];
+const gpus = [...DEVICES.filter((name) => name !== "CPU"), "emulator"];
 
 describe.each(gpus)("a model that %s can't hold", { timeout: 300_000 }, (device) => {
   const small = {
