@@ -19,5 +19,6 @@ export default defineConfig({
   tsconfig: "../../tsconfig.json",
   format: "esm",
   target: "node22",
+  inject: ["../../scripts/release/node22.ts"],
   clean: true,
 });

@@ -5,4 +5,4 @@ import { fetchPinnedSource } from "../vendor/fetch.ts";
 
 const root = join(import.meta.dirname, "..");
 fetchPinnedSource();
-buildNative(root, join(root, "packages/ggml/build"), { LUCE_DEVELOPMENT: "ON" });
+await buildNative(root, join(root, "packages/ggml/build"), { LUCE_DEVELOPMENT: "ON" });

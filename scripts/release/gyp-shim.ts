@@ -4,4 +4,4 @@ import { resolve } from "node:path";
 import { buildNative } from "../../packages/ggml/src/compile/cmake.ts";
 import { root } from "./workspace.ts";
 
-buildNative(root, resolve("build"), JSON.parse(process.env.LUCE_PREBUILD!));
+await buildNative(root, resolve("build"), JSON.parse(process.env.LUCE_PREBUILD!));

@@ -1,11 +1,12 @@
 // Makes one back end's binaries with prebuildify, and puts them in the package that ships them.
 import { cpSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import prebuildify from "prebuildify";
 import { fetchPinnedSource } from "../../vendor/fetch.ts";
 import { releaseFolder, root } from "./workspace.ts";
 
+const prebuildify = createRequire(import.meta.url)("prebuildify");
 const GPU_ONLY = { GGML_CPU: "OFF" };
 
 /** CMake's variables for each. LUCE_CMAKE_OPTIONS overrides them, as for fewer architectures. */

@@ -1,8 +1,8 @@
-import { type Cipheriv, createCipheriv, createHash } from "node:crypto";
+import { createCipheriv, createHash } from "node:crypto";
 
 /** A repeatable stream named by its labels. It is an AES keystream, which fills megabytes in milliseconds. */
 export class Random {
-  readonly #keystream: Cipheriv;
+  readonly #keystream: ReturnType<typeof createCipheriv>;
 
   constructor(...labels: (string | number)[]) {
     const key = createHash("sha256").update(JSON.stringify(labels)).digest();

@@ -19,7 +19,7 @@ const reason = reasonToBuild();
 if (reason) {
   console.error(`@luce/ggml builds from source, because ${reason}`);
   if (isInstalled("cmake") && isInstalled(process.env.CXX ?? "c++")) {
-    buildNative(join(folder, "source"), join(folder, "build"));
+    await buildNative(join(folder, "source"), join(folder, "build"));
   } else {
     console.error("To go on, install CMake and a C++ compiler");
     process.exitCode = 1;

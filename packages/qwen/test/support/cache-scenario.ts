@@ -1,3 +1,4 @@
+// @ts-nocheck: scripts import this file, and tests need no annotations.
 import { seededIntegers, TINY_VOCABULARY } from "./tiny-models.ts";
 
 export function randomPrompt(length, seed) {

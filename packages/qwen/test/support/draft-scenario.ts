@@ -1,3 +1,4 @@
+// @ts-nocheck: scripts import this file, and tests need no annotations.
 // Steps with injected drafts, and passes of the draft head, on a runner that was opened with `speculation`.
 import { Sampler } from "@luce/ggml";
 import { GREEDY } from "../../src/runtime/work.ts";

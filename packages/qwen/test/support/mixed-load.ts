@@ -1,3 +1,4 @@
+// @ts-nocheck: scripts import this file, and tests need no annotations.
 // Requests of many kinds at once, for comparing two set-ups of the engine.
 import { randomPrompt, respond } from "./cache-scenario.ts";
 

@@ -1,6 +1,8 @@
+// @ts-nocheck: scripts import this file, and tests need no annotations.
 // A random hybrid with the head sizes that GPU kernels take, and rows that every weight type divides.
 import { byteSize, quantize } from "@luce/ggml";
 import { asF32 } from "../../src/formats/weights.ts";
+import type { ModelDescription } from "../../src/models/description.ts";
 import { isMatrix } from "../../src/models/layout.ts";
 import { seededIntegers } from "./tiny-models.ts";
 
@@ -101,7 +103,7 @@ function randomBlocks(type, count, next) {
 }
 
 /** The same values, which the CPU then multiplies by without rounding its inputs. */
-export function inF32({ config, weights, draftHead }) {
+export function inF32({ config, weights, draftHead }: ModelDescription): ModelDescription {
   const widened = (some) => some && new Map([...some].map(([name, weight]) => [name, asF32(weight)]));
   return { config, weights: widened(weights), draftHead: widened(draftHead) };
 }
@@ -114,7 +116,7 @@ export async function randomModel(
   type = "F32",
   varied = true,
   { experts = false, head = false, layers = base.layers } = {},
-) {
+): Promise<ModelDescription> {
   const config = { ...base, layers, ...(experts && { architecture: "qwen35moe", experts: EXPERTS }) };
   const shapes = shapesOf(head ? [...layers, "head"] : layers, experts);
   const next = seededIntegers(3);

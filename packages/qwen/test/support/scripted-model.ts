@@ -1,3 +1,4 @@
+// @ts-nocheck: scripts import this file, and tests need no annotations.
 // A hybrid GGUF whose weights make it say what a test scripts.
 //
 // Each piece of a script is a token of its own, with an embedding so large that the last norm sees nothing else, and

@@ -1,3 +1,4 @@
+// @ts-nocheck: scripts import this file, and tests need no annotations.
 // Qwen's own chat templates, from the pinned llama.cpp.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";

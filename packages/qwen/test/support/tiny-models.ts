@@ -1,3 +1,4 @@
+// @ts-nocheck: scripts import this file, and tests need no annotations.
 // Tiny F32 models with seeded weights, as Hugging Face folders. `scripts/reference/tiny.py` runs Transformers and
 // llama.cpp's converter on them, so after any change here it has to be run again.
 import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
