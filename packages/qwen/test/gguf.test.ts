@@ -33,6 +33,7 @@ describe.each(["hybrid", "qwen3"])("llama.cpp's conversion of the tiny %s model"
     const { description: original, ...fromFolder } = await openModel(writeTinyModel(kind));
     expect(fromFile).toEqual(fromFolder);
     expect(description.config).toEqual(original.config);
+    expect(description.config.attention.ropeSections).toEqual(kind === "hybrid" ? [3, 3, 2] : undefined);
     expect([...description.weights.keys()]).toEqual([...original.weights.keys()]);
     expect(description.weights.has("output.weight")).toBe(kind === "hybrid");
     for (const name of description.weights.keys().filter((name) => name.endsWith("ssm_a"))) {
@@ -42,6 +43,7 @@ describe.each(["hybrid", "qwen3"])("llama.cpp's conversion of the tiny %s model"
       }
     }
     expect(fromFile.sampling).toEqual({ temperature: 0.75, topK: 20, topP: 0.875 });
+    expect(fromFile.advice.notThinking.presencePenalty).toBe(kind === "hybrid" ? 1.5 : undefined);
     expect([...fromFile.stopTokens].map((id) => TINY_TOKENS[id])).toEqual(["<|im_end|>", "<|endoftext|>"]);
   });
 });
@@ -149,6 +151,11 @@ test.each([
   [/ssm_out.weight has the shape \[96,192\], but .* \[192,96\]/, withTensor("blk.1.ssm_out.weight", [96, 192])],
   [/lacks the tensor blk.3.ssm_a/, ({ tensors }) => tensors.delete("blk.3.ssm_a")],
   [/embedding_length is not usable/, withKey("qwen35.embedding_length", "STRING", "wide")],
+  [/a convolution 3 wide instead of 4/, withKey("qwen35.ssm.conv_kernel", "UINT32", 3)],
+  [/DeltaNet heads of 48 dimensions/, withKey("qwen35.ssm.state_size", "UINT32", 48)],
+  [/attention heads of 63 dimensions/, withKey("qwen35.attention.key_length", "UINT32", 63)],
+  [/three empty sections/, withKey("qwen35.rope.dimension_sections", "INT32", [0, 0, 0, 0])],
+  [/a vocabulary of 1 tokens/, withTensor("token_embd.weight", [96, 1])],
   [/12 query heads over 5/, withKey("qwen35.attention.head_count_kv", "UINT32", 5)],
   [/of the kind "llama-bpe"/, withKey("tokenizer.ggml.pre", "STRING", "llama-bpe")],
   [/289 tokens, but embeddings for only 288/, withKey("tokenizer.ggml.tokens", "STRING", new Array(289).fill("a"))],

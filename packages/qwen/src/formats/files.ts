@@ -3,11 +3,15 @@ import { open, readFile } from "node:fs/promises";
 import type { z } from "zod";
 import { ModelError } from "../errors.ts";
 
-/** One read can't pass 2 GB, and several smaller ones fill fresh memory on several threads. */
+/** Node reads at most 2 GB at once, and concurrent smaller reads spread the page faults over its threads. */
 const READ_BYTES = 64 * 2 ** 20;
 
 export function cutOff(path: string, size: number, needed: number): ModelError {
   return new ModelError(`${path} is cut off: it has ${size} bytes and needs at least ${needed}; download it again`);
+}
+
+export function unsupported(path: string, feature: string): ModelError {
+  return new ModelError(`${path} uses ${feature}, which Luce doesn't compute`);
 }
 
 /** The result owns its buffer, so a typed array of any width can view it. */

@@ -1,14 +1,14 @@
-// The GGUF container. `@huggingface/gguf` takes seconds over a large vocabulary, and reads a cut-off file as zeros.
+// Reads GGUF. `@huggingface/gguf` is not used: it takes seconds over a large vocabulary, and reads a cut-off file as zeros.
 import { stat } from "node:fs/promises";
 import { byteSize, tensorType } from "@luce/ggml";
 import { ModelError } from "../errors.ts";
-import type { Weight } from "../models/description.ts";
 import { cutOff, readRange, refuseLfsPointer } from "./files.ts";
 import { alignUp, DEFAULT_ALIGNMENT, MAGIC, SCALARS, VALUE_TYPES, type ValueType } from "./gguf-format.ts";
+import type { Weight } from "./weights.ts";
 
 export type Metadata = Readonly<Record<string, unknown>>;
 
-/** A weight as it lies in a file. */
+/** A weight whose bytes are one range of a file. */
 export interface StoredWeight extends Weight {
   readonly path: string;
   readonly offset: number;
@@ -19,7 +19,7 @@ export interface GgufFile {
   readonly tensors: Map<string, StoredWeight>;
 }
 
-/** Qwen3.6's header has 11 MB. */
+/** Enough for a header with a vocabulary of 250,000 tokens, which has 11 MB. */
 const FIRST_READ_BYTES = 16 * 2 ** 20;
 const MAX_HEADER_BYTES = 128 * 2 ** 20;
 const MAX_ARRAY_LENGTH = 2 ** 22;

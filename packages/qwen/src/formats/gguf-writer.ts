@@ -1,13 +1,15 @@
 import { writeFile } from "node:fs/promises";
 import { byteSize, tensorTypeId } from "@luce/ggml";
-import type { Weight } from "../models/description.ts";
 import { alignUp, MAGIC, SCALARS, VALUE_TYPES, type ValueType } from "./gguf-format.ts";
+import type { Weight } from "./weights.ts";
 
 type Scalar = string | number | boolean;
 type ScalarType = Exclude<ValueType, "ARRAY">;
 
 /** For a list, the type is that of its items. */
 export type TypedMetadata = Record<string, readonly [ScalarType, Scalar | readonly Scalar[]]>;
+/** The same, where a key may have no value. */
+export type OptionalMetadata = Record<string, readonly [ScalarType, Scalar | readonly Scalar[] | undefined]>;
 
 function scalar(type: ScalarType, value: Scalar): Buffer {
   if (type === "STRING") {

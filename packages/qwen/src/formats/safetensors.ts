@@ -4,8 +4,7 @@ import { basename, join } from "node:path";
 import { byteSize } from "@luce/ggml";
 import { z } from "zod";
 import { ModelError } from "../errors.ts";
-import { unsupported } from "../models/layout.ts";
-import { checked, cutOff, parseJson, readJson, readRange, refuseLfsPointer } from "./files.ts";
+import { checked, cutOff, parseJson, readJson, readRange, refuseLfsPointer, unsupported } from "./files.ts";
 import { checkComplete, type StoredWeight, storedWeight } from "./gguf-reader.ts";
 
 export const SINGLE_FILE = "model.safetensors";

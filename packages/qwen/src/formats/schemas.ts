@@ -4,7 +4,7 @@ export const size = z.int().positive();
 export const layerCount = size.max(1024);
 export const tokenId = z.int().nonnegative();
 
-/** A recommendation that is out of range, such as a top-k of −1, is no recommendation. */
+/** A recommended value that is out of range, such as a top-k of −1, is ignored. */
 const advice = (schema: z.ZodNumber) => schema.optional().catch(undefined);
 
 export const recommendedSampling = z.object({

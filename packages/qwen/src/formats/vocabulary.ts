@@ -21,7 +21,7 @@ function qwenPipeline(letter: string, word: string) {
   return { normalizer: { type: "NFC" }, pretokenizers: [split, byteLevel(false)] };
 }
 
-/** What happens to text before merging, in the terms of tokenizer.json, by the name in `tokenizer.ggml.pre`. */
+/** The normaliser and pre-tokenizers, as tokenizer.json writes them, for each value of `tokenizer.ggml.pre`. */
 export const PIPELINES = {
   qwen2: qwenPipeline(String.raw`\p{L}`, String.raw`\p{L}`),
   qwen35: qwenPipeline(String.raw`[\p{L}\p{M}]`, String.raw`\p{L}\p{M}`),

@@ -1,6 +1,13 @@
-// Views of a weight. Each does its work when it is read.
-import { dequantize } from "@luce/ggml";
-import type { Weight } from "../models/description.ts";
+// A lazily read weight, and views of one that do their work when they are read.
+import { dequantize, type TensorType } from "@luce/ggml";
+
+export interface Weight {
+  readonly type: TensorType;
+  /** In ggml's order: the input dimension first. */
+  readonly shape: readonly number[];
+  /** Each call reads the bytes again; they are not cached. */
+  read(): Promise<Uint8Array>;
+}
 
 export function asF32(weight: Weight, map?: (value: number) => number): Weight {
   if (weight.type === "F32" && !map) return weight;
@@ -16,8 +23,8 @@ export function asF32(weight: Weight, map?: (value: number) => number): Weight {
 }
 
 /**
- * Sees the weight as `repeats` equal stretches, each of `order.length` equal pieces.
- * In each stretch, piece i of the result is piece `order[i]` of the source.
+ * Cuts the weight into `repeats` equal groups, each of `order.length` equal pieces.
+ * In each group, piece i of the result is piece `order[i]` of the source.
  */
 export function reordered(weight: Weight, order: readonly number[], repeats = 1): Weight {
   if (order.every((from, to) => from === to)) return weight;
@@ -27,9 +34,9 @@ export function reordered(weight: Weight, order: readonly number[], repeats = 1)
     async read() {
       const source = await weight.read();
       const target = Buffer.allocUnsafeSlow(source.length);
-      const stretch = source.length / repeats;
-      const piece = stretch / order.length;
-      for (let base = 0; base < source.length; base += stretch) {
+      const group = source.length / repeats;
+      const piece = group / order.length;
+      for (let base = 0; base < source.length; base += group) {
         order.forEach((from, to) => {
           target.set(source.subarray(base + from * piece, base + (from + 1) * piece), base + to * piece);
         });

@@ -1,4 +1,6 @@
-import type { TensorType } from "@luce/ggml";
+import type { Weight } from "../formats/weights.ts";
+
+export type { Weight };
 
 export interface AttentionConfig {
   readonly heads: number;
@@ -7,17 +9,17 @@ export interface AttentionConfig {
   /** `attn_q` yields, head after head, a query and then a gate of the same size. */
   readonly gated: boolean;
   readonly ropeBase: number;
-  /** Leading dimensions of a head that turn. */
+  /** How many leading dimensions of an attention head RoPE rotates. */
   readonly ropeDimensions: number;
-  /** Which dimensions turn together: (i, i + n/2), or (2i, 2i + 1) as in a Llama GGUF. */
+  /** Which dimensions rotate together: (i, i + n/2), or (2i, 2i + 1) as in a Llama GGUF. */
   readonly ropePairing: "halves" | "adjacent";
   /**
    * Interleaved mRoPE: how many pairs take their position from time, height and width. Pair i uses axis i mod 3 while
    * that axis has pairs left, and time after that. Without it, all pairs use time.
    */
   readonly ropeSections?: readonly [number, number, number];
-  /** Whether each head's query and key go through an RMS norm before RoPE. Default: `true`. */
-  readonly qkNorm?: boolean;
+  /** Whether each head's query and key go through an RMS norm before RoPE. */
+  readonly qkNorm: boolean;
 }
 
 export interface DeltaConfig {
@@ -29,39 +31,29 @@ export interface DeltaConfig {
 
 export interface ExpertsConfig {
   readonly count: number;
-  /** How many of them a token goes through, besides the shared one. */
+  /** Top-k: how many routed experts a token goes through, besides the shared one. */
   readonly picks: number;
   readonly sharedWidth: number;
 }
 
 export interface ModelConfig {
-  readonly architecture: "qwen35" | "qwen35moe" | "qwen3" | "llama";
+  /** For reports. Code reads the other fields instead of this name. */
+  readonly architecture: string;
   readonly vocabulary: number;
+  /** The hidden size. */
   readonly width: number;
-  /** Of each routed expert, in a mixture. */
+  /** The FFN's intermediate size, or each routed expert's in a mixture. */
   readonly ffnWidth: number;
   /** The longest context that the model was trained for, in tokens. */
   readonly contextLength: number;
   readonly epsilon: number;
-  /** The mixer of each layer. MTP blocks are not among them. */
+  /** Each layer's token mixer: attention or Gated DeltaNet. The MTP head's layer is not among them. */
   readonly layers: readonly ("attention" | "delta")[];
   readonly attention: AttentionConfig;
   /** Present when a layer is "delta". */
   readonly delta?: DeltaConfig;
   /** Present when each FFN is a mixture of experts. */
   readonly experts?: ExpertsConfig;
-}
-
-export function isHybrid(architecture: ModelConfig["architecture"]): boolean {
-  return architecture.startsWith("qwen35");
-}
-
-export interface Weight {
-  readonly type: TensorType;
-  /** In ggml's order: the input dimension first. */
-  readonly shape: readonly number[];
-  /** Reads the bytes afresh; nothing keeps them. */
-  read(): Promise<Uint8Array>;
 }
 
 /**
@@ -71,9 +63,9 @@ export interface Weight {
  * - The norm before the FFN is always `blk.N.ffn_norm.weight`.
  * - Q, K and V of an attention layer are always three weights.
  * - Experts are always three stacks.
- * - All that is not a matrix of a product or the embedding (norms, routers, `ssm_conv1d`, `ssm_a`, `ssm_dt.bias`) is F32.
+ * - Norms, routers, `ssm_conv1d`, `ssm_a` and `ssm_dt.bias` are always F32.
  *
- * `output.weight` is absent when it is tied, and the Q and K norms are absent from Llama's layout.
+ * The LM head, `output.weight`, is absent when it is tied to the embedding.
  */
 export interface ModelDescription {
   readonly config: ModelConfig;

@@ -31,7 +31,10 @@ function stacked(experts: readonly Weight[]): Weight {
   };
 }
 
-/** A single expert is named like its stack, with `.N` after it. An odd one out keeps that name, to be refused under it. */
+/**
+ * An expert that is stored alone is named like its stack, with `.N` after it. One that differs from the first in type
+ * or shape stays out of the stack, and is then refused as an unknown tensor.
+ */
 export function withStackedExperts(found: ReadonlyMap<string, Weight>): Map<string, Weight> {
   const weights = new Map(found);
   for (const [name, weight] of found) {

@@ -1,38 +1,17 @@
 // An opened model as the contents of a GGUF that llama.cpp reads too.
-
-import type { TypedMetadata } from "../formats/gguf-writer.ts";
-import { reordered } from "../formats/weights.ts";
-import { isHybrid, type ModelDescription, type Weight } from "./description.ts";
+import type { OptionalMetadata, TypedMetadata } from "../formats/gguf-writer.ts";
+import type { ModelDescription, Weight } from "./description.ts";
+import { architectureNamed } from "./registry.ts";
 import type { OpenedModel } from "./types.ts";
 
-type Entries = Record<string, readonly [TypedMetadata[string][0], TypedMetadata[string][1] | undefined]>;
+const architectureOf = ({ config }: ModelDescription) => architectureNamed(config.architecture, "the model");
 
-function hybridKeys({ config, draftHead }: ModelDescription): Entries {
-  const { layers, attention, delta, experts } = config;
-  return {
-    "rope.dimension_sections": ["INT32", attention.ropeSections && [...attention.ropeSections, 0]],
-    "attention.recurrent_layers": [
-      "BOOL",
-      [...layers.map((mixer) => mixer === "delta"), ...(draftHead ? [false] : [])],
-    ],
-    nextn_predict_layers: ["UINT32", draftHead && 1],
-    "ssm.conv_kernel": ["UINT32", delta?.convKernel],
-    "ssm.state_size": ["UINT32", delta?.headSize],
-    "ssm.group_count": ["UINT32", delta?.keyHeads],
-    "ssm.time_step_rank": ["UINT32", delta?.valueHeads],
-    "ssm.inner_size": ["UINT32", delta && delta.valueHeads * delta.headSize],
-    expert_count: ["UINT32", experts?.count],
-    expert_used_count: ["UINT32", experts?.picks],
-    expert_feed_forward_length: ["UINT32", experts && config.ffnWidth],
-    expert_shared_feed_forward_length: ["UINT32", experts?.sharedWidth],
-  };
-}
-
-function configKeys(description: ModelDescription): Entries {
+function configKeys(description: ModelDescription): OptionalMetadata {
   const { config, draftHead } = description;
   const { architecture, attention } = config;
-  const keys: Entries = {
+  const keys: OptionalMetadata = {
     block_count: ["UINT32", config.layers.length + (draftHead ? 1 : 0)],
+    nextn_predict_layers: ["UINT32", draftHead && 1],
     context_length: ["UINT32", config.contextLength],
     embedding_length: ["UINT32", config.width],
     feed_forward_length: ["UINT32", config.ffnWidth],
@@ -43,14 +22,14 @@ function configKeys(description: ModelDescription): Entries {
     "attention.layer_norm_rms_epsilon": ["FLOAT32", config.epsilon],
     "rope.freq_base": ["FLOAT32", attention.ropeBase],
     "rope.dimension_count": ["UINT32", attention.ropeDimensions],
-    ...(isHybrid(architecture) && hybridKeys(description)),
+    ...architectureOf(description).configToGguf?.(description),
   };
   return Object.fromEntries(Object.entries(keys).map(([key, entry]) => [`${architecture}.${key}`, entry]));
 }
 
 export function ggufMetadata(model: OpenedModel): TypedMetadata {
   const { vocabulary, sampling, description } = model;
-  const entries: Entries = {
+  const entries: OptionalMetadata = {
     "general.architecture": ["STRING", description.config.architecture],
     "general.name": ["STRING", model.name],
     "general.quantization_version": ["UINT32", 2],
@@ -73,15 +52,8 @@ export function ggufMetadata(model: OpenedModel): TypedMetadata {
   return Object.fromEntries(Object.entries(entries).filter(([, [, value]]) => value !== undefined)) as TypedMetadata;
 }
 
-export function ggufTensors({ config, weights, draftHead = new Map() }: ModelDescription): Map<string, Weight> {
-  const { headSize, ropePairing } = config.attention;
-  // A Llama GGUF has the two halves of each query and key head interleaved.
-  const interleave = config.architecture === "llama" && ropePairing === "halves";
-  const order = Array.from({ length: headSize }, (_, i) => ((i % 2) * headSize) / 2 + Math.floor(i / 2));
-  return new Map(
-    [...weights, ...draftHead].map(([name, weight]) => [
-      isHybrid(config.architecture) ? name.replace("ffn_norm", "post_attention_norm") : name,
-      interleave && /attn_[qk]\.weight$/.test(name) ? reordered(weight, order, weight.shape[1]! / headSize) : weight,
-    ]),
-  );
+export function ggufTensors(description: ModelDescription): Map<string, Weight> {
+  const { config, weights, draftHead = [] } = description;
+  const { exportWeight } = architectureOf(description);
+  return new Map([...weights, ...draftHead].map((entry) => exportWeight?.(...entry, config) ?? entry));
 }

@@ -3,14 +3,14 @@ import { basename } from "node:path";
 import { byteSize } from "@luce/ggml";
 import { z } from "zod";
 import { ModelError } from "../errors.ts";
-import { checked } from "../formats/files.ts";
+import { checked, unsupported } from "../formats/files.ts";
 import { type GgufFile, readGguf, type StoredWeight, storedWeight } from "../formats/gguf-reader.ts";
-import { recommendedSampling, size, tokenId } from "../formats/schemas.ts";
+import { layerCount, recommendedSampling, size, tokenId } from "../formats/schemas.ts";
 import { ggufVocabulary } from "../formats/vocabularies.ts";
 import { stopTokens } from "../formats/vocabulary.ts";
 import type { ModelConfig, ModelDescription, Weight } from "./description.ts";
-import { ggufConfig } from "./gguf-config.ts";
-import { attentionShapes, describe, describeDraftHead } from "./layout.ts";
+import { attentionShapes, describeModel, describeMtpHead } from "./layout.ts";
+import { architectureNamed } from "./registry.ts";
 import type { OpenedModel } from "./types.ts";
 
 export const PART_SUFFIX = /-\d{5}-of-(\d{5})\.gguf$/i;
@@ -39,7 +39,34 @@ async function readParts(path: string): Promise<GgufFile> {
   return { metadata: parts[0]!.metadata, tensors: new Map(parts.flatMap((part) => [...part.tensors])) };
 }
 
-/** Q, K and V follow one another as rows. V takes what is left, so that a wrong size shows in its shape. */
+const blockKeys = z.object({ block_count: layerCount, nextn_predict_layers: z.int().min(0).default(0) });
+
+/** Gives the config, and the file's number of blocks, which may count MTP blocks. */
+function readConfig(path: string, { metadata, tensors }: GgufFile): { config: ModelConfig; blocks: number } {
+  const name = String(metadata["general.architecture"]);
+  if (metadata["general.type"] === "adapter") {
+    throw new ModelError(`${path} is a LoRA adapter; merge it into its base model first`);
+  }
+  if (name === "clip") throw new ModelError(`${path} is a vision projector (mmproj); give the language model's file`);
+  const architecture = architectureNamed(name, path);
+  const entries = Object.entries(metadata);
+  if (entries.some(([key]) => key.startsWith("prism.hadamard."))) throw unsupported(path, "Hadamard-rotated weights");
+  const own = Object.fromEntries(
+    entries.filter(([key]) => key.startsWith(`${name}.`)).map(([key, value]) => [key.slice(name.length + 1), value]),
+  );
+
+  // The MTP key can be set without its tensors, and `block_count` may or may not include the absent block.
+  const { block_count: blocks, nextn_predict_layers: mtpBlocks } = checked(blockKeys, own, path);
+  const has = (block: number, part: string): boolean => tensors.has(`blk.${block}.${part}.weight`);
+  const layers = has(blocks - 1, "attn_norm") && !has(blocks - 1, "nextn.eh_proj") ? blocks : blocks - mtpBlocks;
+  if (layers < 1 || (layers < blocks && !has(0, "attn_norm"))) {
+    throw new ModelError(`${path} holds only an MTP head; give the main model's file, and this one as its mtp`);
+  }
+  const counted = { block_count: layers, vocab_size: tensors.get("token_embd.weight")?.shape[1] ?? 0 };
+  return { config: { architecture: name, ...architecture.configFromGguf({ ...own, ...counted }, path) }, blocks };
+}
+
+/** The rows of a fused matrix are Q, then K, then V. V gets the rest, so that a wrong size fails the check of shapes. */
 function splitQkv(fused: StoredWeight, config: ModelConfig): [string, Weight][] {
   const shapes = attentionShapes(config);
   const [width = 0, rows = 0] = fused.shape;
@@ -57,13 +84,9 @@ function splitQkv(fused: StoredWeight, config: ModelConfig): [string, Weight][] 
   ];
 }
 
-const ALIASES = new Map([
-  ["post_attention_norm.weight", "ffn_norm.weight"],
-  ["ssm_dt", "ssm_dt.bias"],
-]);
-
-/** Leaves out vision tensors, Ollama's old MTP ones and all but the first MTP block. The rest get uniform names. */
-function textWeights({ tensors }: GgufFile, config: ModelConfig, blocks: number): Map<string, Weight> {
+/** Leaves out vision tensors, Ollama's old MTP ones and all but the first MTP block. The rest get Luce's names. */
+function textWeights(path: string, { tensors }: GgufFile, config: ModelConfig, blocks: number): Map<string, Weight> {
+  const aliases = new Map(Object.entries(architectureNamed(config.architecture, path).ggufAliases ?? {}));
   const weights = new Map<string, Weight>();
   for (const [name, tensor] of tensors) {
     const [, layer, part] = /^blk\.(\d+)\.(.+)$/.exec(name) ?? [];
@@ -71,22 +94,22 @@ function textWeights({ tensors }: GgufFile, config: ModelConfig, blocks: number)
       if (!/^(v|mm|mtp)\./.test(name)) weights.set(name, tensor);
       continue;
     }
-    const inHead = tensors.has(`blk.${layer}.nextn.eh_proj.weight`) && Number(layer) === config.layers.length;
-    const mixer = inHead ? "attention" : config.layers[Number(layer)];
+    const inMtp = tensors.has(`blk.${layer}.nextn.eh_proj.weight`) && Number(layer) === config.layers.length;
+    const mixer = inMtp ? "attention" : config.layers[Number(layer)];
     if (!mixer && Number(layer) < blocks) continue;
     const fused = mixer === "attention" && part === "attn_qkv.weight";
-    const pieces: [string, Weight][] = fused ? splitQkv(tensor, config) : [[ALIASES.get(part) ?? part, tensor]];
+    const pieces: [string, Weight][] = fused ? splitQkv(tensor, config) : [[aliases.get(part) ?? part, tensor]];
     for (const [piece, weight] of pieces) weights.set(`blk.${layer}.${piece}`, weight);
   }
   return weights;
 }
 
-/** The MTP head in a file of its own. Its copies of the embedding and the LM head are left there. */
-export async function openDraftHead(path: string, config: ModelConfig): Promise<ModelDescription["draftHead"]> {
+/** Opens an MTP head in a file of its own. The file's copies of the embedding and the LM head are not used. */
+export async function openMtpHead(path: string, config: ModelConfig): Promise<ModelDescription["draftHead"]> {
   const file = await readParts(path);
-  const weights = textWeights(file, config, Number.POSITIVE_INFINITY);
+  const weights = textWeights(path, file, config, Number.POSITIVE_INFINITY);
   const own = new Map(weights.entries().filter(([name]) => name.startsWith(`blk.${config.layers.length}.`)));
-  const head = describeDraftHead(path, config, own);
+  const head = describeMtpHead(path, config, own);
   if (!head)
     throw new ModelError(
       `${path} holds no MTP head for a ${config.architecture} model of ${config.layers.length} layers`,
@@ -97,9 +120,8 @@ export async function openDraftHead(path: string, config: ModelConfig): Promise<
 export async function openGguf(path: string): Promise<OpenedModel> {
   const file = await readParts(path);
   const { metadata } = file;
-  const config = ggufConfig(path, file);
-  const blocks = Number(metadata[`${config.architecture}.block_count`]);
-  const description = describe(path, config, textWeights(file, config, blocks));
+  const { config, blocks } = readConfig(path, file);
+  const description = describeModel(path, config, textWeights(path, file, config, blocks));
   const vocabulary = ggufVocabulary(path, metadata);
   const given = checked(keys, metadata, path);
   const fileName = basename(path).replace(PART_SUFFIX, "");
@@ -113,6 +135,7 @@ export async function openGguf(path: string): Promise<OpenedModel> {
       given["tokenizer.ggml.eot_token_id"],
       ...given["tokenizer.ggml.eos_token_ids"],
     ]),
+    advice: architectureNamed(config.architecture, path).advice,
     sampling: recommendedSampling.parse({
       temperature: metadata["general.sampling.temp"],
       topK: metadata["general.sampling.top_k"],

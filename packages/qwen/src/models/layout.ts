@@ -1,39 +1,26 @@
 // Which weights a config calls for, and the check that a model has exactly those.
 
 import { ModelError } from "../errors.ts";
+import { unsupported } from "../formats/files.ts";
 import { asF32 } from "../formats/weights.ts";
-import { type DeltaConfig, isHybrid, type ModelConfig, type ModelDescription, type Weight } from "./description.ts";
+import type { DeltaConfig, ModelConfig, ModelDescription, Weight } from "./description.ts";
 import { withStackedExperts } from "./experts.ts";
 
 type Shapes = Record<string, number[]>;
-
-export function unsupported(where: string, feature: string): ModelError {
-  return new ModelError(`${where} uses ${feature}, which Luce doesn't compute`);
-}
-
-export function unknownArchitecture(where: string, name: string): ModelError {
-  if (name === "clip") return new ModelError(`${where} is a vision projector (mmproj); give the language model's file`);
-  return new ModelError(`${where} is a "${name}" model; Luce runs Qwen3.5 and 3.6, dense Qwen3, and Llama's layout`);
-}
-
-/** Every `interval`-th layer is attention. */
-export function hybridLayers(count: number, interval: number): ModelConfig["layers"] {
-  return Array.from({ length: count }, (_, i) => ((i + 1) % interval === 0 ? "attention" : "delta"));
-}
 
 /** Whether a weight may be quantised. The others are F32. */
 export function isMatrix(name: string, shape: readonly number[]): boolean {
   return shape.length >= 2 && !/ssm_conv1d|ffn_gate_inp/.test(name);
 }
 
-export function attentionShapes({ architecture, width, attention }: ModelConfig): Shapes {
-  const { heads, kvHeads, headSize, gated } = attention;
+export function attentionShapes({ width, attention }: ModelConfig): Shapes {
+  const { heads, kvHeads, headSize, gated, qkNorm } = attention;
   return {
     "attn_q.weight": [width, heads * headSize * (gated ? 2 : 1)],
     "attn_k.weight": [width, kvHeads * headSize],
     "attn_v.weight": [width, kvHeads * headSize],
     "attn_output.weight": [heads * headSize, width],
-    ...(architecture !== "llama" && { "attn_q_norm.weight": [headSize], "attn_k_norm.weight": [headSize] }),
+    ...(qkNorm && { "attn_q_norm.weight": [headSize], "attn_k_norm.weight": [headSize] }),
   };
 }
 
@@ -89,8 +76,11 @@ function expectedShapes(config: ModelConfig, tied: boolean): Map<string, number[
   return shapes;
 }
 
-function checkConfig(where: string, { attention, delta, experts }: ModelConfig): void {
-  const { heads, kvHeads, headSize, ropeDimensions } = attention;
+/** Refuses shapes that Luce's kernels or ggml's would fail on. */
+export function checkConfig(where: string, { attention, delta, experts, vocabulary }: ModelConfig): void {
+  const { heads, kvHeads, headSize, ropeDimensions, ropeSections } = attention;
+  if (headSize % 2 !== 0) throw unsupported(where, `attention heads of ${headSize} dimensions`);
+  if (ropeSections?.every((pairs) => pairs === 0)) throw unsupported(where, "mRoPE with three empty sections");
   if (heads % kvHeads !== 0) throw unsupported(where, `${heads} query heads over ${kvHeads} KV heads`);
   if (ropeDimensions < 2 || ropeDimensions % 2 !== 0 || ropeDimensions > headSize) {
     throw unsupported(where, `RoPE over ${ropeDimensions} of ${headSize} dimensions`);
@@ -98,6 +88,11 @@ function checkConfig(where: string, { attention, delta, experts }: ModelConfig):
   if (delta && delta.valueHeads % delta.keyHeads !== 0) {
     throw unsupported(where, `${delta.valueHeads} value heads over ${delta.keyHeads} key heads`);
   }
+  if (delta && delta.convKernel !== 4) throw unsupported(where, `a convolution ${delta.convKernel} wide instead of 4`);
+  if (delta && ![16, 32, 64, 128].includes(delta.headSize)) {
+    throw unsupported(where, `DeltaNet heads of ${delta.headSize} dimensions instead of 16, 32, 64 or 128`);
+  }
+  if (vocabulary === 1 || vocabulary > 2 ** 24) throw unsupported(where, `a vocabulary of ${vocabulary} tokens`);
   if (experts && experts.picks > experts.count)
     throw unsupported(where, `${experts.picks} of ${experts.count} experts`);
 }
@@ -112,7 +107,7 @@ const FEATURES: readonly [RegExp, string][] = [
 
 const withoutOnes = (shape: readonly number[]): string => shape.filter((size) => size !== 1).join();
 
-function exactly(
+function matchShapes(
   where: string,
   expected: Map<string, number[]>,
   stored: ReadonlyMap<string, Weight>,
@@ -137,15 +132,15 @@ function exactly(
   return weights;
 }
 
-/** `found` is the layer after the model's last. It is a draft head if it has the head's own projection. */
-export function describeDraftHead(
+/** `found` is the layer after the model's last. It is an MTP head if it has the projection `nextn.eh_proj`. */
+export function describeMtpHead(
   where: string,
   config: ModelConfig,
   found: ReadonlyMap<string, Weight>,
 ): ModelDescription["draftHead"] {
   const { width, vocabulary, layers } = config;
   const has = (name: string): boolean => found.has(`blk.${layers.length}.nextn.${name}.weight`);
-  if (!isHybrid(config.architecture) || !has("eh_proj")) return undefined;
+  if (!has("eh_proj")) return undefined;
   const own = (shape: number[], names: string[]): Shapes =>
     Object.fromEntries(names.map((name) => [`nextn.${name}.weight`, shape]));
   const shapes = {
@@ -153,19 +148,23 @@ export function describeDraftHead(
     ...own([width], ["enorm", "hnorm", "shared_head_norm"]),
     ...own([width, vocabulary], ["embed_tokens", "shared_head_head"].filter(has)),
   };
-  return exactly(where, new Map(blockShapes(config, layers.length, shapes)), found);
+  return matchShapes(where, new Map(blockShapes(config, layers.length, shapes)), found);
 }
 
-export function describe(where: string, config: ModelConfig, found: ReadonlyMap<string, Weight>): ModelDescription {
+export function describeModel(
+  where: string,
+  config: ModelConfig,
+  found: ReadonlyMap<string, Weight>,
+): ModelDescription {
   checkConfig(where, config);
   const prefix = `blk.${config.layers.length}.`;
-  const hasHead = found.has(`${prefix}nextn.eh_proj.weight`);
-  const part = (inHead: boolean): Map<string, Weight> =>
-    new Map(found.entries().filter(([name]) => (hasHead && name.startsWith(prefix)) === inHead));
-  const weights = exactly(where, expectedShapes(config, !found.has("output.weight")), part(false));
+  const hasMtp = found.has(`${prefix}nextn.eh_proj.weight`);
+  const part = (inMtp: boolean): Map<string, Weight> =>
+    new Map(found.entries().filter(([name]) => (hasMtp && name.startsWith(prefix)) === inMtp));
+  const weights = matchShapes(where, expectedShapes(config, !found.has("output.weight")), part(false));
   let draftHead: ModelDescription["draftHead"];
   try {
-    draftHead = describeDraftHead(where, config, part(true));
+    draftHead = describeMtpHead(where, config, part(true));
   } catch (error) {
     process.emitWarning(`the MTP head is left out: ${(error as Error).message}`);
   }

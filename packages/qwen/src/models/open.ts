@@ -1,7 +1,7 @@
 import { stat } from "node:fs/promises";
 import { ModelError } from "../errors.ts";
 import { openFolder } from "./folder.ts";
-import { openDraftHead, openGguf } from "./gguf.ts";
+import { openGguf, openMtpHead } from "./gguf.ts";
 import type { OpenedModel } from "./types.ts";
 
 /** Opens a GGUF file or a Hugging Face folder, and checks all but the values of its weights. */
@@ -16,7 +16,7 @@ export async function openModel(path: string, { mtp }: { mtp?: string | undefine
     return model;
   });
   if (mtp === undefined) return model;
-  const draftHead = await reading(mtp, () => openDraftHead(mtp, model.description.config));
+  const draftHead = await reading(mtp, () => openMtpHead(mtp, model.description.config));
   return { ...model, description: { ...model.description, draftHead } };
 }
 

@@ -1,5 +1,5 @@
 import type { Vocabulary } from "../formats/vocabulary.ts";
-import type { Sampling } from "../scheduler/request.ts";
+import type { SamplingAdvice, SamplingDefaults } from "./architecture.ts";
 import type { ModelDescription } from "./description.ts";
 
 /** All that a model's files say. No weight has been read. */
@@ -11,5 +11,6 @@ export interface OpenedModel {
   readonly chatTemplate?: string;
   readonly stopTokens: ReadonlySet<number>;
   /** What the model's files recommend. */
-  readonly sampling: Partial<Omit<Sampling, "seed">>;
+  readonly sampling: Partial<SamplingDefaults>;
+  readonly advice: SamplingAdvice;
 }

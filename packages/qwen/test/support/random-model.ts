@@ -21,6 +21,7 @@ const base = {
     kvHeads: 2,
     headSize: 64,
     gated: true,
+    qkNorm: true,
     ropeBase: 1e5,
     ropeDimensions: 16,
     ropePairing: "halves",

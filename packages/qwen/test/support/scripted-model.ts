@@ -121,6 +121,7 @@ export async function writeScriptedModel(
       kvHeads: 1,
       headSize: HEAD,
       gated: true,
+      qkNorm: true,
       ropeBase: 1e5,
       ropeDimensions: 16,
       ropePairing: "halves",
