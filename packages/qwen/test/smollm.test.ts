@@ -26,7 +26,7 @@ beforeAll(async () => {
 test.each(["safetensors", "gguf"])("the tokenizer and template from %s give Transformers' ids", async (format) => {
   const { vocabulary, chatTemplate } = await openModel(paths[format]);
   const tokenizer = new Tokenizer(vocabulary);
-  const template = new ChatTemplate(chatTemplate, tokenizer.spelling);
+  const template = new ChatTemplate(chatTemplate, tokenizer.addedTokens);
   for (const { text, tokens } of texts) expect(await tokenizer.encode(text), text).toEqual(tokens);
   for (const { messages, prompt } of chats)
     expect(await tokenizer.encode(template.render({ messages }).text)).toEqual(prompt);

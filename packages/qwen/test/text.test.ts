@@ -6,8 +6,8 @@ import { readGguf } from "../src/formats/gguf-reader.ts";
 import { ggufVocabulary } from "../src/formats/vocabularies.ts";
 import { PIPELINES } from "../src/formats/vocabulary.ts";
 import { ChatTemplate } from "../src/frontend/chat/template.ts";
-import { AnswerText } from "../src/frontend/text/answer.ts";
-import { slices } from "../src/frontend/text/pieces.ts";
+import { StopStringFilter } from "../src/frontend/output/stop-strings.ts";
+import { chunks } from "../src/frontend/text/chunks.ts";
 import { Tokenizer } from "../src/frontend/text/tokenizer.ts";
 import { openModel } from "../src/models/open.ts";
 import { TINY_TOKENS, TINY_VOCABULARY, writeTinyModel } from "./support/tiny-models.ts";
@@ -34,7 +34,7 @@ test.each(["qwen2", "qwen35"])("passes llama.cpp's %s cases", async (name) => {
   }
 });
 
-test.each(Object.keys(PIPELINES))("with %s's pipeline, the slices of a text have its tokens", async (pipeline) => {
+test.each(Object.keys(PIPELINES))("with %s's pipeline, the chunks of a text have its tokens", async (pipeline) => {
   const path = join(LLAMA_CPP_MODELS, "ggml-vocab-qwen2.gguf");
   const tokenizer = new Tokenizer({ ...ggufVocabulary(path, (await readGguf(path)).metadata), pipeline });
   const unit = fc.constantFrom(
@@ -49,7 +49,7 @@ test.each(Object.keys(PIPELINES))("with %s's pipeline, the slices of a text have
     ..." \n\r\t\u0085\u00a0'._/+。\u0301",
   );
   const property = fc.asyncProperty(fc.string({ unit, maxLength: 60, size: "max" }), fc.nat(3), async (text, size) => {
-    const parts = await Promise.all(slices(text, size).map((slice) => tokenizer.encode(slice)));
+    const parts = await Promise.all(chunks(text, size).map((slice) => tokenizer.encode(slice)));
     expect(parts.flat()).toEqual(await tokenizer.encode(text));
   });
   await fc.assert(property, SEEDED);
@@ -64,7 +64,7 @@ describe("with the tiny vocabulary", () => {
     source = model.chatTemplate;
   });
   const promptOf = (template, messages) =>
-    tokenizer.encode(new ChatTemplate(template, tokenizer.spelling).render({ messages }).text);
+    tokenizer.encode(new ChatTemplate(template, tokenizer.addedTokens).render({ messages }).text);
   const addedIn = (ids) => ids.map((id) => TINY_TOKENS[id]).filter((token) => /^<.+>$/.test(token));
 
   test("text comes back from its tokens, composed", async () => {
@@ -126,7 +126,7 @@ test("an answer is the same however it is cut", () => {
       const upToStop = prefixes.find((prefix) => stops.some((stop) => prefix.endsWith(stop)));
       const stopLengths = stops.filter((stop) => upToStop?.endsWith(stop)).map((stop) => stop.length);
 
-      const answer = new AnswerText(stops);
+      const answer = new StopStringFilter(stops);
       const characters = [...text];
       const pieces = [];
       for (let at = 0; at < characters.length && !answer.stoppedBy; at += step) {

@@ -3,13 +3,13 @@ import type { Activity, Audit, ChatRequest, CompletionRequest, GenerationEvent, 
 import { ContextError, ModelError, RequestError } from "../errors.ts";
 import type { OpenedModel } from "../models/types.ts";
 import type { TokenEngine, TokenRequest } from "../scheduler/request.ts";
-import { answerEvents } from "./chat/answer.ts";
 import { interleaveChoices } from "./chat/choices.ts";
-import { conversationMarks } from "./chat/marks.ts";
-import { type AnswerShape, PLAIN_TEXT } from "./chat/parser.ts";
-import { ChatPlanner } from "./chat/planner.ts";
+import { conversationMarks } from "./chat/prefix-marks.ts";
+import { ChatPreparer } from "./chat/preparer.ts";
 import { samplingFor } from "./chat/sampling.ts";
-import { type Constraints, Guides, needsGuide } from "./grammar/guides.ts";
+import { AnswerGrammars, type Constraints, needsGrammar } from "./grammar/answer-grammar.ts";
+import { answerEvents } from "./output/events.ts";
+import { type AnswerSyntax, PLAIN_TEXT } from "./output/syntax.ts";
 import {
   type CheckedOptions,
   chatRequest,
@@ -18,38 +18,38 @@ import {
   checkTokens,
   completionRequest,
   schemaOf,
-} from "./requests.ts";
+} from "./request/validation.ts";
 import type { Tokenizer } from "./text/tokenizer.ts";
 
 type Events = AsyncGenerator<GenerationEvent, void>;
 
-/** Up to so many tokens past the context, a refusal has the exact count, by which clients decide what to drop. */
+/** A prompt is counted exactly up to this many tokens past the context, since clients use the count to trim it. */
 const COUNTED_EXCESS = 2 ** 18;
 const MAX_TOKENIZED = 2 ** 21;
 
-/** A request in tokens, with what it expects of its answer. */
-interface Job {
+/** A chat or completion request, once its prompt is tokenized. */
+interface TokenizedRequest {
   /** The request's field that the prompt came from. */
   readonly field: string;
   readonly prompt: number[];
-  readonly shape: AnswerShape;
+  readonly syntax: AnswerSyntax;
   readonly constraints: Constraints;
   readonly marks?: readonly number[];
   readonly thinkingOff?: boolean;
   /** An added token that the model may not write. */
-  readonly banned?: string | undefined;
+  readonly bannedToken?: string | undefined;
 }
 
-/** Text and chat in front of an engine that knows only tokens. */
+/** The text and chat interface of a `TokenEngine`. */
 export class TextModel implements Model {
   readonly info: ModelInfo;
   readonly lost: Promise<DeviceError>;
   readonly #source: OpenedModel;
   readonly #tokenizer: Tokenizer;
-  readonly #chats: ChatPlanner;
+  readonly #chats: ChatPreparer;
   readonly #engine: TokenEngine;
-  /** Made for the first request that needs them. */
-  #guides: Guides | undefined;
+  /** Created by the first constrained request. */
+  #grammars: AnswerGrammars | undefined;
   #closing: Promise<void> | undefined;
 
   constructor(source: OpenedModel, tokenizer: Tokenizer, engine: TokenEngine) {
@@ -58,7 +58,7 @@ export class TextModel implements Model {
     this.lost = engine.lost;
     this.#source = source;
     this.#tokenizer = tokenizer;
-    this.#chats = new ChatPlanner({ source: source.chatTemplate, spelling: tokenizer.spelling });
+    this.#chats = new ChatPreparer({ source: source.chatTemplate, addedTokens: tokenizer.addedTokens });
     this.#engine = engine;
   }
 
@@ -71,15 +71,15 @@ export class TextModel implements Model {
     const { addBos, bos } = this.#tokenizer.vocabulary;
     if (isText && addBos && bos !== undefined && prompt[0] !== bos) prompt.unshift(bos);
     const constraints = { ...PLAIN_TEXT, budget: Infinity, schema: schemaOf(options.format), mustCall: false };
-    yield* this.#generate({ field: "prompt", prompt, shape: PLAIN_TEXT, constraints }, options);
+    yield* this.#generate({ field: "prompt", prompt, syntax: PLAIN_TEXT, constraints }, options);
   }
 
   async *chat(request: ChatRequest): Events {
     const options = checkRequest(chatRequest, request);
-    const { text, ...plan } = await this.#chats.plan(options);
+    const { text, ...prepared } = await this.#chats.prepare(options);
     const prompt = await this.#encodePrompt("messages", text);
     yield* this.#generate(
-      { ...plan, field: "messages", prompt, marks: conversationMarks(prompt, this.#tokenizer) },
+      { ...prepared, field: "messages", prompt, marks: conversationMarks(prompt, this.#tokenizer) },
       options,
     );
   }
@@ -90,7 +90,7 @@ export class TextModel implements Model {
   }
 
   async tokenizeChat(request: ChatRequest): Promise<number[]> {
-    const { text } = await this.#chats.plan(checkRequest(chatRequest, request));
+    const { text } = await this.#chats.prepare(checkRequest(chatRequest, request));
     return this.#encodeAll("messages", text);
   }
 
@@ -108,7 +108,7 @@ export class TextModel implements Model {
 
   close(): Promise<void> {
     this.#closing ??= this.#engine.close();
-    this.#guides?.close();
+    this.#grammars?.close();
     this.#chats.close();
     return this.#closing;
   }
@@ -120,11 +120,11 @@ export class TextModel implements Model {
   /** Text that is far too long is refused before all of it has been tokenised. */
   async #encodePrompt(field: string, text: string): Promise<number[]> {
     const { contextLength } = this.info;
-    const least = Math.ceil(this.#tokenizer.plainLength(text) / this.#tokenizer.longestToken);
-    if (least > contextLength) throw new ContextError(field, least, contextLength, "at least ");
-    const most = contextLength + COUNTED_EXCESS;
-    const prompt = await this.#tokenizer.encode(text, most);
-    if (prompt.length > most) throw new ContextError(field, prompt.length, contextLength, "at least ");
+    const minTokens = Math.ceil(this.#tokenizer.unescapedLength(text) / this.#tokenizer.longestToken);
+    if (minTokens > contextLength) throw new ContextError(field, minTokens, contextLength, "at least ");
+    const limit = contextLength + COUNTED_EXCESS;
+    const prompt = await this.#tokenizer.encode(text, limit);
+    if (prompt.length > limit) throw new ContextError(field, prompt.length, contextLength, "at least ");
     return prompt;
   }
 
@@ -134,42 +134,43 @@ export class TextModel implements Model {
     throw new RequestError(field, `the text is over ${MAX_TOKENIZED} tokens; send it in parts`);
   }
 
-  async *#generate(job: Job, options: CheckedOptions): Events {
-    const { field, prompt, constraints } = job;
+  async *#generate(tokenized: TokenizedRequest, options: CheckedOptions): Events {
+    const { field, prompt, constraints } = tokenized;
     const { contextLength, vocabulary } = this.info;
     const promptTokens = prompt.length;
     const room = contextLength - promptTokens;
-    if (promptTokens === 0) throw new RequestError(field, "the prompt is empty; give at least one token");
+    if (promptTokens === 0) throw new RequestError(field, "the prompt is empty; give at minTokens one token");
     if (room < 1) throw new ContextError(field, promptTokens, contextLength);
     if (this.#closing) throw new ModelError(`${this.info.name} is closed; load it again`);
     const bias = checkBias(options.logitBias ?? {}, vocabulary);
-    const banned = job.banned && this.#tokenizer.addedId(job.banned);
+    const banned = tokenized.bannedToken && this.#tokenizer.addedId(tokenized.bannedToken);
     if (typeof banned === "number") bias.set(banned, Number.NEGATIVE_INFINITY);
-    if (needsGuide(constraints)) this.#guides ??= new Guides(this.#tokenizer, vocabulary, this.#source.stopTokens);
-    if (constraints.schema) await this.#guides!.check(constraints.schema);
+    if (needsGrammar(constraints))
+      this.#grammars ??= new AnswerGrammars(this.#tokenizer, vocabulary, this.#source.stopTokens);
+    if (constraints.schema) await this.#grammars!.check(constraints.schema);
     options.signal?.throwIfAborted();
     yield { type: "start", promptTokens };
 
     const request: TokenRequest = {
-      ...samplingFor(this.#source, options, job.thinkingOff ?? false),
+      ...samplingFor(this.#source, options, tokenized.thinkingOff ?? false),
       prompt,
       bias,
-      marks: job.marks,
+      marks: tokenized.marks,
       maxTokens: Math.min(options.maxTokens ?? room, room),
       stopTokens: options.ignoreEos ? new Set() : this.#source.stopTokens,
       topLogprobs: options.logprobs ?? 0,
     };
     const answer = (choice: number, signal: AbortSignal | undefined): Events => {
       const sampling = { ...request.sampling, seed: request.sampling.seed + choice };
-      return this.#answer(job, { ...request, sampling, signal }, options);
+      return this.#answer(tokenized, { ...request, sampling, signal }, options);
     };
     yield* (options.n ?? 1) > 1 ? interleaveChoices(options.n!, options.signal, answer) : answer(0, options.signal);
   }
 
-  async *#answer({ shape, constraints }: Job, request: TokenRequest, options: CheckedOptions): Events {
-    using guide = needsGuide(constraints) ? await this.#guides!.start(constraints) : undefined;
-    yield* answerEvents(this.#engine.generate({ ...request, grammar: guide }), this.#tokenizer, {
-      shape,
+  async *#answer({ syntax, constraints }: TokenizedRequest, request: TokenRequest, options: CheckedOptions): Events {
+    using grammar = needsGrammar(constraints) ? await this.#grammars!.start(constraints) : undefined;
+    yield* answerEvents(this.#engine.generate({ ...request, grammar }), this.#tokenizer, {
+      syntax,
       stop: options.stop ?? [],
       logprobs: options.logprobs !== undefined,
       promptTokens: request.prompt.length,

@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { AnswerParser } from "../../src/frontend/chat/parser.ts";
+import { AnswerParser } from "../../src/frontend/output/parser.ts";
 
 const object = (properties, rest) => ({ type: "object", properties, ...rest });
 const tools = [

@@ -7,7 +7,7 @@
 import { join } from "node:path";
 import { writeGguf } from "../../src/formats/gguf-writer.ts";
 import { TokenKind } from "../../src/formats/vocabulary.ts";
-import { BYTE_CHARACTERS, spell } from "../../src/frontend/text/byte-level.ts";
+import { BYTE_CHARACTERS, toByteLevel } from "../../src/frontend/text/byte-level.ts";
 import { ggufMetadata, ggufTensors } from "../../src/models/gguf-export.ts";
 import { PRESERVING } from "./templates.ts";
 import { scratchFolder } from "./tiny-models.ts";
@@ -73,7 +73,7 @@ export async function writeScriptedModel(
     script.map((text, at) => ({ text, script: index, first: at === 0, last: at === script.length - 1 })),
   );
   const fixed = [...BYTE_CHARACTERS, ...CONTROL, ...TAGS];
-  const tokens = [...fixed, ...pieces.map(({ text }) => spell(text))];
+  const tokens = [...fixed, ...pieces.map(({ text }) => toByteLevel(text))];
   const kinds = tokens.map((token, id) =>
     id < END || id >= fixed.length ? TokenKind.normal : CONTROL.includes(token) ? TokenKind.control : TokenKind.tag,
   );

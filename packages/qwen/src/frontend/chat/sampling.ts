@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
 import type { OpenedModel } from "../../models/types.ts";
 import type { Sampling, TokenRequest } from "../../scheduler/request.ts";
-import type { CheckedOptions } from "../requests.ts";
+import type { CheckedOptions } from "../request/validation.ts";
 
 /** The request's settings, over the recommended ones. Greedy decoding gets no penalty that it did not ask for. */
 export function samplingFor(

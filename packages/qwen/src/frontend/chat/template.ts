@@ -1,15 +1,15 @@
 import { Template } from "@huggingface/jinja";
 import type { Message, Tool, ToolCall } from "../../api.ts";
 import { RequestError } from "../../errors.ts";
-import { literal, type Spelling } from "../text/spelling.ts";
-import { tidyConversation } from "./conversation.ts";
-import type { AnswerShape } from "./parser.ts";
-import { isObject, parseJson } from "./schema.ts";
+import { isObject, parseJson } from "../json/values.ts";
+import type { AnswerSyntax } from "../output/syntax.ts";
+import { type AddedTokens, escapeAddedTokens } from "../text/escape.ts";
+import { normalizeMessages } from "./conversation.ts";
 
 export interface Conversation {
   readonly messages: readonly Message[];
   readonly tools?: readonly Tool[] | undefined;
-  /** Absent: as the template likes. */
+  /** Default: the template's own. */
   readonly thinking?: boolean | undefined;
   readonly preserveThinking?: boolean | undefined;
   readonly answerStart?: string | undefined;
@@ -17,39 +17,39 @@ export interface Conversation {
 }
 
 export interface Rendered {
-  /** To be given to the same tokenizer's `encode`. */
+  /** Users' text is escaped in it, so only the same tokenizer can encode it. */
   readonly text: string;
-  readonly reasoning: AnswerShape["reasoning"];
+  readonly reasoning: AnswerSyntax["reasoning"];
 }
 
-/** A number keeps its spelling, so that the prompt has what the model wrote. Arguments that are cut off stay text. */
+/** A number keeps its source text, so that the prompt has what the model wrote. Arguments that are cut off stay text. */
 function argumentsByName(text: string): Record<string, unknown> {
   const parsed = parseJson(text.trim() || "{}");
   if (!isObject(parsed)) return { arguments: text };
-  const spelled = JSON.parse(text.trim() || "{}", (_key, value, context?: { source?: string }) =>
+  const withSourceNumbers = JSON.parse(text.trim() || "{}", (_key, value, context?: { source?: string }) =>
     typeof value === "number" ? context!.source : value,
   );
   return Object.fromEntries(
-    Object.entries(parsed).map(([key, value]) => [key, typeof value === "number" ? spelled[key] : value]),
+    Object.entries(parsed).map(([key, value]) => [key, typeof value === "number" ? withSourceNumbers[key] : value]),
   );
 }
 
 /** A model's own chat template. It is parsed at first use, so that a model with a broken one can still complete text. */
 export class ChatTemplate {
-  /** How the template has the model write tool calls, if at all. */
-  readonly callForm: AnswerShape["callForm"] | undefined;
+  /** The form of tool calls, or undefined if the template has no tools. */
+  readonly callForm: AnswerSyntax["callForm"] | undefined;
   /** Whether the template can turn thinking off, and so has it on otherwise. */
-  readonly switchesThinking: boolean;
+  readonly hasThinkingSwitch: boolean;
   readonly #source: string;
-  readonly #spelling: Spelling;
+  readonly #addedTokens: AddedTokens;
   #template: Template | undefined;
 
-  constructor(source: string | undefined, spelling: Spelling) {
+  constructor(source: string | undefined, addedTokens: AddedTokens) {
     // Jinja reads every kind of line end in a template as "\n".
     this.#source = source?.replace(/\r\n?/g, "\n") ?? "";
-    this.#spelling = spelling;
+    this.#addedTokens = addedTokens;
     this.callForm = source?.includes("<function=") ? "xml" : source?.includes("<tool_call>") ? "json" : undefined;
-    this.switchesThinking = this.#source.includes("enable_thinking");
+    this.hasThinkingSwitch = this.#source.includes("enable_thinking");
   }
 
   /** The prompt for the next answer. */
@@ -65,7 +65,7 @@ export class ChatTemplate {
     const thinking = answerStart ? false : conversation.thinking;
     let text = this.#apply({ ...conversation, thinking });
     if (thinking === false && /<think>\s*$/.test(text)) text += "\n</think>\n\n";
-    if (answerStart) return { text: text + literal(answerStart, this.#spelling), reasoning: "none" };
+    if (answerStart) return { text: text + escapeAddedTokens(answerStart, this.#addedTokens), reasoning: "none" };
     if (/<think>\s*$/.test(text)) return { text, reasoning: "open" };
     return { text, reasoning: this.#source.includes("<think>") && !/<\/think>\s*$/.test(text) ? "possible" : "none" };
   }
@@ -73,12 +73,12 @@ export class ChatTemplate {
   #apply({ messages, tools = [], thinking, preserveThinking, templateVariables }: Conversation): string {
     try {
       this.#template ??= new Template(this.#source);
-      // Passing through JSON reaches every string, keys too, and drops what is undefined.
+      // The round trip through JSON lets one pass escape every string and key, and drops undefined fields.
       const given = JSON.stringify({
         ...templateVariables,
         ...(thinking !== undefined && { enable_thinking: thinking }),
         ...(preserveThinking !== undefined && { preserve_thinking: preserveThinking }),
-        messages: tidyConversation(messages).map((message) => this.#message(message)),
+        messages: normalizeMessages(messages).map((message) => this.#message(message)),
         tools:
           tools.length === 0
             ? undefined
@@ -88,10 +88,10 @@ export class ChatTemplate {
               })),
       });
       return this.#template.render({
-        ...JSON.parse(literal(given, this.#spelling)),
+        ...JSON.parse(escapeAddedTokens(given, this.#addedTokens)),
         add_generation_prompt: true,
-        bos_token: this.#spelling.bos,
-        eos_token: this.#spelling.eos,
+        bos_token: this.#addedTokens.bos,
+        eos_token: this.#addedTokens.eos,
       });
     } catch (error) {
       throw new RequestError("messages", `the model's chat template failed: ${(error as Error).message}`);

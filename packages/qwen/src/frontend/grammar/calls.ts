@@ -1,10 +1,10 @@
 // A tool call that fits its schema. Parameters come in any order, each once, and the required ones all do.
 import type { Tool } from "../../api.ts";
 import { RequestError } from "../../errors.ts";
-import type { AnswerShape } from "../chat/parser.ts";
-import { type Parameter, parametersOf } from "../chat/schema.ts";
-import type { Grammars } from "./grammars.ts";
+import { type Parameter, parametersOf } from "../json/tool-parameters.ts";
+import type { AnswerSyntax } from "../output/syntax.ts";
 import type { Masks, Steps } from "./masks.ts";
+import type { SchemaMatchers } from "./schemas.ts";
 
 const VALUE_END = "\n</parameter>\n";
 const XML_END = "</function>\n</tool_call>";
@@ -12,13 +12,13 @@ const JSON_END = "}\n</tool_call>";
 
 const anyRequired = (left: ReadonlyMap<string, Parameter>): boolean => left.values().some(({ required }) => required);
 
-export class CallGuide {
+export class CallGrammar {
   readonly #masks: Masks;
-  readonly #grammars: Grammars;
-  readonly #form: AnswerShape["callForm"];
+  readonly #grammars: SchemaMatchers;
+  readonly #form: AnswerSyntax["callForm"];
   readonly #tools: readonly Tool[];
 
-  constructor(masks: Masks, grammars: Grammars, form: AnswerShape["callForm"], tools: readonly Tool[]) {
+  constructor(masks: Masks, grammars: SchemaMatchers, form: AnswerSyntax["callForm"], tools: readonly Tool[]) {
     this.#masks = masks;
     this.#grammars = grammars;
     this.#form = form;
@@ -69,8 +69,8 @@ export class CallGuide {
       left.delete(name);
       gap = "";
       if (Array.isArray(schema.enum) && schema.enum.length > 0) {
-        const spellings = schema.enum.map((value) => (typeof value === "string" ? value : JSON.stringify(value)));
-        yield* this.#masks.oneOf(spellings.map((text) => text + VALUE_END));
+        const texts = schema.enum.map((value) => (typeof value === "string" ? value : JSON.stringify(value)));
+        yield* this.#masks.oneOf(texts.map((text) => text + VALUE_END));
       } else if (types.size > 0 && !types.has("string")) yield* this.#value(schema, [VALUE_END]);
       else if ((yield* this.#masks.until(/<\/parameter>\s*$/, () => inString))!.endsWith(">")) gap = "\n";
     }

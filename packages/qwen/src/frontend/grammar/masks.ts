@@ -1,10 +1,15 @@
-// The small steps that guided answers are made of. Each yields the rule for a token, and is given that token.
-
+// The small steps that constrained answers are made of. Each yields the mask for a token, and is given that token.
 import { TokenKind } from "../../formats/vocabulary.ts";
 import type { TokenMask } from "../../scheduler/request.ts";
-import { spell } from "../text/byte-level.ts";
+import { toByteLevel } from "../text/byte-level.ts";
 import type { Tokenizer } from "../text/tokenizer.ts";
-import type { Setup } from "./grammars.ts";
+
+export interface Setup {
+  /** In the byte-level alphabet. A token that no grammar may use is empty. */
+  readonly tokens: string[];
+  readonly size: number;
+  readonly stopTokens: number[];
+}
 
 export type Steps<Result = void> = AsyncGenerator<TokenMask, Result, number>;
 
@@ -21,14 +26,14 @@ export class Masks {
 
   constructor(tokenizer: Tokenizer, size: number, stopTokens: ReadonlySet<number>) {
     const { tokens, kinds } = tokenizer.vocabulary;
-    const spelled = tokens.map((token, id) => {
+    const texts = tokens.map((token, id) => {
       if (stopTokens.has(id)) return "";
-      return kinds[id] === TokenKind.normal ? token : kinds[id] === TokenKind.tag ? spell(token) : "";
+      return kinds[id] === TokenKind.normal ? token : kinds[id] === TokenKind.tag ? toByteLevel(token) : "";
     });
-    this.setup = { tokens: spelled, size, stopTokens: [...stopTokens] };
+    this.setup = { tokens: texts, size, stopTokens: [...stopTokens] };
     this.#tokenizer = tokenizer;
-    for (const [id, token] of spelled.entries()) if (token) this.#ids.set(token, id);
-    this.#tags = spelled.filter((token, id) => token && kinds[id] === TokenKind.tag);
+    for (const [id, token] of texts.entries()) if (token) this.#ids.set(token, id);
+    this.#tags = texts.filter((token, id) => token && kinds[id] === TokenKind.tag);
     this.text = this.#of(this.#ids.values());
   }
 
@@ -45,16 +50,16 @@ export class Masks {
   }
 
   /** The tokens that a text can start with. A tag is written as its own token. */
-  #starting(spelled: string): number[] {
-    const tag = this.#tags.find((one) => spelled.startsWith(one));
+  #starting(texts: string): number[] {
+    const tag = this.#tags.find((one) => texts.startsWith(one));
     if (tag) return [this.#ids.get(tag)!];
-    const lengths = Math.min(spelled.length, this.#tokenizer.longestToken);
-    return Array.from({ length: lengths }, (_, last) => this.#ids.get(spelled.slice(0, last + 1)) ?? []).flat();
+    const lengths = Math.min(texts.length, this.#tokenizer.longestToken);
+    return Array.from({ length: lengths }, (_, last) => this.#ids.get(texts.slice(0, last + 1)) ?? []).flat();
   }
 
   /** One of the texts, of which none begins with another. Gives its place. */
   async *oneOf(texts: readonly string[]): Steps<number> {
-    let open = texts.map((text, place) => ({ place, rest: spell(text) }));
+    let open = texts.map((text, place) => ({ place, rest: toByteLevel(text) }));
     for (;;) {
       const done = open.find(({ rest }) => rest === "");
       if (done) return done.place;
@@ -65,11 +70,11 @@ export class Masks {
     }
   }
 
-  /** Tokens under `rule`, at most `limit`, until the end of their text matches. Gives that end, if it came. */
-  async *until(pattern: RegExp, rule: (left: number) => TokenMask, limit = Infinity): Steps<string | undefined> {
+  /** Tokens under `mask`, at most `limit`, until the end of their text matches. Gives that end, if it came. */
+  async *until(pattern: RegExp, mask: (left: number) => TokenMask, limit = Infinity): Steps<string | undefined> {
     let tail = "";
     for (let left = limit; left > 0; left--) {
-      tail = tail.slice(-TAIL_LENGTH) + this.#tokenizer.decode([yield rule(left)]);
+      tail = tail.slice(-TAIL_LENGTH) + this.#tokenizer.decode([yield mask(left)]);
       if (pattern.test(tail)) return tail;
     }
     return undefined;

@@ -1,8 +1,11 @@
-// A thread that compiles JSON Schemas with XGrammar and follows answers through them. `guide/grammars.ts` drives it.
+// A thread that compiles JSON Schemas with XGrammar and follows answers through them. `schemas.ts` drives it.
 import { createRequire } from "node:module";
-import { parentPort, workerData } from "node:worker_threads";
+import { workerData } from "node:worker_threads";
 import type * as XGrammar from "@mlc-ai/web-xgrammar";
-import type { Order, Outcome, Setup } from "./grammars.ts";
+import { RequestError } from "../../errors.ts";
+import { serveCalls } from "../threads/worker-client.ts";
+import type { Setup } from "./masks.ts";
+import type { Order } from "./schemas.ts";
 
 /**
  * White space between the parts of JSON is bounded, or a model could write it for ever. It stands in each place: as
@@ -59,7 +62,7 @@ async function compile(schema: string, endings: readonly string[]): Promise<XGra
   return compiler.compileGrammar(`${rules}\nwhole ::= root (${ending})`, "whole");
 }
 
-async function obey(order: Order): Promise<Int32Array | undefined> {
+async function execute(order: Order): Promise<Int32Array | undefined> {
   if (order.type === "forget") {
     compiled.get(order.key)?.dispose();
     compiled.delete(order.key);
@@ -84,15 +87,7 @@ async function obey(order: Order): Promise<Int32Array | undefined> {
   return matcher!.isTerminated() ? undefined : matcher!.getNextTokenBitmask();
 }
 
-// Each order gets one outcome, in turn.
-let queue = Promise.resolve();
-parentPort!.on("message", (order: Order) => {
-  queue = queue.then(async () => {
-    printed = "";
-    const outcome: Outcome = await obey(order).then(
-      (allowed) => ({ allowed }),
-      (error: Error) => ({ error: printed || error.message }),
-    );
-    parentPort!.postMessage(outcome);
-  });
+serveCalls((order: Order) => {
+  printed = "";
+  return execute(order).catch((error: Error) => Promise.reject(new RequestError("format", printed || error.message)));
 });

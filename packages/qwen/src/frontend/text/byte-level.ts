@@ -1,4 +1,4 @@
-/** The character that spells each byte in a byte-level vocabulary: itself if printable, else the next from U+0100. */
+/** The character that stands for each byte in a byte-level vocabulary: itself if printable, else the next from U+0100. */
 export const BYTE_CHARACTERS: readonly string[] = (() => {
   let spare = 0x100;
   const printable = (byte: number): boolean => (byte > 0x20 && byte < 0x7f) || (byte > 0xa0 && byte !== 0xad);
@@ -7,12 +7,12 @@ export const BYTE_CHARACTERS: readonly string[] = (() => {
 
 const BYTES = new Map(BYTE_CHARACTERS.map((character, byte) => [character, byte]));
 
-/** A token with a character from outside the alphabet is plain text. */
-export function spelledBytes(token: string): Uint8Array {
+/** A token with a character from outside the byte-level alphabet is taken as plain text. */
+export function fromByteLevel(token: string): Uint8Array {
   const bytes = Array.from(token, (character) => BYTES.get(character));
   return bytes.includes(undefined) ? new TextEncoder().encode(token) : Uint8Array.from(bytes as number[]);
 }
 
-export function spell(text: string): string {
+export function toByteLevel(text: string): string {
   return Array.from(new TextEncoder().encode(text), (byte) => BYTE_CHARACTERS[byte]).join("");
 }

@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import { Tokenizer as Bpe } from "tokenizers";
 import { ModelError } from "../../errors.ts";
 import { PIPELINES, TokenKind, type Vocabulary } from "../../formats/vocabulary.ts";
-import { spelledBytes } from "./byte-level.ts";
-import { inBatches, type Piece, slices } from "./pieces.ts";
-import type { Spelling } from "./spelling.ts";
+import { fromByteLevel } from "./byte-level.ts";
+import { chunks, inBatches, type Piece } from "./chunks.ts";
+import type { AddedTokens } from "./escape.ts";
 
 /** Matches the longest of some strings, and nothing if there are none. */
 function anyOf(texts: readonly string[]): string {
@@ -12,7 +12,7 @@ function anyOf(texts: readonly string[]): string {
   return longestFirst.map((text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|") || "(?!)";
 }
 
-/** It knows no added tokens, so whatever it is given stays text. */
+/** BPE without the added tokens, so that all its input is encoded as ordinary text. */
 function plainBpe({ pipeline, tokens, kinds, merges }: Vocabulary): Bpe {
   const { normalizer, pretokenizers } = PIPELINES[pipeline];
   const vocab: Record<string, number> = Object.create(null);
@@ -34,7 +34,7 @@ export class Tokenizer {
   readonly vocabulary: Vocabulary;
   /** No token stands for more bytes than this. */
   readonly longestToken: number;
-  readonly spelling: Spelling;
+  readonly addedTokens: AddedTokens;
   readonly #bpe: Bpe;
   readonly #addedIds = new Map<string, number>();
   readonly #added: RegExp;
@@ -49,22 +49,22 @@ export class Tokenizer {
     });
     const added = [...this.#addedIds.keys()];
     this.#added = new RegExp(anyOf(added), "g");
-    this.spelling = {
+    this.addedTokens = {
       bos: tokens[bos] ?? "",
       eos: tokens[eos] ?? "",
       start: new RegExp(`(?=${anyOf(added)}).`, "gsu"),
-      mark: `\uE000${randomUUID()}\uE000`,
+      separator: `\uE000${randomUUID()}\uE000`,
     };
   }
 
   /**
-   * The spelling of an added token becomes that token, unless it has been through `literal`. It stops soon after
-   * `most` tokens, so a longer result may be only a beginning.
+   * The text of an added token becomes that token, unless it went through `escapeAddedTokens`. Encoding stops soon
+   * after `limit` tokens, so a longer result may be only a prefix.
    */
-  async encode(text: string, most = Number.POSITIVE_INFINITY): Promise<number[]> {
+  async encode(text: string, limit = Number.POSITIVE_INFINITY): Promise<number[]> {
     const tokens: number[] = [];
     for (const batch of inBatches(this.#pieces(text))) {
-      if (tokens.length > most) break;
+      if (tokens.length > limit) break;
       const encodings = (await this.#bpe.encodeBatch(batch.filter((piece) => typeof piece === "string"))).values();
       for (const piece of batch) {
         for (const id of typeof piece === "string" ? encodings.next().value!.getIds() : [piece]) tokens.push(id);
@@ -75,7 +75,7 @@ export class Tokenizer {
 
   *#pieces(text: string): Generator<Piece> {
     const plain = (start: number, end?: number): Iterable<string> =>
-      slices(text.slice(start, end).replaceAll(this.spelling.mark, ""));
+      chunks(text.slice(start, end).replaceAll(this.addedTokens.separator, ""));
     let start = 0;
     for (const { index, 0: added } of text.matchAll(this.#added)) {
       yield* plain(start, index);
@@ -85,13 +85,13 @@ export class Tokenizer {
     yield* plain(start);
   }
 
-  /** Without what `literal` has put in. */
-  plainLength(text: string): number {
-    return text.replaceAll(this.spelling.mark, "").length;
+  /** The text's length before `escapeAddedTokens`. */
+  unescapedLength(text: string): number {
+    return text.replaceAll(this.addedTokens.separator, "").length;
   }
 
-  addedId(spelling: string): number | undefined {
-    return this.#addedIds.get(spelling);
+  addedId(text: string): number | undefined {
+    return this.#addedIds.get(text);
   }
 
   isControl(id: number): boolean {
@@ -103,7 +103,7 @@ export class Tokenizer {
     const token = this.vocabulary.tokens[id];
     const kind = this.vocabulary.kinds[id];
     if (token === undefined || kind === TokenKind.padding) return new Uint8Array();
-    return kind === TokenKind.normal ? spelledBytes(token) : new TextEncoder().encode(token);
+    return kind === TokenKind.normal ? fromByteLevel(token) : new TextEncoder().encode(token);
   }
 
   decode(ids: readonly number[]): string {

@@ -1,28 +1,14 @@
 // JSON Schemas as masks. Compiling one can take seconds, or abort, so it happens on threads of their own.
-import { createRequire } from "node:module";
-import { Worker } from "node:worker_threads";
 import type { JsonSchema } from "../../api.ts";
 import { RequestError } from "../../errors.ts";
-import type { Steps } from "./masks.ts";
-
-export interface Setup {
-  /** In the byte-level alphabet. A token that no grammar may use is empty. */
-  readonly tokens: string[];
-  readonly size: number;
-  readonly stopTokens: number[];
-}
+import { WorkerClient } from "../threads/worker-client.ts";
+import type { Setup, Steps } from "./masks.ts";
 
 export type Order =
   | { type: "start"; run: number; key: string; schema: string; endings: readonly string[] }
   | { type: "token"; run: number; token: number }
   | { type: "end"; run: number }
   | { type: "forget"; key: string };
-
-/** Without a mask or an error, the text is complete. */
-export interface Outcome {
-  allowed?: Int32Array | undefined;
-  error?: string;
-}
 
 /** A new schema gets a thread that no answer is waiting on, while there are fewer than this. */
 const MOST_THREADS = 4;
@@ -35,26 +21,20 @@ class Thread {
   runs = 0;
   /** An abort leaks XGrammar's stack and heap, so after one the thread takes nothing new. */
   worn = false;
-  readonly #worker: Worker;
-  readonly #waiting: ((outcome: Outcome) => void)[] = [];
-  #ended: string | undefined;
+  readonly worker: WorkerClient<Order, Int32Array | undefined>;
 
-  constructor(workerData: Setup) {
-    this.#worker = new Worker(createRequire(import.meta.url).resolve("#grammar-worker"), { workerData, execArgv: [] });
-    this.#worker.on("message", (outcome: Outcome) => this.#waiting.shift()?.(outcome));
-    this.#worker.on("error", (error: Error) => this.end(error.message));
-    // The timer of an order keeps the process alive for as long as is needed.
-    this.#worker.unref();
+  constructor(setup: Setup) {
+    this.worker = new WorkerClient("#grammar-worker", setup, 1000 * PATIENCE_SECONDS);
   }
 
-  async ask(order: Order): Promise<Outcome> {
-    if (this.#ended) return { error: this.#ended };
-    const timer = setTimeout(() => this.end(`it took over ${PATIENCE_SECONDS} s`), 1000 * PATIENCE_SECONDS);
-    this.#worker.postMessage(order);
-    const outcome = await new Promise<Outcome>((resolve) => this.#waiting.push(resolve));
-    clearTimeout(timer);
-    this.worn ||= outcome.error !== undefined;
-    return outcome;
+  /** Without a mask or an error, the text is complete. */
+  async ask(order: Order): Promise<{ allowed?: Int32Array | undefined; error?: string }> {
+    try {
+      return { allowed: await this.worker.call(order) };
+    } catch (error) {
+      this.worn = true;
+      return { error: (error as Error).message };
+    }
   }
 
   use(key: string): void {
@@ -65,16 +45,9 @@ class Thread {
     this.keys.delete(oldest!);
     void this.ask({ type: "forget", key: oldest! });
   }
-
-  end(error: string): void {
-    this.worn = true;
-    this.#ended ??= error;
-    for (const resolve of this.#waiting.splice(0)) resolve({ error });
-    void this.#worker.terminate();
-  }
 }
 
-export class Grammars {
+export class SchemaMatchers {
   readonly #setup: Setup;
   readonly #threads = new Set<Thread>();
   #lastRun = 0;
@@ -102,7 +75,7 @@ export class Grammars {
     thread.runs++;
     try {
       for (let order: Order = { type: "start", run, key, schema, endings }; ; ) {
-        const { allowed, error }: Outcome = await thread.ask(order);
+        const { allowed, error }: { allowed?: Int32Array; error?: string } = await thread.ask(order);
         if (error) throw new RequestError("format", `the schema can't be enforced: ${error}`);
         if (!allowed) return tokens;
         if (!allowed.some(Boolean)) throw new RequestError("format", "no value can fit the schema");
@@ -112,13 +85,13 @@ export class Grammars {
     } finally {
       void thread.ask({ type: "end", run });
       if (--thread.runs === 0 && thread.worn) {
-        thread.end("its thread has ended");
+        thread.worker.close();
         this.#threads.delete(thread);
       }
     }
   }
 
   close(): void {
-    for (const thread of this.#threads) thread.end("the model was closed");
+    for (const thread of this.#threads) thread.worker.close();
   }
 }

@@ -1,9 +1,10 @@
-// Checks what callers send. A null counts as an absent field.
+// Validates requests. A null counts as an absent field.
 import { inspect } from "node:util";
 import { z } from "zod";
-import type { JsonSchema } from "../api.ts";
-import { RequestError } from "../errors.ts";
-import { isObject, isWithin, unenforcedKeyword } from "./chat/schema.ts";
+import type { JsonSchema } from "../../api.ts";
+import { RequestError } from "../../errors.ts";
+import { unenforcedKeyword } from "../json/tool-parameters.ts";
+import { isObject, isWithin } from "../json/values.ts";
 
 const MAX_STOPS = 64;
 const MAX_STOP_LENGTH = 1024;
@@ -35,7 +36,7 @@ const jsonSchema = z
     `must have at most ${MAX_SCHEMA_VALUES} values, nested at most ${MAX_SCHEMA_DEPTH} deep`,
   );
 
-/** Too long a list is refused before its items are looked at. */
+/** The length is checked first, so a huge list is refused without validating its items. */
 function listOf<Item extends z.ZodType>(item: Item, least: number, most: number, name: string) {
   const error = `must be a list of ${least > 0 ? `${least} to` : "at most"} ${most} ${name}`;
   const fits = (value: unknown): boolean => Array.isArray(value) && value.length >= least && value.length <= most;
@@ -73,7 +74,7 @@ const options = z.object(
 );
 export type CheckedOptions = z.infer<typeof options>;
 
-/** A name stands inside a tag, or between quotes. */
+/** A name is written unescaped, inside an XML tag or a JSON string. */
 const toolName = z.string("must be 1 to 256 letters, digits or any of _ - . : /").regex(/^[\p{L}\p{N}_.:/-]{1,256}$/u);
 const toolCall = z.object(
   { id: text, name: text, arguments: z.string("must be JSON as a string") },

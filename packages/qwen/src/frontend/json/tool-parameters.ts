@@ -1,35 +1,8 @@
-// What a JSON Schema says about the parameters of a tool. It is the caller's, so any part may be of any shape.
+// Reads a tool's parameters from its JSON Schema. The schema is a user's, so any part of it may be malformed.
 import type { JsonSchema } from "../../api.ts";
-
-export function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
+import { isObject, typeOf } from "./values.ts";
 
 const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
-
-/** Undefined if the text is not JSON. */
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
-export function typeOf(value: unknown): string {
-  return value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
-}
-
-/** It stops at the first limit that is passed, so a schema that contains itself is no trouble. */
-export function isWithin(schema: JsonSchema, depth: number, values: number): boolean {
-  let left = values;
-  const fits = (value: unknown, levels: number): boolean => {
-    if (--left < 0) return false;
-    if (typeof value !== "object" || value === null) return true;
-    return levels > 0 && Object.values(value).every((inner) => fits(inner, levels - 1));
-  };
-  return fits(schema, depth);
-}
 
 function resolve(reference: unknown, root: JsonSchema): unknown {
   if (typeof reference !== "string" || !reference.startsWith("#")) return undefined;
@@ -37,12 +10,12 @@ function resolve(reference: unknown, root: JsonSchema): unknown {
   return keys.reduce<unknown>((at, key) => Object(at)[key.replaceAll("~1", "/").replaceAll("~0", "~")], root);
 }
 
-/** What a schema refers to or combines. */
+/** The subschemas of `$ref`, `anyOf`, `oneOf` and `allOf`. */
 function membersOf({ $ref, anyOf, oneOf, allOf }: JsonSchema, root: JsonSchema): JsonSchema[] {
   return [resolve($ref, root), ...[anyOf, oneOf, allOf].flatMap(listOf)].filter(isObject);
 }
 
-/** The schema, its members, and theirs. */
+/** The schema and its members, transitively. */
 function partsOf(schema: unknown, root: JsonSchema): JsonSchema[] {
   const parts = new Set<JsonSchema>([schema].filter(isObject));
   for (const part of parts) for (const member of membersOf(part, root)) parts.add(member);
@@ -50,7 +23,7 @@ function partsOf(schema: unknown, root: JsonSchema): JsonSchema[] {
 }
 
 export interface Parameter {
-  /** It stands alone: the definitions that it may refer to are in it. */
+  /** Self-contained: it includes the root's definitions. */
   readonly schema: JsonSchema;
   /** As `typeOf` names them. Empty if the schema doesn't say. */
   readonly types: ReadonlySet<string>;
@@ -86,7 +59,7 @@ export function parametersOf(root: JsonSchema = {}): Map<string, Parameter> {
         const parameter = {
           schema: { $defs, definitions, ...own },
           required: required.has(name),
-          // Finding them may take a walk of the whole schema, so it waits until a call has this parameter.
+          // Lazy, because finding the types may walk the whole schema.
           get types(): Set<string> {
             types ??= typesOf(own, root);
             return types;

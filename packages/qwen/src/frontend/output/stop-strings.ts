@@ -1,12 +1,12 @@
-/** Length of the longest end of `text` with which `stop` begins. */
+/** The length of the longest suffix of `text` that is a proper prefix of `stop`. */
 export function overlap(text: string, stop: string): number {
   let start = text.indexOf(stop[0]!, text.length - stop.length + 1);
   while (start >= 0 && !stop.startsWith(text.slice(start))) start = text.indexOf(stop[0]!, start + 1);
   return start < 0 ? 0 : text.length - start;
 }
 
-/** An answer's text as it comes, up to the first stop string. How it is cut makes no difference. */
-export class AnswerText {
+/** Passes streamed text through, up to the first stop string. The result doesn't depend on how the stream was split. */
+export class StopStringFilter {
   /** The stop string that has ended the answer. */
   stoppedBy: string | undefined;
   readonly #stops: readonly string[];
@@ -18,7 +18,7 @@ export class AnswerText {
     this.#stops = stops;
   }
 
-  /** Gives the text that has become certain. With `last`, nothing is held back. */
+  /** Returns the text that can't be part of a stop string. With `last`, nothing is held back. */
   push(piece: string, last: boolean): string {
     const text = this.#held + piece;
     const [first] = this.#stops

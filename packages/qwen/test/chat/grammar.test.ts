@@ -2,7 +2,7 @@
 import Ajv from "ajv";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { RequestError } from "../../src/errors.ts";
-import { Guides } from "../../src/frontend/grammar/guides.ts";
+import { AnswerGrammars } from "../../src/frontend/grammar/answer-grammar.ts";
 import { TextModel } from "../../src/frontend/model.ts";
 import { Tokenizer } from "../../src/frontend/text/tokenizer.ts";
 import { openModel } from "../../src/models/open.ts";
@@ -145,7 +145,7 @@ describe.each(["xml", "json"])("with calls in %s", (form) => {
 });
 
 test("a strict tool holds only its calls, whose strings are free", async () => {
-  const guides = new Guides(tokenizer, TINY_VOCABULARY, opened.stopTokens);
+  const grammars = new AnswerGrammars(tokenizer, TINY_VOCABULARY, opened.stopTokens);
   const tools = [
     {
       name: "say",
@@ -157,11 +157,17 @@ test("a strict tool holds only its calls, whose strings are free", async () => {
     },
   ];
   const accepted = async (text) => {
-    using guide = await guides.start({ reasoning: "none", budget: Infinity, callForm: "xml", tools, mustCall: false });
-    let { allowed } = guide.first;
+    using grammar = await grammars.start({
+      reasoning: "none",
+      budget: Infinity,
+      callForm: "xml",
+      tools,
+      mustCall: false,
+    });
+    let { allowed } = grammar.first;
     for (const token of await tokenizer.encode(text)) {
       if (allowed && !((allowed[token >> 5] >>> token) & 1)) return false;
-      ({ allowed } = await guide.next(token));
+      ({ allowed } = await grammar.next(token));
     }
     return true;
   };
@@ -170,7 +176,7 @@ test("a strict tool holds only its calls, whose strings are free", async () => {
   const at = '<parameter=at>\n["a"]\n</parameter>\n';
   const cases = [call(text), call(at + text), call(at), call(text + text), call(text).replace("say", "shout")];
   expect(await Promise.all(cases.map(accepted))).toEqual([true, true, false, false, false]);
-  guides.close();
+  grammars.close();
 });
 
 test.each([

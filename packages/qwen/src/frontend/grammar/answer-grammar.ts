@@ -1,19 +1,19 @@
 // What a whole answer is held to: a budget for its reasoning, then JSON or tool calls.
 import type { JsonSchema, Tool } from "../../api.ts";
 import type { Grammar, TokenMask } from "../../scheduler/request.ts";
-import type { AnswerShape } from "../chat/parser.ts";
+import type { AnswerSyntax } from "../output/syntax.ts";
 import type { Tokenizer } from "../text/tokenizer.ts";
-import { CallGuide } from "./calls.ts";
-import { Grammars } from "./grammars.ts";
+import { CallGrammar } from "./calls.ts";
 import { either, Masks, type Steps } from "./masks.ts";
+import { SchemaMatchers } from "./schemas.ts";
 
 export interface Constraints {
   /** With "possible", the model is made to open its think block. */
-  readonly reasoning: AnswerShape["reasoning"];
+  readonly reasoning: AnswerSyntax["reasoning"];
   /** Tokens of reasoning, or Infinity. */
   readonly budget: number;
   readonly schema: JsonSchema | undefined;
-  readonly callForm: AnswerShape["callForm"];
+  readonly callForm: AnswerSyntax["callForm"];
   /** Those that may be called. */
   readonly tools: readonly Tool[];
   readonly mustCall: boolean;
@@ -25,20 +25,20 @@ const FREE: TokenMask = { free: Number.POSITIVE_INFINITY };
 const isBound = ({ schema, mustCall }: Constraints): boolean => schema !== undefined || mustCall;
 const isStrict = ({ tools }: Constraints): boolean => tools.some(({ strict }) => strict);
 
-export function needsGuide(constraints: Constraints): boolean {
+export function needsGrammar(constraints: Constraints): boolean {
   return (
     isBound(constraints) || isStrict(constraints) || (constraints.reasoning !== "none" && constraints.budget < Infinity)
   );
 }
 
-/** Makes the guides for one model. */
-export class Guides {
+/** Makes the grammars for one model. */
+export class AnswerGrammars {
   readonly #masks: Masks;
-  readonly #grammars: Grammars;
+  readonly #grammars: SchemaMatchers;
 
   constructor(tokenizer: Tokenizer, vocabulary: number, stopTokens: ReadonlySet<number>) {
     this.#masks = new Masks(tokenizer, vocabulary, stopTokens);
-    this.#grammars = new Grammars(this.#masks.setup);
+    this.#grammars = new SchemaMatchers(this.#masks.setup);
   }
 
   /** Throws a `RequestError` if the schema has no grammar. */
@@ -50,14 +50,14 @@ export class Guides {
 
   async start(constraints: Constraints): Promise<Grammar & Disposable> {
     const steps = this.#answer(constraints);
-    const rule = async (token?: number): Promise<TokenMask> => (await steps.next(token!)).value ?? FREE;
-    return { first: await rule(), next: rule, [Symbol.dispose]: () => void steps.return() };
+    const mask = async (token?: number): Promise<TokenMask> => (await steps.next(token!)).value ?? FREE;
+    return { first: await mask(), next: mask, [Symbol.dispose]: () => void steps.return() };
   }
 
   async *#answer(constraints: Constraints): Steps {
     const masks = this.#masks;
     const { schema, tools, mustCall } = constraints;
-    const calls = new CallGuide(masks, this.#grammars, constraints.callForm, tools);
+    const calls = new CallGrammar(masks, this.#grammars, constraints.callForm, tools);
     if (constraints.reasoning !== "none") yield* this.#reasoning(constraints);
     if (mustCall) yield* this.#calls(calls);
     else if (schema)
@@ -70,15 +70,15 @@ export class Guides {
   async *#reasoning(constraints: Constraints): Steps {
     const masks = this.#masks;
     const bound = isBound(constraints);
-    const rule = (left: number): TokenMask =>
+    const mask = (left: number): TokenMask =>
       bound ? { allowed: masks.text } : isStrict(constraints) ? {} : { free: left };
     if (constraints.reasoning === "possible") yield* masks.oneOf(["<think>"]);
-    const end = yield* masks.until(/<\/think>/, rule, constraints.budget);
+    const end = yield* masks.until(/<\/think>/, mask, constraints.budget);
     if (!end) yield* masks.oneOf(["\n</think>\n\n"]);
     else if (bound && end.endsWith("</think>")) yield* masks.oneOf(["\n\n"]);
   }
 
-  async *#calls(calls: CallGuide): Steps {
+  async *#calls(calls: CallGrammar): Steps {
     const another = async function* (): Steps<boolean> {
       yield* calls.call("\n<tool_call>\n");
       return true;

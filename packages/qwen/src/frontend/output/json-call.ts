@@ -1,12 +1,13 @@
 // A call in Qwen3's form: {"name": NAME, "arguments": {…}}.
-import type { CallReader } from "./parser.ts";
-import type { Reading, Scanner } from "./scanner.ts";
-import { isObject, parseJson } from "./schema.ts";
 
-const USUAL_HEAD = /^\{\s*"name"\s*:\s*"([^"\\]+)"\s*,\s*"(?:arguments|parameters)"\s*:\s*$/;
+import { isObject, parseJson } from "../json/values.ts";
+import type { CallReader } from "./call-reader.ts";
+import type { Parse, Scanner } from "./scanner.ts";
 
-/** Takes one string, whose opening quote is taken. Raw line ends and tabs, which models do write, are escaped. */
-function* readString(scanner: Scanner, write: (json: string) => void): Reading {
+const USUAL_PREFIX = /^\{\s*"name"\s*:\s*"([^"\\]+)"\s*,\s*"(?:arguments|parameters)"\s*:\s*$/;
+
+/** Reads the rest of a string after its opening quote. Raw line ends and tabs, which models do write, are escaped. */
+function* readString(scanner: Scanner, write: (json: string) => void): Parse {
   const escaping = (text: string): void => write(JSON.stringify(text).slice(1, -1));
   for (;;) {
     const found = yield* scanner.until(['"', "\\"], escaping);
@@ -16,13 +17,13 @@ function* readString(scanner: Scanner, write: (json: string) => void): Reading {
   }
 }
 
-/** Takes JSON until as many brackets have closed as were open, or one opens at a depth of `stopAt`. */
+/** Reads JSON until as many brackets have closed as were open, or one opens at a depth of `stopAt`. */
 function* readBrackets(
   scanner: Scanner,
   write: (json: string) => void,
   open: number,
   stopAt?: number,
-): Reading<"closed" | "stopped" | undefined> {
+): Parse<"closed" | "stopped" | undefined> {
   for (let depth = open; ; ) {
     const found = yield* scanner.until(['"', "{", "[", "}", "]", "</tool_call>"], write);
     if (found === "</tool_call>" || (found === "{" && depth === stopAt)) {
@@ -43,19 +44,19 @@ export const readJsonCall: CallReader = function* (scanner, call) {
   const collect = (json: string): void => {
     text += json;
   };
-  const head = yield* readBrackets(scanner, collect, 0, 1);
-  const name = head === "stopped" && USUAL_HEAD.exec(text)?.[1];
+  const prefix = yield* readBrackets(scanner, collect, 0, 1);
+  const name = prefix === "stopped" && USUAL_PREFIX.exec(text)?.[1];
   if (name) {
     if (!call.start(name)) return "none";
-    if (!(yield* readBrackets(scanner, call.write, 0))) return "broken";
+    if (!(yield* readBrackets(scanner, call.write, 0))) return "truncated";
     yield* readBrackets(scanner, () => {}, 1);
-    return "whole";
+    return "complete";
   }
-  // In any other order or spelling, the call is known only when it is whole.
-  if (head === "stopped") yield* readBrackets(scanner, collect, 1);
+  // With other keys or another order, the call can't be streamed and is parsed at its end.
+  if (prefix === "stopped") yield* readBrackets(scanner, collect, 1);
   const whole = parseJson(text);
   if (!isObject(whole) || typeof whole.name !== "string" || !call.start(whole.name)) return "none";
   const given = whole.arguments ?? whole.parameters ?? {};
   call.write(typeof given === "string" ? given : JSON.stringify(given));
-  return "whole";
+  return "complete";
 };

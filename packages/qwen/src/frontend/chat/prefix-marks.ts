@@ -1,11 +1,11 @@
 import type { Tokenizer } from "../text/tokenizer.ts";
 
-/** Enough for the role and the tag after it, even a byte to a token. */
+/** Enough for the role and the tag after it, even at one byte for each token. */
 const HEADER_TOKENS = 24;
 
 /**
- * Where later prompts are likely to part from this one: after the system text and tools, on both sides of the last
- * question, and before the assistant's header. Templates rewrite the turns after a question once another one comes.
+ * Where the prefix cache should snapshot, as later prompts may diverge there: after the system text and tools, around
+ * the last question (templates rewrite the turns after it once another comes), and before the assistant's header.
  */
 export function conversationMarks(prompt: readonly number[], tokenizer: Tokenizer): number[] {
   const opener = tokenizer.addedId("<|im_start|>");

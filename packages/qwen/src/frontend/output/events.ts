@@ -1,13 +1,14 @@
-// From the engine's tokens to a request's events.
+// Detokenizes and parses the engine's tokens into a request's events.
 import type { GenerationEvent, Logprob, Usage } from "../../api.ts";
 import type { SampledToken, TokenLogprob } from "../../scheduler/request.ts";
-import { AnswerText } from "../text/answer.ts";
 import { type Tokenizer, utf8Decoder } from "../text/tokenizer.ts";
-import { AnswerParser, type AnswerShape } from "./parser.ts";
+import { AnswerParser } from "./parser.ts";
+import { StopStringFilter } from "./stop-strings.ts";
+import type { AnswerSyntax } from "./syntax.ts";
 
 export interface AnswerOptions {
-  readonly shape: AnswerShape;
-  /** They end the answer's text, and don't apply to reasoning or calls. */
+  readonly syntax: AnswerSyntax;
+  /** Stop strings apply to the answer's text, not to reasoning or calls. */
   readonly stop: readonly string[];
   readonly logprobs: boolean;
   readonly promptTokens: number;
@@ -16,11 +17,11 @@ export interface AnswerOptions {
 export async function* answerEvents(
   tokens: AsyncIterable<SampledToken>,
   tokenizer: Tokenizer,
-  { shape, stop, logprobs, promptTokens }: AnswerOptions,
+  { syntax, stop, logprobs, promptTokens }: AnswerOptions,
 ): AsyncGenerator<GenerationEvent, void> {
   const decoder = utf8Decoder();
-  const parser = new AnswerParser(shape);
-  const answer = new AnswerText(stop);
+  const parser = new AnswerParser(syntax);
+  const stops = new StopStringFilter(stop);
   const describe = ({ token, logprob }: TokenLogprob): Logprob => ({
     token,
     logprob,
@@ -47,25 +48,25 @@ export async function* answerEvents(
     usage.completionTokens++;
     if (pieces[0]?.type === "reasoning") usage.reasoningTokens = usage.completionTokens;
 
-    const thoughts = pieces.filter(({ type }) => type === "reasoning");
+    const reasoning = pieces.filter(({ type }) => type === "reasoning");
     const calls = pieces.filter(({ type }) => type.startsWith("toolCall"));
-    const said = pieces.map((piece) => (piece.type === "text" ? piece.text : "")).join("");
-    const text = answer.push(said, finish !== undefined || calls.length > 0);
-    const reports = logprobs && { logprobs: { ...describe(sampled), top: top.map(describe) } };
+    const answerText = pieces.map((piece) => (piece.type === "text" ? piece.text : "")).join("");
+    const text = stops.push(answerText, finish !== undefined || calls.length > 0);
+    const withLogprobs = logprobs && { logprobs: { ...describe(sampled), top: top.map(describe) } };
     // The rest of a call that began with an earlier token goes before this token's text.
     const starting = calls.findIndex(({ type }) => type === "toolCallStart");
     const later = starting < 0 ? [] : calls.splice(starting);
     const events = [
-      ...thoughts,
+      ...reasoning,
       ...calls,
-      { type: "text", text, token, ...reports },
-      ...(answer.stoppedBy ? [] : later),
+      { type: "text", text, token, ...withLogprobs },
+      ...(stops.stoppedBy ? [] : later),
     ];
     called ||= events.some(({ type }) => type === "toolCall");
     yield* events as GenerationEvent[];
-    cut = !(answer.stoppedBy || parser.done || finish === "stop");
+    cut = !(stops.stoppedBy || parser.done || finish === "stop");
     if (!cut) break;
   }
   const reason = cut ? "length" : called ? "toolCalls" : "stop";
-  yield { type: "finish", reason, ...(answer.stoppedBy && { stopString: answer.stoppedBy }), usage };
+  yield { type: "finish", reason, ...(stops.stoppedBy && { stopString: stops.stoppedBy }), usage };
 }

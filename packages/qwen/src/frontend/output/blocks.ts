@@ -9,7 +9,7 @@ export type Block = { readonly index: number; readonly text: string } & (
 export type BlockEvent =
   | { readonly type: "open"; readonly block: Block }
   | { readonly type: "delta"; readonly block: Block; readonly text: string }
-  /** A block is not whole if the answer broke off in it. */
+  /** `whole` is false if the answer was cut off inside the block. */
   | { readonly type: "close"; readonly block: Block; readonly whole: boolean }
   | Extract<GenerationEvent, { type: "start" | "finish" }>;
 

@@ -2,16 +2,16 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { ChatPlanner } from "../../src/frontend/chat/planner.ts";
+import { ChatPreparer } from "../../src/frontend/chat/preparer.ts";
 import { scratchFolder } from "../support/tiny-models.ts";
 
-const spelling = { bos: "", eos: "", start: /(?!)/g, mark: "" };
+const addedTokens = { bos: "", eos: "", start: /(?!)/g, separator: "" };
 const saying = (content) => ({ messages: [{ role: "user", content }] });
 
-function plannerOf(source, patienceMs) {
-  const planner = new ChatPlanner({ source, spelling }, patienceMs);
-  onTestFinished(() => planner.close());
-  return planner;
+function preparerOf(source, patienceMs) {
+  const preparer = new ChatPreparer({ source, addedTokens }, patienceMs);
+  onTestFinished(() => preparer.close());
+  return preparer;
 }
 
 test("a template reaches no file, and nothing of JavaScript", async () => {
@@ -24,8 +24,8 @@ test("a template reaches no file, and nothing of JavaScript", async () => {
     "{{ process }}{{ globalThis }}{{ require }}{{ messages.__proto__ }}{{ messages[0]['constructor'] }}{{ ''.__class__ }}",
   ];
   for (const source of templates) {
-    const outcome = await plannerOf(source)
-      .plan(saying("hi"))
+    const outcome = await preparerOf(source)
+      .prepare(saying("hi"))
       .then(({ text }) => text, String);
     expect(outcome).toMatch(/^(RequestError: the model's chat template failed.*)?$/);
   }
@@ -34,8 +34,11 @@ test("a template reaches no file, and nothing of JavaScript", async () => {
 
 test("a template that never ends fails its own request, and holds up no other work", async () => {
   const loops = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}";
-  const planner = plannerOf(`{% if messages[0].content == 'loop' %}${loops}{% endif %}{{ messages[0].content }}`, 4000);
-  const [endless, next] = ["loop", "fine"].map((content) => planner.plan(saying(content)));
+  const preparer = preparerOf(
+    `{% if messages[0].content == 'loop' %}${loops}{% endif %}{{ messages[0].content }}`,
+    4000,
+  );
+  const [endless, next] = ["loop", "fine"].map((content) => preparer.prepare(saying(content)));
   await expect(endless).rejects.toThrow("the model's chat template failed: it took over 4 s");
   expect((await next).text).toBe("fine");
 });

@@ -1,14 +1,14 @@
-import { overlap } from "../text/answer.ts";
+import { overlap } from "./stop-strings.ts";
 
-/** Reads text as it comes. It yields when it needs more. */
-export type Reading<Result = void> = Generator<void, Result>;
+/** A parsing coroutine. It yields when it needs more text. */
+export type Parse<Result = void> = Generator<void, Result>;
 
-/** Text that arrives in pieces. What its methods find does not depend on where the pieces were cut. */
+/** A cursor over streamed text. Its results don't depend on how the stream was split. */
 export class Scanner {
-  /** Set when no more text will come: "cut" if the writer had not finished. */
+  /** Set when no more text will come: "cut" if the model was stopped by a token limit. */
   ending: "whole" | "cut" | undefined;
-  /** All that has been taken since `record`. */
-  tape = "";
+  /** The text consumed since `checkpoint`, for backtracking. */
+  consumed = "";
   #text = "";
 
   get exhausted(): boolean {
@@ -19,25 +19,25 @@ export class Scanner {
     this.#text += text;
   }
 
-  record(): void {
-    this.tape = "";
+  checkpoint(): void {
+    this.consumed = "";
   }
 
-  /** Gives back the end of what was taken. */
+  /** Puts back a suffix of the consumed text. */
   unread(text: string): void {
-    this.tape = this.tape.slice(0, this.tape.length - text.length);
+    this.consumed = this.consumed.slice(0, this.consumed.length - text.length);
     this.#text = text + this.#text;
   }
 
   #take(length: number): string {
     const taken = this.#text.slice(0, length);
     this.#text = this.#text.slice(length);
-    this.tape += taken;
+    this.consumed += taken;
     return taken;
   }
 
-  /** Takes the earliest of the delimiters, and hands what is before it to `write`. None may begin with another. */
-  *until(delimiters: readonly string[], write: (text: string) => void): Reading<string | undefined> {
+  /** Consumes the earliest delimiter, and passes the text before it to `write`. No delimiter may be a prefix of another. */
+  *until(delimiters: readonly string[], write: (text: string) => void): Parse<string | undefined> {
     for (; ; yield) {
       const text = this.#text;
       const certain = text.length - (this.ending ? 0 : Math.max(0, ...delimiters.map((one) => overlap(text, one))));
@@ -52,8 +52,8 @@ export class Scanner {
     }
   }
 
-  /** As `until`, but it gives the text before the delimiter too. */
-  *upTo(...delimiters: string[]): Reading<{ text: string; found: string | undefined }> {
+  /** Like `until`, but returns the text before the delimiter too. */
+  *upTo(...delimiters: string[]): Parse<{ text: string; found: string | undefined }> {
     let text = "";
     const found = yield* this.until(delimiters, (piece) => {
       text += piece;
@@ -61,27 +61,27 @@ export class Scanner {
     return { text, found };
   }
 
-  /** Takes white space, up to other text or the end. */
-  *space(): Reading<string> {
+  /** Consumes white space, up to other text or the end. */
+  *space(): Parse<string> {
     while (!this.ending && this.#text.trim() === "") yield;
     return this.#take(this.#text.length - this.#text.trimStart().length);
   }
 
-  /** Whether one of these comes next. */
-  *sees(...texts: string[]): Reading<boolean> {
+  /** Looks ahead for one of the texts, and consumes nothing. */
+  *sees(...texts: string[]): Parse<boolean> {
     for (; ; yield) {
       if (texts.some((text) => this.#text.startsWith(text))) return true;
       if (this.ending || !texts.some((text) => text.startsWith(this.#text))) return false;
     }
   }
 
-  /** Takes this text if it comes next. */
-  *skip(text: string): Reading<boolean> {
+  /** Consumes this text if it comes next. */
+  *skip(text: string): Parse<boolean> {
     return (yield* this.sees(text)) && this.#take(text.length) !== "";
   }
 
-  /** Empty at the end. */
-  *character(): Reading<string> {
+  /** Consumes one character, or returns an empty string at the end. */
+  *character(): Parse<string> {
     while (!this.ending && this.#text === "") yield;
     return this.#take(1);
   }
