@@ -295,6 +295,9 @@ importers:
       '@luce/ggml':
         specifier: workspace:^
         version: link:../ggml
+      '@luce/planner':
+        specifier: workspace:^
+        version: link:../planner
 
   packages/planner: {}
 

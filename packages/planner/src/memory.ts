@@ -49,7 +49,9 @@ export function shareMemory(state: State, maxAdmissions: number): Memory {
   let admissions = Math.min(maxAdmissions, state.freeSlots);
   for (const sequence of state.sequences) {
     if (sequence.computed > 0 || sequence.known === 0) continue;
-    const { known, cached = 0, sharedPages = 0 } = sequence;
+    const { known } = sequence;
+    // The last token must run for its logits, and recurrent state can't be rewound to it: a hit on all is a miss.
+    const { cached = 0, sharedPages = 0 }: Partial<Sequence> = (sequence.cached ?? 0) < known ? sequence : {};
     const pages = pagesFor(known) - sharedPages;
     if (admissions === 0 || pages + headroom > freePages) break;
     admissions--;

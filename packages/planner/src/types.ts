@@ -6,7 +6,10 @@ export interface Sequence {
   readonly known: number;
   /** Tokens whose KV and state exist. Above zero, the sequence holds one slot and the pages that they fill. */
   readonly computed: number;
-  /** While `computed` is zero: prompt tokens that a cache has, after which its first run starts. Less than all. */
+  /**
+   * While `computed` is zero: the tokens that a prefix cache has, after which the first run starts. Look up all but the
+   * last token, whose logits are needed. A hit on all `known` tokens is ignored, and the run starts at 0.
+   */
   readonly cached?: number;
   /** Pages of those, or of `computed`, that other sequences hold too: admission and preemption leave them as they are. */
   readonly sharedPages?: number;

@@ -20,6 +20,13 @@ describe("with a prefix cache", () => {
     expect(planFor([hit], { freePages: 6 }).runs).toEqual([]);
   });
 
+  test("a hit on every token is a miss, which needs room for all its pages", () => {
+    const whole = { ...waiting(64), cached: 64, sharedPages: 4 };
+    expect(planFor([whole], { freePages: 4 }).runs).toEqual([{ id: 0, from: 0, count: 64 }]);
+    expect(planFor([whole], { freePages: 3 }).runs).toEqual([]);
+    expect(planFor([{ ...whole, cached: 63 }]).runs).toEqual([{ id: 0, from: 63, count: 1 }]);
+  });
+
   test("preemption goes on past a victim whose pages are all shared", () => {
     const list = [decoding(32), decoding(5), decoding(5), { ...decoding(32), sharedPages: 2 }];
     expect(planFor(list, { freePages: 0 })).toMatchObject({ preempt: [3, 2], counts: [1, 1, 0, 0] });
