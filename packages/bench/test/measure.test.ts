@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { compareOutputs, summarise } from "../src/evidence/summary.ts";
 import { workloadResults } from "../src/index.ts";
-import { compareOutputs, summarise } from "../src/load/summary.ts";
 import { benchmark, mock, SMALL } from "./support/setup.ts";
 
 const event = (value) => `data: ${JSON.stringify(value)}\n\n`;

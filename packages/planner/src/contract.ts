@@ -1,5 +1,5 @@
-import { MAX_STEP_TOKENS, MIN_LONGEST_PROMPT, packed, preempted, type Route, reused, sliced } from "./routes.ts";
-import { type Observation, Trial } from "./trial.ts";
+import { type Observation, Trial } from "./driver.ts";
+import { MAX_STEP_TOKENS, MIN_LONGEST_PROMPT, packed, preempted, type Route, reused, sliced } from "./scenarios.ts";
 import type { Engine } from "./types.ts";
 
 export interface ContractOptions {

@@ -25,6 +25,7 @@ export type {
   Usage,
 } from "./api.ts";
 export { ContextError, ModelError, RequestError } from "./errors.ts";
+export { mergeStreams } from "./frontend/chat/merge.ts";
 export { type Block, type BlockEvent, inBlocks } from "./frontend/output/blocks.ts";
 export { pullModel } from "./hub/locate.ts";
 export { loadModel } from "./load.ts";

@@ -2,14 +2,14 @@
 import { DeviceError, ModelError, RequestError } from "@luce/qwen";
 import { Command } from "commander";
 import manifest from "../package.json" with { type: "json" };
-import { benchCommand } from "./commands/bench.ts";
-import { profileCommand } from "./commands/profile.ts";
-import { pullCommand } from "./commands/pull.ts";
-import { qualifyCommand } from "./commands/qualify.ts";
-import { runCommand } from "./commands/run.ts";
-import { serveCommand } from "./commands/serve.ts";
-import { soakCommand } from "./commands/soak.ts";
-import { tuneCommand } from "./commands/tune.ts";
+import { benchCommand } from "./cli/commands/bench.ts";
+import { profileCommand } from "./cli/commands/profile.ts";
+import { pullCommand } from "./cli/commands/pull.ts";
+import { qualifyCommand } from "./cli/commands/qualify.ts";
+import { runCommand } from "./cli/commands/run.ts";
+import { serveCommand } from "./cli/commands/serve.ts";
+import { soakCommand } from "./cli/commands/soak.ts";
+import { tuneCommand } from "./cli/commands/tune.ts";
 
 /** What the user can put right is told in a line. Anything else is our fault, and keeps its stack. */
 function explain(error: unknown): unknown {

@@ -1,8 +1,8 @@
 import { loadModel, pullModel } from "@luce/qwen";
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
-import { pullCommand } from "../src/commands/pull.ts";
-import { runCommand } from "../src/commands/run.ts";
-import { serveCommand } from "../src/commands/serve.ts";
+import { pullCommand } from "../src/cli/commands/pull.ts";
+import { runCommand } from "../src/cli/commands/run.ts";
+import { serveCommand } from "../src/cli/commands/serve.ts";
 import { clientOf, FakeModel } from "./fake-model.ts";
 
 vi.mock("@luce/qwen", async (original) => ({ ...(await original()), loadModel: vi.fn(), pullModel: vi.fn() }));

@@ -108,7 +108,7 @@ test("a token is sent without waiting for the next, and closing the server cance
 test("a silent stream gets comments, until it is cancelled", async () => {
   vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
   const silent = { next: () => new Promise(() => {}) };
-  const reader = eventStream(silent, new AbortController().signal, { named: false }).body.getReader();
+  const reader = eventStream({ chunks: silent, named: false }, new AbortController().signal).body.getReader();
   const first = reader.read();
   await vi.advanceTimersByTimeAsync(10_000);
   expect(String((await first).value)).toMatch(/^:.*\n\n$/);

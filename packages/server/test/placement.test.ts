@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { placementLines } from "../src/terminal/placement.ts";
+import { placementLines } from "../src/cli/terminal/placement.ts";
 
 const stage = { device: "CUDA0", firstLayer: 0, layers: 40, weightBytes: 9.5 * 2 ** 30 };
 

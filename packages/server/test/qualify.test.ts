@@ -1,6 +1,6 @@
 import { qualifyModel } from "@luce/qwen/evidence";
 import { afterEach, expect, test, vi } from "vitest";
-import { qualifyCommand } from "../src/commands/qualify.ts";
+import { qualifyCommand } from "../src/cli/commands/qualify.ts";
 
 // The checks themselves, and a planted wrong kernel, are tested in @luce/ggml and @luce/qwen.
 vi.mock("@luce/qwen/evidence", () => ({ qualifyModel: vi.fn() }));

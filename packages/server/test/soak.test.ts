@@ -3,7 +3,7 @@ import { afterEach, expect, test, vi } from "vitest";
 import { KvLedger } from "../../kv/src/index.ts";
 import { Runner } from "../../qwen/src/runtime/runner.ts";
 import { writeTinyModel } from "../../qwen/test/support/tiny-models.ts";
-import { soak } from "../src/soak/soak.ts";
+import { soak } from "../src/cli/soak/soak.ts";
 
 const path = writeTinyModel("moe");
 const POOL = { device: "cpu", threads: 1, contextLength: 1024, kvTokens: 1536, maxSequences: 16 };

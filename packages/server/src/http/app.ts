@@ -2,17 +2,19 @@ import type { HttpBindings } from "@hono/node-server";
 import type { Model } from "@luce/qwen";
 import { type Context, Hono } from "hono";
 import { cors } from "hono/cors";
-import { countTokens, messages } from "../anthropic/messages.ts";
-import { chatCompletions } from "../openai/chat.ts";
-import { completions } from "../openai/completions.ts";
-import { PAGE_FILES, pageFile } from "../page.ts";
-import { responses } from "../responses/responses.ts";
+import { chatCompletions, renderChat } from "../protocols/chat/chat.ts";
+import { detokenize, tokenize } from "../protocols/chat/tokenize.ts";
+import { completions } from "../protocols/completions/completions.ts";
+import { anthropicError, HttpError, openAiError } from "../protocols/errors.ts";
+import { countTokens, messages } from "../protocols/messages/messages.ts";
+import type { Reply } from "../protocols/reply.ts";
+import { renderResponse, responses } from "../protocols/responses/responses.ts";
 import { refuseForeigners, requireKey } from "./access.ts";
-import { anthropicError, HttpError, openAiError } from "./errors.ts";
-import type { Gate } from "./gate.ts";
+import type { Admission } from "./admission.ts";
+import { readJson } from "./body.ts";
+import { eventStream } from "./event-stream.ts";
 import type { Metrics } from "./metrics.ts";
-import { renderChat, renderResponse } from "./render.ts";
-import { detokenize, tokenize } from "./tokens.ts";
+import { PAGE_FILES, pageFile } from "./page.ts";
 
 export interface Access {
   readonly apiKey: string | undefined;
@@ -21,7 +23,7 @@ export interface Access {
   readonly corsOrigins: readonly string[];
 }
 
-const POSTS: Record<string, (model: Model, request: Request) => Promise<Response>> = {
+const POSTS: Record<string, (model: Model, json: unknown, signal: AbortSignal) => Promise<Reply>> = {
   "/v1/completions": completions,
   "/v1/chat/completions": chatCompletions,
   "/v1/chat/completions/render": renderChat,
@@ -33,7 +35,7 @@ const POSTS: Record<string, (model: Model, request: Request) => Promise<Response
   "/detokenize": detokenize,
 };
 
-export function createApp(gate: Gate, metrics: Metrics, access: Access): Hono<{ Bindings: HttpBindings }> {
+export function createApp(admission: Admission, metrics: Metrics, access: Access): Hono<{ Bindings: HttpBindings }> {
   const { apiKey, onLoopback, allowHosts, corsOrigins } = access;
   const created = Math.floor(Date.now() / 1000);
   const app = new Hono<{ Bindings: HttpBindings }>();
@@ -46,22 +48,24 @@ export function createApp(gate: Gate, metrics: Metrics, access: Access): Hono<{ 
   if (corsOrigins.length > 0) {
     app.use(cors({ origin: corsOrigins.includes("*") ? "*" : [...corsOrigins], exposeHeaders: ["retry-after"] }));
   }
-  app.get("/health", (c) => c.json({ status: gate.health }, gate.health === "ok" ? 200 : 503));
+  app.get("/health", (c) => c.json({ status: admission.health }, admission.health === "ok" ? 200 : 503));
   app.get("/metrics", () => metrics.response());
   for (const [route, file] of Object.entries(PAGE_FILES)) app.get(route, () => pageFile(file));
 
   if (apiKey !== undefined) app.use(requireKey(apiKey));
   app.get("/v1/models", (c) => {
-    const { name: id, contextLength: max_model_len } = gate.model.info;
+    const { name: id, contextLength: max_model_len } = admission.model.info;
     return c.json({ object: "list", data: [{ id, object: "model", created, owned_by: "luce", max_model_len }] });
   });
-  for (const [route, answer] of Object.entries(POSTS)) {
-    app.post(route, (c) => {
-      gate.admit(c.env.outgoing);
-      return answer(gate.model, c.req.raw);
+  for (const [route, handle] of Object.entries(POSTS)) {
+    app.post(route, async (c) => {
+      admission.admit(c.env.outgoing);
+      const { signal } = c.req.raw;
+      const reply = await handle(admission.model, await readJson(c.req.raw), signal);
+      return "json" in reply ? Response.json(reply.json) : eventStream(reply, signal);
     });
   }
-  app.get("/activity", (c) => c.json({ model: gate.model.info, ...gate.model.activity() }));
+  app.get("/activity", (c) => c.json({ model: admission.model.info, ...admission.model.activity() }));
   app.all("*", (c) => {
     const known = app.routes.filter(({ method, path }) => method !== "ALL" && !path.startsWith("/page/"));
     const routes = known.map(({ method, path }) => `${method} ${path}`);

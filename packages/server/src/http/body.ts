@@ -1,4 +1,4 @@
-import { HttpError } from "./errors.ts";
+import { HttpError } from "../protocols/errors.ts";
 import { JsonLimits } from "./json-limits.ts";
 
 /** Some 30 times the text of a 262,144-token prompt. */

@@ -1,17 +1,12 @@
+import type { StreamReply } from "../protocols/reply.ts";
+
 /** Clients and proxies give up on a silent stream, and a long prompt or a long queue is silent. */
 const KEEP_ALIVE_MS = 10_000;
 
-export interface StreamStyle {
-  /** Each event is named by its `type`, and the stream just ends. Otherwise none is named, and `[DONE]` follows. */
-  readonly named: boolean;
-  /** The last event of a stream that has failed. */
-  failure(error: unknown): object;
-}
-
 /** Sends each chunk as a server-sent event, as fast as the client reads. */
-export function eventStream(chunks: AsyncIterator<object, void>, signal: AbortSignal, style: StreamStyle): Response {
+export function eventStream({ chunks, named, failure }: StreamReply, signal: AbortSignal): Response {
   const frame = (chunk: object): string =>
-    `${style.named ? `event: ${Reflect.get(chunk, "type")}\n` : ""}data: ${JSON.stringify(chunk)}\n\n`;
+    `${named ? `event: ${Reflect.get(chunk, "type")}\n` : ""}data: ${JSON.stringify(chunk)}\n\n`;
   let keepAlive: NodeJS.Timeout | undefined;
   const body = new ReadableStream<Uint8Array>({
     cancel: (): void => clearInterval(keepAlive),
@@ -21,10 +16,10 @@ export function eventStream(chunks: AsyncIterator<object, void>, signal: AbortSi
       try {
         const { done, value } = await chunks.next();
         if (!done) return send(frame(value));
-        if (!style.named) send("data: [DONE]\n\n");
+        if (!named) send("data: [DONE]\n\n");
       } catch (error) {
         if (signal.aborted) return;
-        send(frame(style.failure(error)));
+        send(frame(failure(error)));
       } finally {
         clearInterval(keepAlive);
       }

@@ -1,5 +1,5 @@
 // Bounds on a JSON body's structure. They are checked as its bytes arrive, before parsing could build anything.
-import { HttpError } from "./errors.ts";
+import { HttpError } from "../protocols/errors.ts";
 
 const MAX_DEPTH = 128;
 /** Eight prompts of 262,144 token ids. */

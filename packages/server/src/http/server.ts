@@ -4,8 +4,8 @@ import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import type { Model } from "@luce/qwen";
 import { isLoopback } from "./access.ts";
+import { Admission } from "./admission.ts";
 import { createApp } from "./app.ts";
-import { Gate } from "./gate.ts";
 import { Metrics } from "./metrics.ts";
 
 export const DEFAULTS = { host: "127.0.0.1", port: 8080, maxQueue: 1024, stallSeconds: 120 };
@@ -51,17 +51,17 @@ export async function startServer(model: Model | Promise<Model>, options: Server
   }
   const named = { allowHosts: allowHosts.map(hostnameOf), corsOrigins: corsOrigins.map(originOf) };
 
-  const gate = new Gate(maxQueue, stallSeconds);
+  const admission = new Admission(maxQueue, stallSeconds);
   const metrics = new Metrics();
   Promise.resolve(model).then(
-    (loaded) => gate.open(metrics.watch(loaded)),
+    (loaded) => admission.open(metrics.watch(loaded)),
     () => {},
   );
   const server = createServer({ noDelay: true, keepAliveTimeout: KEEP_ALIVE_MS });
   await once(server.listen(port, host), "listening");
   const bound = server.address() as AddressInfo;
   const onLoopback = isLoopback(bound.address);
-  const app = createApp(gate, metrics, { ...named, apiKey, onLoopback });
+  const app = createApp(admission, metrics, { ...named, apiKey, onLoopback });
   server.on("request", getRequestListener(app.fetch, { overrideGlobalObjects: false }));
 
   const close = (): Promise<void> =>
@@ -70,7 +70,12 @@ export async function startServer(model: Model | Promise<Model>, options: Server
       server.closeAllConnections();
     });
   const address = bound.family === "IPv6" ? `[${bound.address}]` : bound.address;
-  return { url: `http://${address}:${bound.port}`, drain: () => gate.drain(), close, [Symbol.asyncDispose]: close };
+  return {
+    url: `http://${address}:${bound.port}`,
+    drain: () => admission.drain(),
+    close,
+    [Symbol.asyncDispose]: close,
+  };
 }
 
 function hostnameOf(given: string): string {

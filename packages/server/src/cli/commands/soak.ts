@@ -1,0 +1,53 @@
+import { Command } from "commander";
+import { LEAST_CONTEXT } from "../soak/requests.ts";
+import { type MemorySample, type SoakOptions, type SoakResult, soak } from "../soak/soak.ts";
+import { addModelFlags, decimal, type ModelFlags, openModel, wholeNumber } from "./flags.ts";
+import { interruptible } from "./interrupt.ts";
+
+/** Unless the flags say otherwise. These sequences need more than this pool, so some are preempted. */
+const SMALL_POOL = { context: LEAST_CONTEXT, kvTokens: 3072, maxSequences: 48 };
+const FAILURES_SHOWN = 20;
+
+export function soakCommand(): Command {
+  return addModelFlags(new Command("soak").description("overload a server with a small pool, and check its answers"))
+    .option("--requests <count>", "how many to send", wholeNumber(1), 10_000)
+    .option("--clients <count>", "how many are in flight", wholeNumber(1), 256)
+    .option("--checks <count>", "how many answers to compare with solo runs", wholeNumber(1), 500)
+    .option("--tolerance <nats>", "the most that an answer's log-probabilities may differ on average", decimal, 0.25)
+    .option("--seed <number>", "picks the requests", wholeNumber(0), 0)
+    .action((flags: ModelFlags & SoakOptions) =>
+      interruptible(async (signal) => {
+        const result = await soak(
+          (options) => openModel({ ...SMALL_POOL, ...flags, ...options }, signal),
+          flags,
+          signal,
+          (sample) => console.log(memoryLine(sample)),
+        );
+        console.log(report(result).join("\n"));
+        if (result.failures.length > 0) process.exitCode = 1;
+      }),
+    );
+}
+
+function memoryLine({ requests, host, heap, device }: MemorySample): string {
+  const size = (bytes: number): string => `${Math.round(bytes / 2 ** 20)} MiB`;
+  return `After ${requests} requests: host ${size(host)}, of which heap ${size(heap)}; device ${size(device)}`;
+}
+
+function report({ seconds, outcomes, activity, comparisons, failures }: SoakResult): string[] {
+  const { answered, stalled, cancelled, refused, turnedAway } = outcomes;
+  const { queue, prefill, decode } = activity.cancelled;
+  const { preemptions, cacheHits, draftedTokens, failedSteps } = activity.totals;
+  const tokens = comparisons.reduce((sum, one) => sum + one.tokens, 0);
+  const differences = comparisons.map(({ difference }) => difference).sort((a, b) => a - b);
+  const [median, largest] = [differences[differences.length >> 1] ?? 0, differences.at(-1) ?? 0];
+  return [
+    `In ${seconds.toFixed(0)} s: ${answered} answered (${stalled} to readers that stalled), ${cancelled} cancelled, ${refused} rightly refused`,
+    `Cancels that reached the engine: ${queue} in the queue, ${prefill} in prefill, ${decode} in decode`,
+    `${turnedAway} replies of 429, ${preemptions} preemptions, ${cacheHits} cache hits, ${draftedTokens} drafts, ${failedSteps} failed steps`,
+    `Solo runs: ${comparisons.length} answers, ${comparisons.filter(({ equal }) => equal).length} of them equal to the end; ${tokens} tokens compared`,
+    `An answer's log-probabilities differ by ${median.toPrecision(2)} in the median, and ${largest.toPrecision(2)} at most`,
+    ...failures.slice(0, FAILURES_SHOWN),
+    failures.length > 0 ? `FAILED: ${failures.length} faults` : "Passed: the pools audit clean, and memory is flat",
+  ];
+}
