@@ -12,9 +12,9 @@ import { chatRequestOf, warningsOf } from "./request.ts";
 
 export type { LuceOptions } from "./request.ts";
 
-type Ending = Pick<LanguageModelV4GenerateResult, "finishReason" | "usage">;
+type Finish = Pick<LanguageModelV4GenerateResult, "finishReason" | "usage">;
 
-function endingOf({ reason, usage }: Extract<BlockEvent, { type: "finish" }>): Ending {
+function finishOf({ reason, usage }: Extract<BlockEvent, { type: "finish" }>): Finish {
   const { promptTokens, cachedTokens, completionTokens, reasoningTokens } = usage;
   return {
     finishReason: { unified: reason === "toolCalls" ? "tool-calls" : reason, raw: reason },
@@ -30,7 +30,7 @@ function endingOf({ reason, usage }: Extract<BlockEvent, { type: "finish" }>): E
   };
 }
 
-/** A call that broke off is not made. */
+/** A tool call that was cut short is left out, so that the SDK does not run it. */
 function callOf(block: Block, whole: boolean): LanguageModelV4ToolCall[] {
   if (block.kind !== "toolCall" || !whole) return [];
   return [{ type: "tool-call", toolCallId: block.id, toolName: block.name, input: block.text }];
@@ -38,7 +38,7 @@ function callOf(block: Block, whole: boolean): LanguageModelV4ToolCall[] {
 
 function partsOf(event: BlockEvent): LanguageModelV4StreamPart[] {
   if (event.type === "start") return [];
-  if (event.type === "finish") return [{ type: "finish", ...endingOf(event) }];
+  if (event.type === "finish") return [{ type: "finish", ...finishOf(event) }];
   const { block } = event;
   const [kind, id] = block.kind === "toolCall" ? (["tool-input", block.id] as const) : [block.kind, `${block.index}`];
   if (event.type === "delta") return [{ type: `${kind}-delta`, id, delta: event.text }];
@@ -52,21 +52,21 @@ function partsOf(event: BlockEvent): LanguageModelV4StreamPart[] {
 
 async function generate(model: Model, options: LanguageModelV4CallOptions): Promise<LanguageModelV4GenerateResult> {
   const content: LanguageModelV4Content[] = [];
-  let ending: Ending | undefined;
+  let finish: Finish | undefined;
   for await (const event of inBlocks(model.chat({ ...chatRequestOf(options), signal: options.abortSignal }))) {
-    if (event.type === "finish") ending = endingOf(event);
+    if (event.type === "finish") finish = finishOf(event);
     if (event.type !== "close") continue;
     const { block, whole } = event;
     content.push(...(block.kind === "toolCall" ? callOf(block, whole) : [{ type: block.kind, text: block.text }]));
   }
-  return { content, ...ending!, warnings: warningsOf(options) };
+  return { content, ...finish!, warnings: warningsOf(options) };
 }
 
 async function stream(model: Model, options: LanguageModelV4CallOptions): Promise<LanguageModelV4StreamResult> {
-  const leaving = new AbortController();
-  const signal = AbortSignal.any([leaving.signal, ...(options.abortSignal ? [options.abortSignal] : [])]);
+  const cancellation = new AbortController();
+  const signal = AbortSignal.any([cancellation.signal, ...(options.abortSignal ? [options.abortSignal] : [])]);
   const events = inBlocks(model.chat({ ...chatRequestOf(options), signal }));
-  // A bad request throws here, before its `start`.
+  // The first event is `start`. Awaiting it makes a bad request throw here, before a stream is returned.
   await events.next();
   return {
     stream: new ReadableStream({
@@ -77,14 +77,14 @@ async function stream(model: Model, options: LanguageModelV4CallOptions): Promis
         else for (const part of partsOf(value)) controller.enqueue(part);
       },
       async cancel(reason: unknown): Promise<void> {
-        leaving.abort(reason);
+        cancellation.abort(reason);
         await events.return();
       },
     }),
   };
 }
 
-/** A loaded model as one of the AI SDK's. Calls made at the same time share steps, and turns share the prefix cache. */
+/** Adapts a loaded model to the AI SDK. Concurrent calls share steps, and turns share the prefix cache. */
 export function luce(model: Model): LanguageModelV4 {
   return {
     specificationVersion: "v4",

@@ -20,7 +20,7 @@ export interface BenchmarkResult extends EvidenceFile {
   failure?: Error;
 }
 
-/** How long after a failed request a server gets to finish dying, so that the crash is what is reported. */
+/** After a failed request, how long to wait for the server to exit, so that a crash is reported as the cause. */
 const CRASH_MS = 300;
 
 class Benchmark {
@@ -53,7 +53,7 @@ class Benchmark {
     await this.#prepare();
     let failure: Error | undefined;
     try {
-      await this.#takeTurns();
+      await this.#runPairs();
     } catch (error) {
       failure = error instanceof Error ? error : new BenchError(String(error));
     }
@@ -62,7 +62,7 @@ class Benchmark {
     if (measured) await this.#hashWhile(() => true, this.#options.onStatus);
     await Promise.all([stopped, this.#hasher.close()]);
     if (!measured) throw failure;
-    // A server's output follows the first line, and stays out of the evidence.
+    // Only the error's first line goes into the evidence: the rest is the server's own output.
     return { ...(await this.#save(failure ? failure.message.split("\n")[0]! : null)), failure };
   }
 
@@ -80,25 +80,25 @@ class Benchmark {
     await access(directory, constants.W_OK);
   }
 
-  async #takeTurns(): Promise<void> {
+  async #runPairs(): Promise<void> {
     const { pairs, order, keepUp } = this.#method;
     for (let pair = 0; pair < pairs; pair++) {
       this.#firstOfPair.clear();
       for (const side of order === "abba" && pair % 2 ? this.#sides.toReversed() : this.#sides) {
-        if (!side.endpoint) await this.#bringUp(side, pair);
+        if (!side.endpoint) await this.#startAndWarmUp(side, pair);
         for (const workload of this.#options.workloads) {
           this.#compare(workload, pair, await this.#measure(side, workload, pair, false));
-          // Saved as it goes, so even a kill that can't be caught loses only the run in hand.
+          // The evidence is saved after each run, so even SIGKILL loses only the current one.
           await this.#save("stopped before its last run");
         }
         // Some libraries are loaded only on first use.
-        await this.#noteMappedFiles(side);
+        await this.#recordMappedFiles(side);
         if (side.command && !keepUp) await side.stop();
       }
     }
   }
 
-  async #bringUp(side: Side, pair: number): Promise<void> {
+  async #startAndWarmUp(side: Side, pair: number): Promise<void> {
     const { onLine, onStatus, workloads } = this.#options;
     this.#signal.throwIfAborted();
     if (side.command) onLine?.(`${side.name}: starting`);
@@ -113,7 +113,7 @@ class Benchmark {
       await Promise.all([hashing, this.#machine]);
     }
     onLine?.(`${side.name}: ready after ${((performance.now() - startedAt) / 1000).toFixed(1)} s`);
-    await this.#noteMappedFiles(side);
+    await this.#recordMappedFiles(side);
     for (const workload of { short: [SHORT_WARM_UP], full: workloads, none: [] }[this.#method.warmUp]) {
       await this.#measure(side, workload, pair, true);
     }
@@ -123,7 +123,7 @@ class Benchmark {
     const { onLine, onStatus } = this.#options;
     const { seed, pairs, tokenRange } = this.#method;
     const label = `[${pair + 1}/${pairs}] ${side.name} ${warmUp ? `warm-up (${workload.name})` : workload.name}`;
-    // The side is no part of the salt: both get the same prompts, which no other pair or warm-up has.
+    // The seed leaves out the side, so both get the same prompts, which no other pair or warm-up has cached.
     const random = new Random(seed, workload.name, pair, Number(warmUp));
     onStatus?.(label);
     const outcome = await drive(side.endpoint!, workload, tokenRange, random, (done, total) =>
@@ -137,7 +137,7 @@ class Benchmark {
     return outcome;
   }
 
-  /** Failed requests end the benchmark only where nothing after them could work. */
+  /** Reports failed requests. It ends the benchmark only if the server has exited or failed its whole warm-up. */
   async #diagnose(side: Side, run: Run): Promise<void> {
     await side.process?.settle(CRASH_MS);
     if (side.process?.ending)
@@ -153,7 +153,7 @@ class Benchmark {
     else this.#firstOfPair.set(workload, outcome);
   }
 
-  async #noteMappedFiles(side: Side): Promise<void> {
+  async #recordMappedFiles(side: Side): Promise<void> {
     if (side.process?.pid) await this.#hasher.add(await mappedFiles(side.process.pid), this.#sides.indexOf(side));
   }
 

@@ -6,8 +6,8 @@ export function quantile(values: number[], fraction: number): number {
   return below + (sorted[Math.ceil(rank)]! - below) * (rank % 1);
 }
 
-/** The share of Student's t within ±√freedom · tan(angle). For whole degrees of freedom it is a finite series. */
-function centralShare(angle: number, freedom: number): number {
+/** The probability of Student's t within ±√freedom · tan(angle): a finite series for whole degrees of freedom. */
+function centralProbability(angle: number, freedom: number): number {
   const odd = freedom % 2;
   const cosine = Math.cos(angle);
   let series = 0;
@@ -19,10 +19,10 @@ function centralShare(angle: number, freedom: number): number {
 }
 
 /** The half-width of a 95% interval, in standard errors. */
-export function studentReach(freedom: number): number {
+export function tCritical95(freedom: number): number {
   let angle = Math.PI / 4;
   for (let step = angle / 2; step > Number.EPSILON; step /= 2) {
-    angle += centralShare(angle, freedom) < 0.95 ? step : -step;
+    angle += centralProbability(angle, freedom) < 0.95 ? step : -step;
   }
   return Math.sqrt(freedom) * Math.tan(angle);
 }
@@ -38,17 +38,17 @@ export interface PairedRatio {
 
 const mean = (values: number[]): number => values.reduce((sum, value) => sum + value) / values.length;
 
-/** Student's t on the logarithms of the ratios within pairs, in which whatever both runs of a pair shared cancels. */
+/** A paired t interval on the log of each pair's ratio, in which noise common to both runs of a pair cancels. */
 export function pairedRatio(pairs: [baseline: number, candidate: number][]): PairedRatio {
   const logs = pairs.map(([baseline, candidate]) => Math.log(candidate / baseline));
   const centre = mean(logs);
   const freedom = logs.length - 1;
   if (freedom === 0) return { ratio: Math.exp(centre), interval: null, established: false };
   const standardError = Math.sqrt(mean(logs.map((log) => (log - centre) ** 2)) / freedom);
-  const reach = studentReach(freedom) * standardError;
+  const halfWidth = tCritical95(freedom) * standardError;
   return {
     ratio: Math.exp(centre),
-    interval: [Math.exp(centre - reach), Math.exp(centre + reach)],
-    established: Math.abs(centre) > reach,
+    interval: [Math.exp(centre - halfWidth), Math.exp(centre + halfWidth)],
+    established: Math.abs(centre) > halfWidth,
   };
 }

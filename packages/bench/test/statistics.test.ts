@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Random } from "../src/random.ts";
-import { pairedRatio, quantile, studentReach } from "../src/statistics.ts";
+import { pairedRatio, quantile, tCritical95 } from "../src/statistics.ts";
 
 // Expected values are from NumPy 2.5 (quantile) and SciPy 1.18 (t.ppf, and ttest_rel on the logarithms).
 
@@ -19,7 +19,7 @@ test.each([
   [30, 2.042272456],
   [999, 1.962341461],
 ])("Student's t with %i degrees of freedom", (freedom, reach) => {
-  expect(studentReach(freedom)).toBeCloseTo(reach, 8);
+  expect(tCritical95(freedom)).toBeCloseTo(reach, 8);
 });
 
 test.each([

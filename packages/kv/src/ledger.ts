@@ -10,28 +10,28 @@ export interface KvLedgerOptions {
 
 export interface Want {
   readonly id: number;
-  /** The total that the sequence is to have room for, with what it has already. */
+  /** The total number of tokens to make room for, counting those that the sequence has already. */
   readonly tokens: number;
 }
 
-interface Holding {
+interface Allocation {
   readonly slot: number;
   readonly pages: number[];
 }
 
 /**
- * Records which sequence holds which pages and which slot. Both are numbered from 0. Through a `PrefixCache`,
- * sequences share the pages of a common beginning, which none of them writes to.
+ * The block manager: it records which KV pages and which state slot each sequence holds, both numbered from 0. Through
+ * a `PrefixCache`, sequences share the pages of a common prefix, which none of them writes to.
  */
 export class KvLedger {
   readonly pageSize: number;
   readonly slots: number;
   readonly #pages: FreeList;
   readonly #slots: FreeList;
-  readonly #holdings = new Map<number, Holding>();
-  /** For each page, how many sequences hold it, and how many entries of the cache keep it. */
-  readonly #holders: Int32Array;
-  readonly #keepers: Int32Array;
+  readonly #allocations = new Map<number, Allocation>();
+  /** Reference counts by page: of the sequences that hold it, and of the cache entries that keep it. */
+  readonly #sequenceRefs: Int32Array;
+  readonly #cacheRefs: Int32Array;
   #heldPages = 0;
   #reclaim?: () => void;
 
@@ -40,8 +40,8 @@ export class KvLedger {
     this.#pages = new FreeList("page", whole("pages", pages, 0));
     this.#slots = new FreeList("slot", whole("slots", slots, 0));
     this.slots = slots;
-    this.#holders = new Int32Array(pages);
-    this.#keepers = new Int32Array(pages);
+    this.#sequenceRefs = new Int32Array(pages);
+    this.#cacheRefs = new Int32Array(pages);
   }
 
   /** Pages that no sequence holds. The cache may keep some of them until they are needed. */
@@ -64,27 +64,27 @@ export class KvLedger {
     let newPages = 0;
     let newSlots = 0;
     for (const [id, pages] of targets) {
-      const holding = this.#holdings.get(id);
-      if (!holding) newSlots++;
-      newPages += Math.max(0, pages - (holding?.pages.length ?? 0));
+      const allocation = this.#allocations.get(id);
+      if (!allocation) newSlots++;
+      newPages += Math.max(0, pages - (allocation?.pages.length ?? 0));
     }
     if (newPages > this.freePages || newSlots > this.freeSlots) return false;
 
     for (const [id, pages] of targets) {
-      const holding = this.#holdings.get(id) ?? { slot: this.#slots.take(), pages: [] };
-      this.#holdings.set(id, holding);
-      while (holding.pages.length < pages) holding.pages.push(this.#takePage());
+      const allocation = this.#allocations.get(id) ?? { slot: this.#slots.take(), pages: [] };
+      this.#allocations.set(id, allocation);
+      while (allocation.pages.length < pages) allocation.pages.push(this.#takePage());
     }
     return true;
   }
 
   /** Token `t` is in page `pagesOf(id)[Math.floor(t / pageSize)]`. This is the ledger's own list, not a copy. */
   pagesOf(id: number): readonly number[] {
-    return this.#holding(id).pages;
+    return this.#allocation(id).pages;
   }
 
   slotOf(id: number): number {
-    return this.#holding(id).slot;
+    return this.#allocation(id).slot;
   }
 
   /** How many of a sequence's pages others hold too, so that releasing it won't free them. */
@@ -94,20 +94,20 @@ export class KvLedger {
 
   /** Frees what a sequence holds, if anything. */
   release(id: number): void {
-    const holding = this.#holdings.get(id);
-    if (!holding) return;
-    this.#holdings.delete(id);
-    this.#letGo(holding.pages);
-    this.#slots.give([holding.slot]);
+    const allocation = this.#allocations.get(id);
+    if (!allocation) return;
+    this.#allocations.delete(id);
+    this.#unref(allocation.pages);
+    this.#slots.give([allocation.slot]);
   }
 
   /** Throws if a page or a slot has leaked or is owned twice. With a cache, call its `audit`, which gives `kept`. */
   audit(kept: readonly number[] = []): void {
-    const holdings = [...this.#holdings.values()];
-    const held = holdings.flatMap(({ pages }) => pages);
+    const allocations = [...this.#allocations.values()];
+    const held = allocations.flatMap(({ pages }) => pages);
     this.#pages.audit([...new Set([...held, ...kept])]);
-    this.#slots.audit(holdings.map(({ slot }) => slot));
-    for (const [counts, pages] of [[this.#holders, held] as const, [this.#keepers, kept] as const]) {
+    this.#slots.audit(allocations.map(({ slot }) => slot));
+    for (const [counts, pages] of [[this.#sequenceRefs, held] as const, [this.#cacheRefs, kept] as const]) {
       const left = counts.slice();
       for (const page of pages) left[page]!--;
       const wrong = left.findIndex((count) => count !== 0);
@@ -117,7 +117,7 @@ export class KvLedger {
     if (new Set(held).size !== this.#heldPages) throw new Error("the count of free pages is wrong");
   }
 
-  /** @internal `reclaim` drops an entry of the cache that keeps a free page. */
+  /** @internal Registers the cache's eviction, which is called when every free page is still kept by an entry. */
   reclaimWith(reclaim: () => void): void {
     if (this.#reclaim) throw new RangeError("the ledger has a cache already");
     this.#reclaim = reclaim;
@@ -125,61 +125,61 @@ export class KvLedger {
 
   /** @internal How many pages at the start of the list have at least that many holders. */
   countHeld(pages: readonly number[], holders: number): number {
-    const end = pages.findIndex((page) => this.#holders[page]! < holders);
+    const end = pages.findIndex((page) => this.#sequenceRefs[page]! < holders);
     return end < 0 ? pages.length : end;
   }
 
-  /** @internal The pages of a sequence's first tokens, which stay as they are until they are dropped. */
+  /** @internal Takes a cache reference to the pages of a sequence's first `tokens`, until `drop` returns it. */
   keep(id: number, tokens: number): number[] {
     const pages = this.pagesOf(id).slice(0, Math.ceil(tokens / this.pageSize));
     if (pages.length * this.pageSize < tokens) throw new RangeError(`sequence ${id} has no room for ${tokens} tokens`);
-    for (const page of pages) this.#keepers[page]!++;
+    for (const page of pages) this.#cacheRefs[page]!++;
     return pages;
   }
 
   /** @internal */
   drop(pages: readonly number[]): void {
-    this.#pages.give(pages.filter((page) => --this.#keepers[page]! + this.#holders[page]! === 0));
+    this.#pages.give(pages.filter((page) => --this.#cacheRefs[page]! + this.#sequenceRefs[page]! === 0));
   }
 
-  /** @internal Starts a sequence on kept pages. */
+  /** @internal Starts a sequence on pages that the cache keeps. */
   share(id: number, pages: number[]): void {
-    if (this.#holdings.has(id)) throw new RangeError(`sequence ${id} has started already`);
+    if (this.#allocations.has(id)) throw new RangeError(`sequence ${id} has started already`);
     if (this.freeSlots === 0) throw new RangeError(`no slot is free for sequence ${id}`);
-    this.#holdings.set(id, { slot: this.#slots.take(), pages });
-    for (const page of pages) this.#hold(page);
+    this.#allocations.set(id, { slot: this.#slots.take(), pages });
+    for (const page of pages) this.#ref(page);
   }
 
-  /** @internal Gives the sequence a last page of its own, to write to. That may be the one it had. */
+  /** @internal Copy-on-write: gives the sequence a private last page, which may be the same one after an eviction. */
   replaceLastPage(id: number): { from: number; to: number } {
-    const { pages } = this.#holding(id);
+    const { pages } = this.#allocation(id);
     const from = pages.pop()!;
-    this.#letGo([from]);
+    this.#unref([from]);
     pages.push(this.#takePage());
     return { from, to: pages.at(-1)! };
   }
 
-  #hold(page: number): number {
-    if (this.#holders[page]!++ === 0) this.#heldPages++;
+  #ref(page: number): number {
+    if (this.#sequenceRefs[page]!++ === 0) this.#heldPages++;
     return page;
   }
 
-  #letGo(pages: readonly number[]): void {
-    const unheld = pages.filter((page) => --this.#holders[page]! === 0);
+  #unref(pages: readonly number[]): void {
+    const unheld = pages.filter((page) => --this.#sequenceRefs[page]! === 0);
     this.#heldPages -= unheld.length;
-    this.#pages.give(unheld.filter((page) => this.#keepers[page] === 0));
+    this.#pages.give(unheld.filter((page) => this.#cacheRefs[page] === 0));
   }
 
   #takePage(): number {
     if (this.freePages === 0) throw new RangeError("no page is free");
     while (this.#pages.length === 0) this.#reclaim!();
-    return this.#hold(this.#pages.take());
+    return this.#ref(this.#pages.take());
   }
 
-  #holding(id: number): Holding {
-    const holding = this.#holdings.get(id);
-    if (!holding) throw new RangeError(`sequence ${id} holds nothing; reserve for it first`);
-    return holding;
+  #allocation(id: number): Allocation {
+    const allocation = this.#allocations.get(id);
+    if (!allocation) throw new RangeError(`sequence ${id} holds nothing; reserve for it first`);
+    return allocation;
   }
 }
 

@@ -8,7 +8,7 @@ export interface Copier {
   copyState(from: number, to: number): void;
 }
 
-/** State slots are numbered through: the ledger's, then the device's snapshots, then the host's. */
+/** Slots for snapshots of recurrent state. They are numbered after the ledger's: the device's, then the host's. */
 export interface SnapshotSlots {
   readonly device: number;
   readonly host: number;
@@ -19,9 +19,9 @@ export interface SnapshotSlots {
 export interface Match {
   /** Tokens that need not be computed. */
   readonly cached: number;
-  /** Of their pages, those that running sequences hold anyway. */
+  /** How many of the cached tokens' pages running sequences already hold, so that they need no free page. */
   readonly sharedPages: number;
-  /** Tokens in common with the closest entry. Past `cached`, this is where a snapshot is lacking. */
+  /** The longest prefix shared with any entry. It exceeds `cached` if no snapshot was taken at its end. */
   readonly common: number;
 }
 
@@ -33,8 +33,8 @@ interface Entry {
 }
 
 /**
- * Beginnings of sequences that others can resume from: their pages, by reference, and a snapshot of the state after
- * them. Pages that only the cache holds count as free in the ledger, which takes them back when it needs them.
+ * Prefixes that sequences can resume from: their KV pages, by reference, and a snapshot of the recurrent state after
+ * them. Pages that only the cache keeps count as free in the ledger, which evicts entries when it needs them.
  */
 export class PrefixCache {
   readonly #ledger: KvLedger;
@@ -45,8 +45,8 @@ export class PrefixCache {
   readonly #tree = new PrefixTree<Entry>();
   /** Least recently used first. */
   readonly #entries = new Set<Entry>();
-  /** Entries that their only conversation has gone past. They go first. */
-  readonly #passed = new Set<Entry>();
+  /** Entries that a longer one extends, with no branch and no mark at their end. They are evicted first. */
+  readonly #superseded = new Set<Entry>();
 
   /** Without `snapshots` the model has no recurrent state, so a sequence can resume at any token of an entry. */
   constructor(ledger: KvLedger, copier: Copier, snapshots?: SnapshotSlots) {
@@ -69,7 +69,7 @@ export class PrefixCache {
     return { entries: this.#entries.size, onHost: this.#onHost.size - this.#onHost.length };
   }
 
-  /** How much of `tokens` a sequence could skip now. It changes nothing. */
+  /** The longest cached prefix of `tokens`; it changes nothing. Leave out a prompt's last token, which must run. */
   match(tokens: Int32Array): Match {
     const { entry, cached, common } = this.#find(tokens);
     const wholePages = entry?.pages.slice(0, Math.floor(cached / this.#ledger.pageSize)) ?? [];
@@ -77,8 +77,8 @@ export class PrefixCache {
   }
 
   /**
-   * Starts sequences with what `match` gives for their tokens, which must be something. Each takes a slot, and the
-   * pages for that which are not shared.
+   * Starts each sequence after the prefix that `match` gives for its tokens, and throws if there is none. Each takes a
+   * slot, references to the cached pages, and a copy of a last page that is partly full.
    */
   resume(sequences: readonly { readonly id: number; readonly tokens: Int32Array }[]): void {
     const ledger = this.#ledger;
@@ -90,7 +90,7 @@ export class PrefixCache {
       this.#touch(entry);
       return cached % ledger.pageSize !== 0;
     });
-    // Only now, since taking a page can evict what a later one resumes from.
+    // Pages are copied last, since taking one can evict the entry that a later sequence resumes from.
     for (const { id } of endsInsidePage) {
       const { from, to } = ledger.replaceLastPage(id);
       if (from !== to) this.#copier.copyPage(from, to);
@@ -100,7 +100,7 @@ export class PrefixCache {
   /** A slot for a step to write a snapshot to, if one can be had. Hand it to `store` once that step is queued. */
   claim(): number | undefined {
     if (this.#onDevice.length === 0) {
-      const victim = this.#leastWanted(({ slot }) => slot !== undefined && this.#onDevice.covers(slot));
+      const victim = this.#evictionCandidate(({ slot }) => slot !== undefined && this.#onDevice.contains(slot));
       if (!victim) return undefined;
       this.#spill(victim);
     }
@@ -108,9 +108,9 @@ export class PrefixCache {
   }
 
   /**
-   * Keeps the beginning of a sequence. The state after `tokens` is in `claimed`, or else in the sequence's own slot.
-   * `marks` are the lengths at which this conversation may still part: entries there count as used, and its other
-   * earlier ones as passed.
+   * Caches `tokens`, a prefix of sequence `id`. The state after them is in `claimed`, or else in the sequence's slot.
+   * `marks` are the lengths at which a later request may branch off: shorter entries there count as recently used, and
+   * the other shorter ones that nothing branches from are evicted first.
    */
   store(id: number, tokens: Int32Array, marks: ReadonlySet<number>, claimed?: number): void {
     let { entry, cached } = this.#find(tokens);
@@ -124,12 +124,12 @@ export class PrefixCache {
       this.#tree.add(tokens, entry);
     }
     this.#touch(entry);
-    for (let node = this.#tree.placeOf(entry).parent; node; node = node.parent) {
+    for (let node = this.#tree.nodeOf(entry).parent; node; node = node.parent) {
       const [earlier] = node.values;
       if (!earlier) continue;
       if (!this.#snapshots) this.#remove(earlier);
       else if (marks.has(earlier.length)) this.#touch(earlier);
-      else if (node.children.size === 1) this.#passed.add(earlier);
+      else if (node.children.size === 1) this.#superseded.add(earlier);
     }
   }
 
@@ -142,7 +142,7 @@ export class PrefixCache {
     const entries = [...this.#entries];
     this.#ledger.audit(entries.flatMap(({ pages }) => pages));
     for (const list of [this.#onDevice, this.#onHost]) {
-      list.audit(entries.flatMap(({ slot }) => (slot !== undefined && list.covers(slot) ? slot : [])));
+      list.audit(entries.flatMap(({ slot }) => (slot !== undefined && list.contains(slot) ? slot : [])));
     }
   }
 
@@ -159,41 +159,41 @@ export class PrefixCache {
   }
 
   #touch(entry: Entry): void {
-    this.#passed.delete(entry);
+    this.#superseded.delete(entry);
     this.#entries.delete(entry);
     this.#entries.add(entry);
   }
 
-  #leastWanted(fits: (entry: Entry) => boolean): Entry | undefined {
-    return this.#passed.values().find(fits) ?? this.#entries.values().find(fits);
+  #evictionCandidate(fits: (entry: Entry) => boolean): Entry | undefined {
+    return this.#superseded.values().find(fits) ?? this.#entries.values().find(fits);
   }
 
-  /** Frees the entry's slot on the device. */
+  /** Frees the entry's snapshot slot on the device, by moving the snapshot to the host or by evicting the entry. */
   #spill(entry: Entry): void {
-    if (this.#passed.has(entry) || entry.length < this.#snapshots!.spillTokens || this.#onHost.size === 0) {
+    if (this.#superseded.has(entry) || entry.length < this.#snapshots!.spillTokens || this.#onHost.size === 0) {
       this.#remove(entry);
       return;
     }
-    if (this.#onHost.length === 0) this.#remove(this.#leastWanted(({ slot }) => this.#onHost.covers(slot!))!);
+    if (this.#onHost.length === 0) this.#remove(this.#evictionCandidate(({ slot }) => this.#onHost.contains(slot!))!);
     const from = entry.slot!;
     entry.slot = this.#onHost.take();
     this.#copier.copyState(from, entry.slot);
     this.#onDevice.give([from]);
   }
 
-  /** Drops an entry with a page that no sequence holds. One that others extend would seldom free it. */
+  /** Evicts an entry whose last page no sequence holds. Leaves go first, since a longer entry keeps the same pages. */
   #reclaim(): void {
     const idle = ({ pages }: Entry): boolean => this.#ledger.countHeld(pages.slice(-1), 1) === 0;
-    const leaf = (entry: Entry): boolean => idle(entry) && this.#tree.placeOf(entry).children.size === 0;
-    this.#remove((this.#leastWanted(leaf) ?? this.#leastWanted(idle))!);
+    const leaf = (entry: Entry): boolean => idle(entry) && this.#tree.nodeOf(entry).children.size === 0;
+    this.#remove((this.#evictionCandidate(leaf) ?? this.#evictionCandidate(idle))!);
   }
 
   #remove(entry: Entry): void {
     const { slot, pages } = entry;
     this.#tree.delete(entry);
     this.#entries.delete(entry);
-    this.#passed.delete(entry);
+    this.#superseded.delete(entry);
     this.#ledger.drop(pages);
-    if (slot !== undefined) (this.#onDevice.covers(slot) ? this.#onDevice : this.#onHost).give([slot]);
+    if (slot !== undefined) (this.#onDevice.contains(slot) ? this.#onDevice : this.#onHost).give([slot]);
   }
 }

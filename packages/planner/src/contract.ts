@@ -1,5 +1,5 @@
-import { type Observation, Trial } from "./driver.ts";
-import { MAX_STEP_TOKENS, MIN_LONGEST_PROMPT, packed, preempted, type Route, reused, sliced } from "./scenarios.ts";
+import { Driver, type Observation } from "./driver.ts";
+import { MAX_STEP_TOKENS, MIN_LONGEST_PROMPT, packed, preempted, reused, type Scenario, sliced } from "./scenarios.ts";
 import type { Engine } from "./types.ts";
 
 export interface ContractOptions {
@@ -28,22 +28,22 @@ export function engineContract(options: ContractOptions): ContractCase[] {
   requireWhole("longestPrompt", longestPrompt, MIN_LONGEST_PROMPT, MAX_STEP_TOKENS);
   if (!(tolerance >= 0)) throw new RangeError(`tolerance is ${tolerance}; it must be a number from 0`);
 
-  async function follow(engine: Engine, route: Route): Promise<Observation[]> {
-    const trial = new Trial(engine, vocabulary, seed);
+  async function observe(engine: Engine, scenario: Scenario): Promise<Observation[]> {
+    const driver = new Driver(engine, vocabulary, seed);
     try {
-      await route(trial, longestPrompt);
-      return trial.observations;
+      await scenario(driver, longestPrompt);
+      return driver.observations;
     } finally {
-      trial.releaseAll();
+      driver.releaseAll();
     }
   }
 
-  function contractCase(name: string, route: Route, reference: (seen: Observation[]) => Route, bound: number) {
+  function contractCase(name: string, scenario: Scenario, reference: (seen: Observation[]) => Scenario, bound: number) {
     return {
       name,
       async check(engine: Engine): Promise<{ maxDifference: number }> {
-        const seen = await follow(engine, route);
-        const expected = await follow(engine, reference(seen));
+        const seen = await observe(engine, scenario);
+        const expected = await observe(engine, reference(seen));
         const differences = seen.map(({ logits }, i) => largestDifference(logits, expected[i]!.logits));
         const maxDifference = Math.max(...differences);
         if (maxDifference <= bound) return { maxDifference };
@@ -64,12 +64,12 @@ export function engineContract(options: ContractOptions): ContractCase[] {
   ];
 }
 
-/** The plainest route to the same logits: each history in one slice, with nothing else in the engine. */
-function wholeAndAlone(seen: readonly Observation[]): Route {
-  return async (trial) => {
+/** The reference: each observed history is prefilled in one slice, with nothing else in the engine. */
+function wholeAndAlone(seen: readonly Observation[]): Scenario {
+  return async (driver) => {
     for (const { history } of seen) {
-      await trial.step({ subject: trial.subject(), tokens: history, observe: true });
-      trial.releaseAll();
+      await driver.step({ sequence: driver.newSequence(), tokens: history, observe: true });
+      driver.releaseAll();
     }
   };
 }

@@ -1,14 +1,14 @@
 import type { Engine, Slice } from "./types.ts";
 
 /** A sequence of random tokens, drawn as they are needed. `tokens` is what the engine has computed of it. */
-export interface Subject {
+export interface TestSequence {
   readonly id: number;
   tokens: number[];
 }
 
-/** Computes more tokens of a subject: a number of random ones, or the given ones. */
-export interface Move {
-  readonly subject: Subject;
+/** A sequence's rows in one step: a number of random tokens, or the given ones. */
+export interface Segment {
+  readonly sequence: TestSequence;
   readonly tokens: number | readonly number[];
   /** Whether to ask for the logits after them, and keep them for comparison. */
   readonly observe?: boolean;
@@ -19,12 +19,12 @@ export interface Observation {
   readonly logits: Float32Array;
 }
 
-/** Drives an engine along one route, and records the logits that it gives. */
-export class Trial {
+/** Drives an engine through one scenario, and records the logits that it gives. */
+export class Driver {
   readonly observations: Observation[] = [];
   readonly #engine: Engine;
   readonly #vocabulary: number;
-  readonly #live = new Set<Subject>();
+  readonly #live = new Set<TestSequence>();
   #random: number;
   #nextId = 1;
 
@@ -40,40 +40,40 @@ export class Trial {
     return low + Math.floor((this.#random / 2 ** 32) * (high - low + 1));
   }
 
-  subject(): Subject {
+  newSequence(): TestSequence {
     return { id: this.#nextId++, tokens: [] };
   }
 
-  async step(...moves: Move[]): Promise<void> {
-    const slices = moves.map(({ subject, tokens, observe = false }): Slice => {
+  async step(...segments: Segment[]): Promise<void> {
+    const slices = segments.map(({ sequence, tokens, observe = false }): Slice => {
       const added = typeof tokens === "number" ? this.#draw(tokens) : tokens;
-      const from = subject.tokens.length;
-      subject.tokens = [...subject.tokens, ...added];
-      this.#live.add(subject);
-      return { id: subject.id, from, tokens: added, wantLogits: observe };
+      const from = sequence.tokens.length;
+      sequence.tokens = [...sequence.tokens, ...added];
+      this.#live.add(sequence);
+      return { id: sequence.id, from, tokens: added, wantLogits: observe };
     });
     const results = await this.#engine.run(slices);
-    for (const { subject, observe } of moves) {
+    for (const { sequence, observe } of segments) {
       if (!observe) continue;
-      const logits = results.get(subject.id);
-      const where = `for sequence ${subject.id} after ${subject.tokens.length} tokens`;
+      const logits = results.get(sequence.id);
+      const where = `for sequence ${sequence.id} after ${sequence.tokens.length} tokens`;
       if (!logits || logits.length < this.#vocabulary) {
         throw new Error(`the engine gave ${logits?.length ?? "no"} logits ${where}; expected ${this.#vocabulary}`);
       }
       if (!logits.every(Number.isFinite)) throw new Error(`the logits ${where} are not all finite`);
       // Copied, because an engine may use its buffer again in the next step.
-      this.observations.push({ history: subject.tokens, logits: logits.slice() });
+      this.observations.push({ history: sequence.tokens, logits: logits.slice() });
     }
   }
 
-  release(subject: Subject): void {
-    this.#engine.release(subject.id);
-    this.#live.delete(subject);
-    subject.tokens = [];
+  release(sequence: TestSequence): void {
+    this.#engine.release(sequence.id);
+    this.#live.delete(sequence);
+    sequence.tokens = [];
   }
 
   releaseAll(): void {
-    for (const subject of this.#live) this.release(subject);
+    for (const sequence of this.#live) this.release(sequence);
   }
 
   #draw(count: number): number[] {

@@ -1,49 +1,49 @@
 import type { Sequence, State } from "./types.ts";
 
-/** A newcomer must leave those ahead of it room for this many more tokens each, or it would soon be preempted. */
+/** Admission leaves each older sequence room for this many more tokens, or the new one would soon be preempted. */
 const HEADROOM_TOKENS = 16;
 
-/** A sequence that may run, and how many more of its tokens have pages. */
+/** A sequence that may run, and how many of its uncomputed tokens have pages set aside. */
 export interface Grant {
   readonly sequence: Sequence;
   readonly tokens: number;
 }
 
-export interface Memory {
-  /** Oldest first. A sequence that waits for its token is here with no tokens; one that waits for a page is not. */
+export interface Allocation {
+  /** Oldest first. A sequence whose next token is being sampled has a grant of 0; one that lacks a page has none. */
   readonly grants: readonly Grant[];
   /** Youngest first. */
   readonly preempt: readonly number[];
 }
 
-/** Shares the pool out by age, and admits at most `maxAdmissions` waiting sequences to what is left. */
-export function shareMemory(state: State, maxAdmissions: number): Memory {
+/** Allocates pages to running sequences, oldest first, then admits at most `maxAdmissions` waiting ones. */
+export function allocatePages(state: State, maxAdmissions: number): Allocation {
   const pagesFor = (tokens: number): number => Math.ceil(tokens / state.pageSize);
   const headroomOf = ({ known }: Sequence): number => pagesFor(known + HEADROOM_TOKENS) - pagesFor(known);
-  const holders = state.sequences.filter((sequence) => sequence.computed > 0);
+  const running = state.sequences.filter((sequence) => sequence.computed > 0);
   const grants: Grant[] = [];
   const preempt: number[] = [];
   let freePages = state.freePages;
   let headroom = 0;
 
-  // Victims leave from the end of `holders`, which the loop has not reached, so none has been granted anything.
-  for (const sequence of holders) {
+  // Victims leave from the end of `running`, which the loop has not reached, so none has been granted anything.
+  for (const sequence of running) {
     const held = pagesFor(sequence.computed);
     const missing = pagesFor(sequence.known) - held;
     const needsPageNow = missing > 0 && sequence.computed % state.pageSize === 0;
-    while (needsPageNow && freePages === 0 && sequence !== holders.at(-1)) {
-      const victim = holders.pop()!;
+    while (needsPageNow && freePages === 0 && sequence !== running.at(-1)) {
+      const victim = running.pop()!;
       preempt.push(victim.id);
       freePages += pagesFor(victim.computed) - (victim.sharedPages ?? 0);
     }
     if (needsPageNow && freePages === 0) break;
-    // The whole prompt's pages are set aside, though this step may use few of them: nobody younger can take them.
+    // Pages for the whole prompt are set aside, though this step may use few, so no younger sequence takes them.
     const granted = Math.min(missing, freePages);
     freePages -= granted;
     headroom += headroomOf(sequence);
     grants.push({ sequence, tokens: Math.min(sequence.known, (held + granted) * state.pageSize) - sequence.computed });
   }
-  // A victim is first in line to come back.
+  // A preempted sequence is first in the queue, so nothing is admitted in its place.
   if (preempt.length > 0) return { grants, preempt };
 
   let admissions = Math.min(maxAdmissions, state.freeSlots);

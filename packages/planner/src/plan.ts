@@ -1,13 +1,13 @@
-import { type Grant, shareMemory } from "./memory.ts";
+import { allocatePages, type Grant } from "./memory.ts";
 import type { Policy } from "./policy.ts";
 import type { Plan, Run, Sequence, State } from "./types.ts";
 
-/** However tight the bound on stalls, prompts advance by this many tokens a step. */
+/** However low `maxDecodeStallMs` is, prefill advances by this many tokens a step. */
 const MIN_STALL_TOKENS = 16;
 
 /** Decides the next step. It reads nothing but its arguments, changes neither, and is linear in the sequences. */
 export function plan(state: State, policy: Policy): Plan {
-  const { grants, preempt } = shareMemory(state, policy.maxConcurrentPrefills);
+  const { grants, preempt } = allocatePages(state, policy.maxConcurrentPrefills);
   const runs: Run[] = [];
   const prompts: Grant[] = [];
   let decodesLive = false;
@@ -17,12 +17,12 @@ export function plan(state: State, policy: Policy): Plan {
       if (prompts.length < policy.maxConcurrentPrefills) prompts.push(grant);
       continue;
     }
-    // One that waits for its token counts too, since its next decode would queue behind this step.
+    // A sequence whose token is still being sampled counts too, since its next decode would queue behind this step.
     decodesLive = true;
     if (tokens > 0) runs.push({ id: sequence.id, from: sequence.computed, count: 1 });
   }
   const budget = decodesLive ? mixedBudget(prompts, state, policy) : policy.idlePrefillTokens;
-  runs.push(...deal(prompts, budget, policy.prefillAllocationQuantum));
+  runs.push(...splitBudget(prompts, budget, policy.prefillAllocationQuantum));
   return { runs, preempt };
 }
 
@@ -38,19 +38,19 @@ function mixedBudget(prompts: readonly Grant[], { promptTokensPerMs }: State, po
   return Math.min(budget, Math.max(MIN_STALL_TOKENS, Math.floor(policy.maxDecodeStallMs * promptTokensPerMs)));
 }
 
-/** Deals the budget in rounds, oldest first, until it is spent or no prompt can take more. */
-function deal(prompts: readonly Grant[], budget: number, quantum: number): Run[] {
-  const hands = prompts.map(({ sequence, tokens }) => ({ sequence, tokens, count: 0 }));
+/** Splits the token budget round-robin, oldest first, until it is spent or no prompt can take more. */
+function splitBudget(prompts: readonly Grant[], budget: number, quantum: number): Run[] {
+  const slices = prompts.map(({ sequence, tokens }) => ({ sequence, tokens, count: 0 }));
   const wanted = prompts.reduce((sum, { tokens }) => sum + tokens, 0);
   let left = Math.min(budget, wanted);
   while (left > 0) {
-    for (const hand of hands) {
-      const share = Math.min(quantum, hand.tokens - hand.count, left);
-      hand.count += share;
+    for (const slice of slices) {
+      const share = Math.min(quantum, slice.tokens - slice.count, left);
+      slice.count += share;
       left -= share;
     }
   }
-  return hands
+  return slices
     .filter(({ count }) => count > 0)
     .map(({ sequence, count }) => ({ id: sequence.id, from: sequence.computed, count }));
 }

@@ -1,40 +1,40 @@
 /** The planner's thresholds. Decode rows are outside every budget. */
 export interface Policy {
-  /** Prompt slices in a step. */
+  /** The most prompt slices (chunks of a prefill) in a step. */
   readonly maxConcurrentPrefills: number;
-  /** Prompt tokens in a step, with decodes live. */
+  /** The most prompt tokens in a step while any sequence is decoding. */
   readonly mixedPrefillTokens: number;
-  /** The same, when one of the prompts in line for a slice is long. */
+  /** Replaces `mixedPrefillTokens` when one of the step's prompts is long. */
   readonly longMixedPrefillTokens: number;
   /** A prompt is long from this many tokens. */
   readonly longPrefillThreshold: number;
-  /** Prompt tokens in a step, with no decode live. */
+  /** The most prompt tokens in a step while no sequence is decoding. */
   readonly idlePrefillTokens: number;
-  /** The budget is dealt out in rounds of this many tokens a prompt. */
+  /** The budget is split round-robin, this many tokens to a prompt in each round. */
   readonly prefillAllocationQuantum: number;
   /** How long a step's prompt tokens may hold up live decodes, at `State.promptTokensPerMs`. `Infinity` is off. */
   readonly maxDecodeStallMs: number;
 }
 
-interface Rule {
+interface Range {
   readonly expected: string;
   accepts(value: number): boolean;
 }
 
-const COUNT: Rule = {
+const COUNT: Range = {
   expected: "a whole number from 1",
   accepts: (value) => Number.isSafeInteger(value) && value >= 1,
 };
-const DURATION: Rule = { expected: "a number of milliseconds above 0, or Infinity", accepts: (value) => value > 0 };
+const DURATION: Range = { expected: "a number of milliseconds above 0, or Infinity", accepts: (value) => value > 0 };
 
-const OPTIONS: Record<keyof Policy, { initial: number; variable: string; rule: Rule }> = {
-  maxConcurrentPrefills: { initial: 8, variable: "LUCE_MAX_CONCURRENT_PREFILLS", rule: COUNT },
-  mixedPrefillTokens: { initial: 2048, variable: "LUCE_MIXED_PREFILL_TOKENS", rule: COUNT },
-  longMixedPrefillTokens: { initial: 4096, variable: "LUCE_LONG_MIXED_PREFILL_TOKENS", rule: COUNT },
-  longPrefillThreshold: { initial: 768, variable: "LUCE_LONG_PREFILL_THRESHOLD", rule: COUNT },
-  idlePrefillTokens: { initial: 4096, variable: "LUCE_IDLE_PREFILL_TOKENS", rule: COUNT },
-  prefillAllocationQuantum: { initial: 512, variable: "LUCE_PREFILL_ALLOCATION_QUANTUM", rule: COUNT },
-  maxDecodeStallMs: { initial: Number.POSITIVE_INFINITY, variable: "LUCE_MAX_DECODE_STALL_MS", rule: DURATION },
+const OPTIONS: Record<keyof Policy, { fallback: number; variable: string; range: Range }> = {
+  maxConcurrentPrefills: { fallback: 8, variable: "LUCE_MAX_CONCURRENT_PREFILLS", range: COUNT },
+  mixedPrefillTokens: { fallback: 2048, variable: "LUCE_MIXED_PREFILL_TOKENS", range: COUNT },
+  longMixedPrefillTokens: { fallback: 4096, variable: "LUCE_LONG_MIXED_PREFILL_TOKENS", range: COUNT },
+  longPrefillThreshold: { fallback: 768, variable: "LUCE_LONG_PREFILL_THRESHOLD", range: COUNT },
+  idlePrefillTokens: { fallback: 4096, variable: "LUCE_IDLE_PREFILL_TOKENS", range: COUNT },
+  prefillAllocationQuantum: { fallback: 512, variable: "LUCE_PREFILL_ALLOCATION_QUANTUM", range: COUNT },
+  maxDecodeStallMs: { fallback: Number.POSITIVE_INFINITY, variable: "LUCE_MAX_DECODE_STALL_MS", range: DURATION },
 };
 const NAMES = Object.keys(OPTIONS) as (keyof Policy)[];
 
@@ -47,10 +47,10 @@ export function resolvePolicy(options: Partial<Policy> = {}): Policy {
   }
   const policy = {} as Record<keyof Policy, number>;
   for (const name of NAMES) {
-    const { initial, rule } = OPTIONS[name];
-    const value = options[name] ?? initial;
-    if (typeof value !== "number" || !rule.accepts(value)) {
-      throw new RangeError(`${name} is ${value}; it must be ${rule.expected}`);
+    const { fallback, range } = OPTIONS[name];
+    const value = options[name] ?? fallback;
+    if (typeof value !== "number" || !range.accepts(value)) {
+      throw new RangeError(`${name} is ${value}; it must be ${range.expected}`);
     }
     policy[name] = value;
   }
@@ -61,11 +61,11 @@ export function resolvePolicy(options: Partial<Policy> = {}): Policy {
 export function policyFromEnvironment(env: Readonly<Record<string, string | undefined>>): Partial<Policy> {
   const options: Partial<Record<keyof Policy, number>> = {};
   for (const name of NAMES) {
-    const { variable, rule } = OPTIONS[name];
+    const { variable, range } = OPTIONS[name];
     const text = env[variable]?.trim();
     if (!text) continue;
     const value = Number(text);
-    if (!rule.accepts(value)) throw new RangeError(`${variable} is "${text}"; it must be ${rule.expected}`);
+    if (!range.accepts(value)) throw new RangeError(`${variable} is "${text}"; it must be ${range.expected}`);
     options[name] = value;
   }
   return options;

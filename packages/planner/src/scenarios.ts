@@ -1,31 +1,38 @@
-import type { Move, Subject, Trial } from "./driver.ts";
+import type { Driver, Segment, TestSequence } from "./driver.ts";
 
 export const MAX_STEP_TOKENS = 512;
 export const MIN_LONGEST_PROMPT = 16;
 const MAX_SEQUENCES = 8;
 
-/** A way of getting tokens through an engine. No sequence grows past `longest` tokens. */
-export type Route = (trial: Trial, longest: number) => Promise<void>;
+/** One schedule of steps to put an engine through. No sequence grows past `longest` tokens. */
+export type Scenario = (driver: Driver, longest: number) => Promise<void>;
 
-const decode = (subject: Subject, observe = false): Move => ({ subject, tokens: 1, observe });
+const decode = (sequence: TestSequence, observe = false): Segment => ({ sequence, tokens: 1, observe });
 
 /** Eight sequences of different lengths, with decodes before, after and between prompt slices. */
-export const packed: Route = async (trial, longest) => {
+export const packed: Scenario = async (driver, longest) => {
   // At most four prompt slices share a step with four decodes.
-  const most = Math.min(Math.floor((longest - 3) / 2), MAX_STEP_TOKENS / 4 - 1);
-  const slice = (subject: Subject, observe = false): Move => ({ subject, tokens: trial.between(2, most), observe });
-  const early = Array.from({ length: MAX_SEQUENCES / 2 }, () => trial.subject());
-  const late = early.map(() => trial.subject());
-  await trial.step(...early.map((subject, i) => slice(subject, i % 2 === 1)));
-  await trial.step(...early.map((subject, i) => decode(subject, i === 0)), ...late.map((subject) => slice(subject)));
-  await trial.step(...late.flatMap((subject, i) => [slice(subject, i !== 1), decode(early[i]!, i === 1)]));
-  await trial.step(...[...late, ...early].map((subject) => decode(subject, true)));
+  const maxTokens = Math.min(Math.floor((longest - 3) / 2), MAX_STEP_TOKENS / 4 - 1);
+  const slice = (sequence: TestSequence, observe = false): Segment => ({
+    sequence,
+    tokens: driver.between(2, maxTokens),
+    observe,
+  });
+  const early = Array.from({ length: MAX_SEQUENCES / 2 }, () => driver.newSequence());
+  const late = early.map(() => driver.newSequence());
+  await driver.step(...early.map((sequence, i) => slice(sequence, i % 2 === 1)));
+  await driver.step(
+    ...early.map((sequence, i) => decode(sequence, i === 0)),
+    ...late.map((sequence) => slice(sequence)),
+  );
+  await driver.step(...late.flatMap((sequence, i) => [slice(sequence, i !== 1), decode(early[i]!, i === 1)]));
+  await driver.step(...[...late, ...early].map((sequence) => decode(sequence, true)));
 };
 
-/** Slices shorter than a convolution's history at the start and in the middle, then cuts at random. */
-export const sliced: Route = async (trial, longest) => {
+/** Cuts prompts at random, and into slices shorter than a convolution's history at the start and in the middle. */
+export const sliced: Scenario = async (driver, longest) => {
   const third = Math.floor((longest - 4) / 3);
-  const anywhere = (): number => trial.between(1, third);
+  const anywhere = (): number => driver.between(1, third);
   const middle = anywhere();
   const cuts = [
     [1, 1, 2, 1, 3],
@@ -33,40 +40,40 @@ export const sliced: Route = async (trial, longest) => {
     [anywhere(), anywhere(), anywhere(), 2, 2],
   ];
   for (const [index, counts] of cuts.entries()) {
-    const subject = trial.subject();
+    const sequence = driver.newSequence();
     for (const [i, tokens] of counts.entries()) {
-      // The last subject's early slices give no logits, as in a server.
-      await trial.step({ subject, tokens, observe: index < 2 || i >= 3 });
+      // The last sequence's early slices give no logits, as in a server.
+      await driver.step({ sequence, tokens, observe: index < 2 || i >= 3 });
     }
-    trial.release(subject);
+    driver.release(sequence);
   }
 };
 
-/** Very short prompts, in which anything left behind weighs most, take over from longer ones beside a survivor. */
-export const reused: Route = async (trial, longest) => {
-  const survivor = trial.subject();
-  const others = (): Subject[] => Array.from({ length: MAX_SEQUENCES - 1 }, () => trial.subject());
-  const most = Math.min(longest - 2, MAX_STEP_TOKENS / MAX_SEQUENCES);
+/** Very short prompts, which stale state would affect most, reuse the slots of longer ones while one runs on. */
+export const reused: Scenario = async (driver, longest) => {
+  const survivor = driver.newSequence();
+  const others = (): TestSequence[] => Array.from({ length: MAX_SEQUENCES - 1 }, () => driver.newSequence());
+  const maxTokens = Math.min(longest - 2, MAX_STEP_TOKENS / MAX_SEQUENCES);
   const former = others();
-  await trial.step(...[survivor, ...former].map((subject) => ({ subject, tokens: trial.between(8, most) })));
-  for (const subject of former) trial.release(subject);
-  const heirs = others();
-  await trial.step(decode(survivor), ...heirs.map((subject, i) => ({ subject, tokens: i + 1, observe: true })));
-  await trial.step(decode(survivor, true), ...heirs.map((subject, i) => decode(subject, i < 2)));
+  await driver.step(...[survivor, ...former].map((sequence) => ({ sequence, tokens: driver.between(8, maxTokens) })));
+  for (const sequence of former) driver.release(sequence);
+  const successors = others();
+  await driver.step(decode(survivor), ...successors.map((sequence, i) => ({ sequence, tokens: i + 1, observe: true })));
+  await driver.step(decode(survivor, true), ...successors.map((sequence, i) => decode(sequence, i < 2)));
 };
 
 /** A sequence is released in mid-answer, another takes its place, and it is computed again under the same id. */
-export const preempted: Route = async (trial, longest) => {
-  const [elder, victim, intruder] = [trial.subject(), trial.subject(), trial.subject()];
-  const length = (): number => trial.between(4, Math.min(longest - 6, MAX_STEP_TOKENS / 2));
-  await trial.step({ subject: elder, tokens: length() }, { subject: victim, tokens: length() });
-  await trial.step(decode(elder), decode(victim));
-  await trial.step(decode(elder), decode(victim, true));
+export const preempted: Scenario = async (driver, longest) => {
+  const [older, victim, newcomer] = [driver.newSequence(), driver.newSequence(), driver.newSequence()];
+  const length = (): number => driver.between(4, Math.min(longest - 6, MAX_STEP_TOKENS / 2));
+  await driver.step({ sequence: older, tokens: length() }, { sequence: victim, tokens: length() });
+  await driver.step(decode(older), decode(victim));
+  await driver.step(decode(older), decode(victim, true));
   const history = victim.tokens;
-  trial.release(victim);
-  await trial.step(decode(elder), { subject: intruder, tokens: length() });
-  const cut = trial.between(1, history.length - 1);
-  await trial.step(decode(elder), { subject: victim, tokens: history.slice(0, cut) });
-  await trial.step(decode(elder), { subject: victim, tokens: history.slice(cut), observe: true });
-  await trial.step(decode(elder, true), decode(intruder, true), decode(victim, true));
+  driver.release(victim);
+  await driver.step(decode(older), { sequence: newcomer, tokens: length() });
+  const cut = driver.between(1, history.length - 1);
+  await driver.step(decode(older), { sequence: victim, tokens: history.slice(0, cut) });
+  await driver.step(decode(older), { sequence: victim, tokens: history.slice(cut), observe: true });
+  await driver.step(decode(older, true), decode(newcomer, true), decode(victim, true));
 };

@@ -11,7 +11,7 @@ export interface Sequence {
    * last token, whose logits are needed. A hit on all `known` tokens is ignored, and the run starts at 0.
    */
   readonly cached?: number;
-  /** Pages of those, or of `computed`, that other sequences hold too: admission and preemption leave them as they are. */
+  /** Its cached or computed pages that others hold too. Admission doesn't take them, nor preemption free them. */
   readonly sharedPages?: number;
 }
 
@@ -26,7 +26,7 @@ export interface State {
   readonly promptTokensPerMs?: number;
 }
 
-/** Computes tokens `from` to `from + count` of a sequence. */
+/** A sequence's segment of a step: its tokens from `from` up to, but without, `from + count`. */
 export interface Run {
   readonly id: number;
   readonly from: number;

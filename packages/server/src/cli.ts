@@ -11,7 +11,7 @@ import { serveCommand } from "./cli/commands/serve.ts";
 import { soakCommand } from "./cli/commands/soak.ts";
 import { tuneCommand } from "./cli/commands/tune.ts";
 
-/** What the user can put right is told in a line. Anything else is our fault, and keeps its stack. */
+/** An error that the user can fix is printed as one line. Any other is a bug, and keeps its stack. */
 function explain(error: unknown): unknown {
   if (error instanceof Error && "syscall" in error) {
     return `error: ${error.message}${error.syscall === "listen" ? "; choose another --port or --host" : ""}`;
@@ -20,7 +20,7 @@ function explain(error: unknown): unknown {
   return expected ? `error: ${(error as Error).message}` : error;
 }
 
-// A reader such as `head` has had enough.
+// A reader such as `head` may close the pipe early, which is no error.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   if (error.code !== "EPIPE") throw error;
   process.exit();

@@ -15,13 +15,13 @@ async function identify(path: string): Promise<{ identity: string; bytes: number
   return { identity: JSON.stringify([await realpath(path), info.size, info.mtimeMs]), bytes: info.size };
 }
 
-/** One small file a hash, so that benchmarks running side by side can't spoil each other's entries. */
+/** Each hash is cached in its own file, so that concurrent benchmarks can't overwrite each other's entries. */
 function cachePath(identity: string): string {
   const root = process.env.XDG_CACHE_HOME || join(homedir(), ".cache");
   return join(root, "luce", "bench-hashes-v1", createHash("sha256").update(identity).digest("hex"));
 }
 
-/** Hashes files a chunk at a time, only while its owner lends it time, so never during a run. */
+/** Hashes files a chunk at a time, and only inside `work`, so that hashing never disturbs a timed run. */
 export class FileHasher {
   readonly #records = new Map<string, FileRecord>();
   /** Each step of a job reads one chunk and yields a line of progress. */
@@ -47,7 +47,7 @@ export class FileHasher {
     }
   }
 
-  /** Works until all is hashed or `proceed` says no. */
+  /** Hashes until every file is done or `proceed` returns false. */
   async work(proceed: (status: string) => boolean): Promise<void> {
     while (this.#jobs.length > 0) {
       // A file that can't be read keeps a null hash, and a cache that can't be written only costs time.

@@ -23,7 +23,7 @@ const measurement = z.object({
 const agreement = z.object({
   by: z.enum(["ids", "text"]),
   compared: whole,
-  /** The request and its first differing token, both from 0. */
+  /** Where outputs diverged: the request and its first differing token, both from 0. */
   parted: z.array(z.tuple([whole, whole])),
 });
 
@@ -53,7 +53,7 @@ export const evidenceSchema = z.object({
   format: z.literal(FORMAT),
   version: z.literal(VERSION),
   startedAt: z.iso.datetime(),
-  /** Why not every planned run is here. */
+  /** Why some planned runs are missing, or null if none is. */
   incomplete: z.string().nullable(),
   note: z.string().optional(),
   machine: z.object({

@@ -34,7 +34,7 @@ export async function writeEvidence(directory: string, contents: Evidence): Prom
   return { path, sha256, evidence };
 }
 
-/** What makes the runs differ from those that the method calls for. */
+/** Describes how the runs differ from those that the method plans, if they do. */
 function inconsistency({ runs, sides, workloads, method, incomplete }: Evidence): string | undefined {
   const timed = runs.filter((run) => !run.warmUp);
   const names = new Set(workloads.map(({ name }) => name));

@@ -13,7 +13,7 @@ function quantiles(milliseconds: number[]): Quantiles | null {
   return { p50: at(0.5), p90: at(0.9), p99: at(0.99), max: at(1) };
 }
 
-/** Servers differ in whether they show or drop a character whose bytes never all came. */
+/** Servers differ in whether they drop an incomplete UTF-8 character or send U+FFFD for it. */
 const cleanText = (piece: Piece): string => piece.text.replaceAll("\uFFFD", "");
 const wholeText = ({ pieces }: Completion): string => pieces.map(cleanText).join("");
 const tokenIds = ({ pieces }: Completion): number[] => pieces.flatMap((piece) => piece.tokenIds ?? []);
@@ -60,7 +60,7 @@ function tokensBefore({ pieces }: Completion, offset: number): number {
   return tokens;
 }
 
-function partingByText(a: Completion, b: Completion): number | null {
+function divergenceByText(a: Completion, b: Completion): number | null {
   const offset = firstDifference(wholeText(a), wholeText(b));
   // Events that hold several tokens make a count too low, never too high.
   return offset === null ? null : Math.max(tokensBefore(a, offset), tokensBefore(b, offset));
@@ -74,7 +74,7 @@ export function compareOutputs(a: Outcome, b: Outcome): Agreement {
   });
   const byIds = answered.every(({ first, second }) => hasIds(first) && hasIds(second));
   const parted = answered.flatMap(({ request, first, second }): Agreement["parted"] => {
-    const token = byIds ? firstDifference(tokenIds(first), tokenIds(second)) : partingByText(first, second);
+    const token = byIds ? firstDifference(tokenIds(first), tokenIds(second)) : divergenceByText(first, second);
     return token === null ? [] : [[request, token]];
   });
   return { by: byIds ? "ids" : "text", compared: answered.length, parted };

@@ -37,7 +37,7 @@ async function filesOfProcess(pid: string, group: number): Promise<UsedFile[]> {
   return files;
 }
 
-/** The code and weights that the processes of a group have mapped. Only Linux tells. */
+/** The code and weights that the processes of a group have mapped. It reads /proc, so it finds none off Linux. */
 export async function mappedFiles(group: number): Promise<UsedFile[]> {
   const pids = (await readdir("/proc").catch(() => [])).filter((name) => /^\d+$/.test(name));
   const files: UsedFile[] = [];

@@ -18,7 +18,7 @@ export function arrivalTimes(count: number, rate: number, random: Random): numbe
   });
 }
 
-/** Runs a workload once. A failed request is a result like any other; only the endpoint's signal throws. */
+/** Runs a workload once. A failed request is recorded as a result; it throws only if the endpoint's signal aborts. */
 export async function drive(
   endpoint: Endpoint,
   workload: Workload,

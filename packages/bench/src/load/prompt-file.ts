@@ -38,7 +38,7 @@ function decode(bytes: Buffer, path: string): string {
   }
 }
 
-/** A workload from a JSONL file. By default one client sends each prompt once, behind a salt. */
+/** A workload from a JSONL file. By default one client sends each prompt once, with a random prefix (a salt). */
 export async function promptFileWorkload(
   path: string,
   { salted = true, ...arrivals }: Arrivals & { salted?: boolean } = {},

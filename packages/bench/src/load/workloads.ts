@@ -8,7 +8,7 @@ const count = z.int().min(1);
 /** A workload as evidence records it. */
 export const workloadSchema = z.object({
   name: z.string(),
-  /** Which tokens per second make its figure. */
+  /** Whether its headline throughput counts prompt tokens or output tokens. */
   figure: z.enum(["prompt", "output"]),
   /** Closed loop: this many clients, each taking the next conversation when its last one ends. */
   clients: count.max(4096),
@@ -21,7 +21,7 @@ export const workloadSchema = z.object({
       outputTokens: count,
       /** Each turn adds `promptTokens` to the prompt of the one before. */
       turns: count,
-      /** Every conversation of a run begins with the same ones. */
+      /** The length of a prefix that all conversations of a run share. */
       sharedTokens: z.int().min(0),
     }),
     z.object({ sha256: z.string(), salted: z.boolean() }),
@@ -89,7 +89,7 @@ function promptLength(index: number, [shortest, longest]: [number, number]): num
   return shortest + Math.floor((((index + 1) * 0.6180339887) % 1) * (longest - shortest));
 }
 
-/** The salt goes first, since caches match prefixes. */
+/** Prepends a random salt to the prompt, so that no prefix cache has it. */
 function salted(request: Request, saltText: string, saltTokens: number[]): Request {
   if ("messages" in request) {
     const [first, ...rest] = request.messages;

@@ -36,7 +36,7 @@ interface Row extends WorkloadResult {
   names: string[];
 }
 
-/** The length of each bar, where the baseline's is 1. The candidate's is the paired ratio, which the interval is about. */
+/** Bar lengths, with the baseline's as 1. The candidate's is the paired ratio, to which the interval belongs. */
 function lengths({ sides, change }: Row): number[] {
   return sides[0]!.tokensPerSecond === null ? [] : change ? [1, change.ratio] : [1];
 }

@@ -2,7 +2,7 @@ import type { Evidence, Run } from "../evidence/schema.ts";
 import type { Workload } from "../load/workloads.ts";
 import { type PairedRatio, pairedRatio, quantile } from "../statistics.ts";
 
-/** Medians over a side's runs; null where there is nothing to take one of. */
+/** Medians over one server's runs; null where no run has the value. */
 export interface SideResult {
   tokensPerSecond: number | null;
   firstTokenMs: number | null;
@@ -20,7 +20,7 @@ export interface WorkloadResult {
     by: "ids" | "text";
     compared: number;
     matched: number;
-    /** The earliest token at which any request parted. All three count from 0. */
+    /** The earliest token at which the two sides' outputs diverged. All three count from 0. */
     firstParting: { pair: number; request: number; token: number } | null;
   };
 }
@@ -36,14 +36,14 @@ function median(values: (number | undefined)[]): number | null {
 
 function outputsOf(agreements: Evidence["agreements"]): WorkloadResult["outputs"] {
   const compared = agreements.reduce((sum, agreement) => sum + agreement.compared, 0);
-  const partings = agreements.flatMap(({ pair, parted }) =>
+  const divergences = agreements.flatMap(({ pair, parted }) =>
     parted.map(([request, token]) => ({ pair, request, token })),
   );
   return {
     by: agreements.some(({ by }) => by === "text") ? "text" : "ids",
     compared,
-    matched: compared - partings.length,
-    firstParting: partings.toSorted((a, b) => a.token - b.token)[0] ?? null,
+    matched: compared - divergences.length,
+    firstParting: divergences.toSorted((a, b) => a.token - b.token)[0] ?? null,
   };
 }
 
@@ -52,8 +52,8 @@ export function workloadResults(evidence: Evidence): WorkloadResult[] {
   return evidence.workloads.map((workload) => {
     const runs = evidence.runs.filter((run) => run.workload === workload.name && !run.warmUp);
     const speed = (run: Run): number => tokensPerSecond(run, workload);
-    const sound = runs.filter((run) => run.failed === 0 && speed(run) > 0);
-    const pairs = [...Map.groupBy(sound, (run) => run.pair).values()]
+    const successful = runs.filter((run) => run.failed === 0 && speed(run) > 0);
+    const pairs = [...Map.groupBy(successful, (run) => run.pair).values()]
       .filter((pair) => pair.length === evidence.sides.length)
       .map((pair) => pair.toSorted((a, b) => a.side - b.side));
     const compared = evidence.sides.length === 2 && pairs.length > 0;

@@ -20,7 +20,7 @@ async function freePort(): Promise<number> {
 /** A server that we started. It leads its own process group, so that whatever it starts is stopped with it. */
 export class ServerProcess {
   readonly url: string;
-  /** How it ended, once it has. */
+  /** How the process ended, such as "exited with code 1". Undefined while it runs. */
   ending: string | undefined;
   readonly #child: ChildProcess;
   readonly #closed: Promise<void>;
@@ -67,12 +67,12 @@ export class ServerProcess {
     return stripVTControlCharacters(this.#output).trimEnd().split("\n").slice(-OUTPUT_LINES).join("\n");
   }
 
-  /** Waits until it has ended, or for this long. */
+  /** Waits until the process has ended, for at most `milliseconds`. */
   async settle(milliseconds: number): Promise<void> {
     await Promise.race([this.#closed, sleep(milliseconds, undefined, { ref: false })]);
   }
 
-  /** Returns when it is gone, so that the next server finds the device's memory free. */
+  /** Resolves when the process group is gone, so that the next server finds the device's memory free. */
   async stop(): Promise<void> {
     for (const signal of ["SIGTERM", "SIGKILL"] as const) {
       this.#signal(signal);

@@ -3,20 +3,20 @@ import type { Random } from "../random.ts";
 /** The deviation of the values in every weight matrix. */
 export const WEIGHT_DEVIATION = 0.02;
 
-/** A ggml weight type, seen as integer codes (any bits are valid ones) times one step per block. */
+/** A ggml weight type, seen as integer codes (any bits are valid ones) times one scale per block. */
 export interface BlockType {
   /** The number of the type in ggml. */
   id: number;
   values: number;
   bytes: number;
   /** The root mean square of codes made of random bits. */
-  spread: number;
+  codeRms: number;
   /** The code of every value in a block that has all bits set. */
   allOnes: number;
-  /** Codes that don't average zero; steps of both signs make up for it. */
-  lopsided?: boolean;
-  /** Turns the raw bits at `offset` into a block with this step. */
-  setStep(data: Buffer, offset: number, step: number): void;
+  /** Set if the codes don't average zero. Blocks then alternate the sign of their scale, so that the weights do. */
+  biased?: boolean;
+  /** Turns the raw bits at `offset` into a block with this scale. */
+  setScale(data: Buffer, offset: number, scale: number): void;
   /** What llama.cpp's quantiser uses for rows that are not a whole number of blocks. */
   fallback?: BlockType;
 }
@@ -40,11 +40,11 @@ export const BF16: BlockType = {
   id: 30,
   values: 32,
   bytes: 64,
-  spread: 18_919,
+  codeRms: 18_919,
   allOnes: -1,
-  setStep(data, offset, step) {
+  setScale(data, offset, scale) {
     for (let at = offset; at < offset + 64; at += 2) {
-      single[0] = data.readInt16LE(at) * step;
+      single[0] = data.readInt16LE(at) * scale;
       data.writeUInt16LE((singleBits[0]! + 0x8000) >>> 16, at);
     }
   },
@@ -54,34 +54,34 @@ export const Q8_0: BlockType = {
   id: 8,
   values: 32,
   bytes: 34,
-  spread: 73.5,
+  codeRms: 73.5,
   allOnes: -1,
-  setStep(data, offset, step) {
+  setScale(data, offset, scale) {
     // A quantiser never writes -128, and kernels that negate codes rely on that.
     for (let at = offset + 2; at < offset + 34; at++) if (data[at] === 0x80) data[at] = 0;
-    setHalf(data, offset, step);
+    setHalf(data, offset, scale);
   },
 };
 
-const Q5_0: BlockType = { id: 6, values: 32, bytes: 22, spread: 9.25, allOnes: 15, lopsided: true, setStep: setHalf };
+const Q5_0: BlockType = { id: 6, values: 32, bytes: 22, codeRms: 9.25, allOnes: 15, biased: true, setScale: setHalf };
 
 const IQ4_NL: BlockType = {
   id: 20,
   values: 32,
   bytes: 18,
-  spread: 67.4,
+  codeRms: 67.4,
   allOnes: 113,
-  lopsided: true,
-  setStep: setHalf,
+  biased: true,
+  setScale: setHalf,
 };
 
 export const IQ4_XS: BlockType = {
   id: 23,
   values: 256,
   bytes: 136,
-  spread: 1250,
+  codeRms: 1250,
   allOnes: 31 * 113,
-  setStep: setHalf,
+  setScale: setHalf,
   fallback: IQ4_NL,
 };
 
@@ -89,12 +89,12 @@ export const Q4_K: BlockType = {
   id: 12,
   values: 256,
   bytes: 144,
-  spread: 260,
+  codeRms: 260,
   allOnes: 63 * 7.5,
-  setStep(data, offset, step) {
-    setHalf(data, offset, step);
-    // The step of the minima centres the nibbles, 0 to 15, on zero.
-    setHalf(data, offset + 2, 7.5 * step);
+  setScale(data, offset, scale) {
+    setHalf(data, offset, scale);
+    // The scale of the minima centres the nibbles, 0 to 15, on zero.
+    setHalf(data, offset + 2, 7.5 * scale);
   },
   fallback: Q5_0,
 };
@@ -103,9 +103,9 @@ export const Q6_K: BlockType = {
   id: 14,
   values: 256,
   bytes: 210,
-  spread: 1333,
+  codeRms: 1333,
   allOnes: -31,
-  setStep: (data, offset, step) => setHalf(data, offset + 208, step),
+  setScale: (data, offset, scale) => setHalf(data, offset + 208, scale),
   fallback: Q8_0,
 };
 
@@ -113,8 +113,8 @@ export const Q6_K: BlockType = {
 export function scaledBlocks(type: BlockType, bits: Buffer, deviation: number): Buffer {
   const data = Buffer.from(bits);
   for (let block = 0; block * type.bytes < data.length; block++) {
-    const sign = type.lopsided && block % 2 ? -1 : 1;
-    type.setStep(data, block * type.bytes, (sign * deviation) / type.spread);
+    const sign = type.biased && block % 2 ? -1 : 1;
+    type.setScale(data, block * type.bytes, (sign * deviation) / type.codeRms);
   }
   return data;
 }
@@ -122,14 +122,14 @@ export function scaledBlocks(type: BlockType, bits: Buffer, deviation: number): 
 /** One block in which every value is the same. */
 export function flatBlock(type: BlockType, value: number): Buffer {
   const data = Buffer.alloc(type.bytes, 0xff);
-  type.setStep(data, 0, value / type.allOnes);
+  type.setScale(data, 0, value / type.allOnes);
   return data;
 }
 
 /** A prime above the row count of any tensor, so no two rows of a tensor start at the same block. */
 const POOL_BLOCKS = 400_009;
 
-/** Random blocks that are handed out round and round, so a large model costs little more than its writing. */
+/** Random blocks that are reused cyclically, so that making a large model costs little more than writing it. */
 export class BlockPool {
   readonly #data: Buffer;
   #cursor = 0;

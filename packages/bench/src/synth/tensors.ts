@@ -2,26 +2,26 @@ import type { Random } from "../random.ts";
 import { BF16, type BlockType, IQ4_XS, Q4_K, Q6_K, Q8_0, scaledBlocks, WEIGHT_DEVIATION } from "./blocks.ts";
 import { ATTENTION_INTERVAL, CONV_KERNEL, DELTA_HEAD_SIZE, type Shape, SPECIAL_IDS } from "./shapes.ts";
 
-/** `rich` goes to the sensitive matrices of some layers, `head` to the output matrix. */
-interface Mix {
+/** A quantisation's types: `highBits` for the sensitive matrices of some layers, and `base` for most others. */
+interface QuantMix {
   fileType: number;
   base: BlockType;
-  rich: BlockType;
-  head: BlockType;
+  highBits: BlockType;
+  lmHead: BlockType;
 }
 
 export const QUANTS = {
-  Q4_K_M: { fileType: 15, base: Q4_K, rich: Q6_K, head: Q6_K },
-  IQ4_XS: { fileType: 30, base: IQ4_XS, rich: IQ4_XS, head: Q6_K },
-  Q8_0: { fileType: 7, base: Q8_0, rich: Q8_0, head: Q8_0 },
-  BF16: { fileType: 32, base: BF16, rich: BF16, head: BF16 },
-} satisfies Record<string, Mix>;
+  Q4_K_M: { fileType: 15, base: Q4_K, highBits: Q6_K, lmHead: Q6_K },
+  IQ4_XS: { fileType: 30, base: IQ4_XS, highBits: IQ4_XS, lmHead: Q6_K },
+  Q8_0: { fileType: 7, base: Q8_0, highBits: Q8_0, lmHead: Q8_0 },
+  BF16: { fileType: 32, base: BF16, highBits: BF16, lmHead: BF16 },
+} satisfies Record<string, QuantMix>;
 
 export interface Matrix {
   name: string;
   dimensions: [columns: number, rows: number, ...experts: number[]];
   type: BlockType;
-  /** Of its values, where that is not the usual. */
+  /** The standard deviation of its values, if that is not `WEIGHT_DEVIATION`. */
   deviation?: number | undefined;
   /** Blocks that replace the random ones, from the start of a row. */
   patches?: { row: number; data: Buffer }[];
@@ -56,13 +56,13 @@ function hasMoreBits(layer: number, layers: number): boolean {
 }
 
 /**
- * Random layers add much the same to every token, so a router soon has favourites. With "even", embeddings outweigh the
- * layers, and the token alone decides. "skewed" is the same, but for a quarter of the experts, which get most picks.
+ * Random layers add nearly the same vector to every token, so a router would pick the same few experts. With "even",
+ * embeddings dominate, so the token alone decides. "skewed" also sends most picks to a quarter of the experts.
  */
 export const ROUTINGS = ["even", "skewed"] as const;
 export type Routing = (typeof ROUTINGS)[number];
-const LOUD_EMBEDDING = 50;
-/** The router's rows for the favoured experts are this many times as long. */
+const EMBED_DEVIATION = 50;
+/** The router's rows for the favoured experts are scaled by this. */
 const SKEW = 2;
 
 function matrix(name: string, columns: number, rows: number, type: BlockType, ...experts: number[]): Matrix {
@@ -77,18 +77,18 @@ function matrix(name: string, columns: number, rows: number, type: BlockType, ..
  * Shrinks the output rows of byte tokens and special tokens, so that greedy decoding gives words only. Stray bytes
  * are invalid UTF-8, on which llama-server fails the request, and servers differ in how they print special tokens.
  */
-function favouringWords(output: Matrix, shape: Shape, random: Random): Matrix {
-  const quiet = (row: number, count: number) => ({
+function suppressNonWords(output: Matrix, shape: Shape, random: Random): Matrix {
+  const shrunk = (row: number, count: number) => ({
     row,
     data: scaledBlocks(output.type, random.bytes(count * rowBytes(output)), WEIGHT_DEVIATION / 4),
   });
-  return { ...output, patches: [quiet(0, 256), quiet(shape.firstSpecial, SPECIAL_IDS)] };
+  return { ...output, patches: [shrunk(0, 256), shrunk(shape.firstSpecial, SPECIAL_IDS)] };
 }
 
 /** Every tensor of the model, with the names and dimensions that llama.cpp's converter gives them. */
 export function listTensors(
   shape: Shape,
-  { base, rich, head }: Mix,
+  { base, highBits, lmHead }: QuantMix,
   { mtp, routing }: { mtp?: boolean; routing?: Routing },
   random: Random,
 ): Tensor[] {
@@ -149,7 +149,7 @@ export function listTensors(
 
   function block(layer: number): Tensor[] {
     const isMtp = layer === shape.layers;
-    const sensitive = hasMoreBits(layer, shape.layers) ? rich : base;
+    const sensitive = hasMoreBits(layer, shape.layers) ? highBits : base;
     const isRecurrent = delta && !isMtp && (layer + 1) % ATTENTION_INTERVAL !== 0;
     const tensors = [
       norm("attn_norm"),
@@ -167,8 +167,8 @@ export function listTensors(
   return [
     ...(shape.tied
       ? []
-      : [{ ...matrix("token_embd", width, shape.vocabulary, base), deviation: routing && LOUD_EMBEDDING }]),
-    favouringWords(matrix(shape.tied ? "token_embd" : "output", width, shape.vocabulary, head), shape, random),
+      : [{ ...matrix("token_embd", width, shape.vocabulary, base), deviation: routing && EMBED_DEVIATION }]),
+    suppressNonWords(matrix(shape.tied ? "token_embd" : "output", width, shape.vocabulary, lmHead), shape, random),
     norm("output_norm"),
     ...Array.from({ length: shape.layers + Number(mtp ?? false) }, (_, layer) => block(layer)).flat(),
   ];

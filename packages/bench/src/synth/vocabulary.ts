@@ -5,7 +5,7 @@ const NORMAL = 1;
 const CONTROL = 3;
 const USER_DEFINED = 4;
 
-/** By distance from `<|endoftext|>`, which is the same in Qwen3 and in the hybrids. */
+/** Keyed by the id's offset from `<|endoftext|>`, which is the same in Qwen3 and in the hybrids. */
 const SPECIAL_TOKENS = new Map([
   [0, "<|endoftext|>"],
   [1, "<|im_start|>"],
@@ -18,7 +18,7 @@ const SPECIAL_TOKENS = new Map([
   [25, "</think>"],
 ]);
 
-const SPLIT_PATTERNS = { qwen35: "qwen35", qwen35moe: "qwen35", qwen3: "qwen2", llama: "smollm" };
+const PRE_TOKENIZERS = { qwen35: "qwen35", qwen35moe: "qwen35", qwen3: "qwen2", llama: "smollm" };
 
 const CHAT_TEMPLATE =
   "{% for turn in messages %}{{ '<|im_start|>' + turn.role + '\\n' + turn.content + '<|im_end|>\\n' }}{% endfor %}" +
@@ -65,7 +65,7 @@ export function tokenizerMetadata({ architecture, vocabulary, firstSpecial }: Sh
   }
   return {
     "tokenizer.ggml.model": "gpt2",
-    "tokenizer.ggml.pre": SPLIT_PATTERNS[architecture],
+    "tokenizer.ggml.pre": PRE_TOKENIZERS[architecture],
     "tokenizer.ggml.tokens": tokens,
     "tokenizer.ggml.token_type": types,
     "tokenizer.ggml.merges": merges,

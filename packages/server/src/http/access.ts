@@ -1,4 +1,4 @@
-// Who may ask: holders of the key, and on loopback no web page that the user has not named.
+// Access control: the API key, and on loopback a check of the Host and Origin headers.
 import { createHash, timingSafeEqual } from "node:crypto";
 import { BlockList, isIP } from "node:net";
 import type { MiddlewareHandler } from "hono";
@@ -15,10 +15,10 @@ export function isLoopback(host: string): boolean {
 }
 
 /**
- * A browser lets any page post to loopback, and lets one read the answers if its own name resolves there. So the Host
- * must be one of ours, and an Origin must be our own page's or a named one.
+ * A browser lets any page post to loopback, and read the answers if the page's name resolves there (DNS rebinding). So
+ * the Host must be loopback or allowed, and an Origin must be the server's own page or an allowed one.
  */
-export function refuseForeigners(hosts: readonly string[], origins: readonly string[]): MiddlewareHandler {
+export function checkHostAndOrigin(hosts: readonly string[], origins: readonly string[]): MiddlewareHandler {
   return (c, next) => {
     const { host, hostname } = new URL(c.req.url);
     if (!isLoopback(hostname) && !hosts.includes(hostname)) {

@@ -1,4 +1,4 @@
-// Whether the server takes another request: not while it loads, drains or is full, and never after a lost device.
+// Admission control: requests are refused while the server loads, drains or is full, and after a lost device.
 import type { EventEmitter } from "node:events";
 import type { ServerResponse } from "node:http";
 import type { Model } from "@luce/qwen";
@@ -12,7 +12,7 @@ export class Admission {
   readonly #maxQueue: number;
   readonly #stallMs: number;
   #model: Model | undefined;
-  #loss: Error | undefined;
+  #deviceError: Error | undefined;
   #inFlight = 0;
   #drained: PromiseWithResolvers<void> | undefined;
 
@@ -24,12 +24,12 @@ export class Admission {
   open(model: Model): void {
     this.#model = model;
     void model.lost.then((loss) => {
-      this.#loss = loss;
+      this.#deviceError = loss;
     });
   }
 
   get health(): Health {
-    if (this.#loss) return "lost";
+    if (this.#deviceError) return "lost";
     if (this.#drained) return "draining";
     return this.#model ? "ok" : "loading";
   }
@@ -39,26 +39,26 @@ export class Admission {
     throw new HttpError(503, "loading", "the model is still loading; try again shortly", RETRY_SECONDS);
   }
 
-  /** Gives the request a place until its response has closed. It is asked before the body is read. */
+  /** Counts the request as in flight until its response closes, or throws. Call it before reading the body. */
   admit(response: ServerResponse): void {
-    if (this.#loss) throw new HttpError(503, "device_lost", this.#loss.message);
+    if (this.#deviceError) throw new HttpError(503, "device_lost", this.#deviceError.message);
     if (this.#drained) throw new HttpError(503, "draining", "the server is shutting down", RETRY_SECONDS);
-    // Some requests have yet to reach the engine, and others are there as several answers.
+    // Neither count suffices: a request may not have reached the engine yet, or be there as several sequences.
     const { running, waiting } = this.model.activity();
     if (Math.max(this.#inFlight, running + waiting) >= this.model.info.maxSequences + this.#maxQueue) {
       const message = `the queue of ${this.#maxQueue} requests is full; try again shortly, or raise --max-queue`;
       throw new HttpError(429, "queue_full", message, RETRY_SECONDS);
     }
     this.#inFlight++;
-    // A response that waits behind another on its connection is never told that the connection has gone.
-    const ends: EventEmitter[] = [response, response.req.socket];
-    const leave = (): void => {
-      if (ends.length === 0) return;
-      for (const end of ends.splice(0)) end.off("close", leave);
+    // A pipelined response that waits behind another gets no `close` when the connection drops, but its socket does.
+    const emitters: EventEmitter[] = [response, response.req.socket];
+    const release = (): void => {
+      if (emitters.length === 0) return;
+      for (const emitter of emitters.splice(0)) emitter.off("close", release);
       if (--this.#inFlight === 0) this.#drained?.resolve();
     };
-    for (const end of ends) end.on("close", leave);
-    // A client that waits in silence keeps its place. One that leaves our bytes unread gives it up.
+    for (const emitter of emitters) emitter.on("close", release);
+    // An idle socket may just be waiting for tokens. Only a client that leaves output unread is cut off.
     response.setTimeout(this.#stallMs, () => {
       if (response.writableLength > 0) response.destroy();
     });

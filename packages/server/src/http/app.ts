@@ -9,7 +9,7 @@ import { anthropicError, HttpError, openAiError } from "../protocols/errors.ts";
 import { countTokens, messages } from "../protocols/messages/messages.ts";
 import type { Reply } from "../protocols/reply.ts";
 import { renderResponse, responses } from "../protocols/responses/responses.ts";
-import { refuseForeigners, requireKey } from "./access.ts";
+import { checkHostAndOrigin, requireKey } from "./access.ts";
 import type { Admission } from "./admission.ts";
 import { readJson } from "./body.ts";
 import { eventStream } from "./event-stream.ts";
@@ -23,7 +23,7 @@ export interface Access {
   readonly corsOrigins: readonly string[];
 }
 
-const POSTS: Record<string, (model: Model, json: unknown, signal: AbortSignal) => Promise<Reply>> = {
+const POST_ROUTES: Record<string, (model: Model, json: unknown, signal: AbortSignal) => Promise<Reply>> = {
   "/v1/completions": completions,
   "/v1/chat/completions": chatCompletions,
   "/v1/chat/completions/render": renderChat,
@@ -44,7 +44,7 @@ export function createApp(admission: Admission, metrics: Metrics, access: Access
     await next();
     if (c.req.method === "POST") metrics.count(c.res.status);
   });
-  if (onLoopback) app.use(refuseForeigners(allowHosts, corsOrigins));
+  if (onLoopback) app.use(checkHostAndOrigin(allowHosts, corsOrigins));
   if (corsOrigins.length > 0) {
     app.use(cors({ origin: corsOrigins.includes("*") ? "*" : [...corsOrigins], exposeHeaders: ["retry-after"] }));
   }
@@ -57,7 +57,7 @@ export function createApp(admission: Admission, metrics: Metrics, access: Access
     const { name: id, contextLength: max_model_len } = admission.model.info;
     return c.json({ object: "list", data: [{ id, object: "model", created, owned_by: "luce", max_model_len }] });
   });
-  for (const [route, handle] of Object.entries(POSTS)) {
+  for (const [route, handle] of Object.entries(POST_ROUTES)) {
     app.post(route, async (c) => {
       admission.admit(c.env.outgoing);
       const { signal } = c.req.raw;
@@ -71,11 +71,11 @@ export function createApp(admission: Admission, metrics: Metrics, access: Access
     const routes = known.map(({ method, path }) => `${method} ${path}`);
     throw new HttpError(404, "unknown_url", `there is no ${c.req.method} ${c.req.path}; try ${routes.join(", ")}`);
   });
-  return app.onError(refusal);
+  return app.onError(errorResponse);
 }
 
-function refusal(error: Error, { req: { path, raw } }: Context): Response {
-  // Nobody is left to read an answer, and leaving is no fault of ours to log.
+function errorResponse(error: Error, { req: { path, raw } }: Context): Response {
+  // The client has disconnected, which is no server error to log. 499 is nginx's status for that.
   if (raw.signal.aborted) return new Response(null, { status: 499 });
   const params: Record<string, string> = path.startsWith("/v1/responses")
     ? { messages: "input", format: "text.format" }

@@ -10,7 +10,7 @@ export async function readJson(request: Request): Promise<unknown> {
   const chunks: Uint8Array[] = [];
   const limits = new JsonLimits();
   let size = 0;
-  // Cancelling would close the connection before the refusal is sent.
+  // Cancelling the body's stream would close the connection before the 413 is sent.
   for await (const chunk of request.body?.values({ preventCancel: true }) ?? []) {
     size += chunk.length;
     requireWithinLimit(size);

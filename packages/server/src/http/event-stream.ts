@@ -30,7 +30,7 @@ export function eventStream({ chunks, named, failure }: StreamReply, signal: Abo
     headers: {
       "content-type": "text/event-stream; charset=utf-8",
       "cache-control": "no-cache",
-      // Without these the adapter waits to see whether the body is short, and nginx buffers it.
+      // Without these headers Hono's Node adapter waits to see whether the body is short, and nginx buffers it.
       "transfer-encoding": "chunked",
       "x-accel-buffering": "no",
     },

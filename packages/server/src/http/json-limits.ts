@@ -18,7 +18,7 @@ export class JsonLimits {
   #escaped = false;
   #values = 0;
   #containers = 0;
-  /** For each list or object that is open, its keys so far. */
+  /** A stack with the count of keys so far in each open list or object. */
   readonly #keys: number[] = [];
 
   /** Text that is not JSON may pass, and is left to the parser. */

@@ -3,9 +3,9 @@ import type { Activity, GenerationEvent, Model } from "@luce/qwen";
 import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
 
 type Events = AsyncGenerator<GenerationEvent, void>;
-type Reading = [name: string, help: string, read: (activity: Activity, model: Model) => number];
+type MetricSpec = [name: string, help: string, read: (activity: Activity, model: Model) => number];
 
-const GAUGES: Reading[] = [
+const GAUGES: MetricSpec[] = [
   ["vllm:num_requests_running", "Requests that hold a slot", ({ running }) => running],
   ["vllm:num_requests_waiting", "Requests that wait for a slot or for pages", ({ waiting }) => waiting],
   [
@@ -15,7 +15,7 @@ const GAUGES: Reading[] = [
   ],
 ];
 
-const COUNTERS: Reading[] = [
+const COUNTERS: MetricSpec[] = [
   ["vllm:prefix_cache_queries_total", "Prompt tokens of admitted requests", ({ totals }) => totals.promptTokens],
   ["vllm:prefix_cache_hits_total", "Prompt tokens that the cache had", ({ totals }) => totals.cachedTokens],
   ["vllm:prompt_tokens_total", "Prompt tokens of admitted requests", ({ totals }) => totals.promptTokens],
@@ -32,8 +32,8 @@ const SECONDS = exponentialBuckets(0.001, 2, 21);
 export class Metrics {
   readonly #registry = new Registry();
   readonly #firstToken = this.#histogram("vllm:time_to_first_token_seconds", "From a request to its first token");
-  readonly #gap = this.#histogram("vllm:inter_token_latency_seconds", "From one token of an answer to the next");
-  readonly #whole = this.#histogram("vllm:e2e_request_latency_seconds", "From a request to the end of its answer");
+  readonly #interToken = this.#histogram("vllm:inter_token_latency_seconds", "From one token of an answer to the next");
+  readonly #endToEnd = this.#histogram("vllm:e2e_request_latency_seconds", "From a request to the end of its answer");
   readonly #responses = new Counter({
     name: "luce_responses_total",
     help: "Responses to POST requests, by status",
@@ -45,8 +45,8 @@ export class Metrics {
     return new Histogram({ name, help, buckets: SECONDS, registers: [this.#registry] });
   }
 
-  /** Gives the same model, with its answers timed. */
-  watch(model: Model): Model {
+  /** Registers the model's gauges and counters, and returns a wrapper of it that records latencies. */
+  instrument(model: Model): Model {
     const registers = [this.#registry];
     this.#registry.setDefaultLabels({ model_name: model.info.name });
     for (const [name, help, read] of GAUGES) {
@@ -80,10 +80,10 @@ export class Metrics {
     const lastTokens: number[] = [];
     for await (const event of events) {
       const now = performance.now() / 1000;
-      if (event.type === "finish") this.#whole.observe(now - start);
+      if (event.type === "finish") this.#endToEnd.observe(now - start);
       if (event.type === "text") {
         const last = lastTokens[event.choice ?? 0];
-        (last === undefined ? this.#firstToken : this.#gap).observe(now - (last ?? start));
+        (last === undefined ? this.#firstToken : this.#interToken).observe(now - (last ?? start));
         lastTokens[event.choice ?? 0] = now;
       }
       yield event;

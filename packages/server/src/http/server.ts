@@ -38,7 +38,7 @@ export interface RunningServer extends AsyncDisposable {
   close(): Promise<void>;
 }
 
-/** With the promise of a model, the server answers 503 until that has resolved. A failed load is the caller's to see. */
+/** Given a promise of a model, the server answers 503 until it resolves. The caller must handle its rejection. */
 export async function startServer(model: Model | Promise<Model>, options: ServerOptions = {}): Promise<RunningServer> {
   const { host = DEFAULTS.host, port = DEFAULTS.port, apiKey, allowHosts = [], corsOrigins = [] } = options;
   const { maxQueue = DEFAULTS.maxQueue, stallSeconds = DEFAULTS.stallSeconds } = options;
@@ -54,7 +54,7 @@ export async function startServer(model: Model | Promise<Model>, options: Server
   const admission = new Admission(maxQueue, stallSeconds);
   const metrics = new Metrics();
   Promise.resolve(model).then(
-    (loaded) => admission.open(metrics.watch(loaded)),
+    (loaded) => admission.open(metrics.instrument(loaded)),
     () => {},
   );
   const server = createServer({ noDelay: true, keepAliveTimeout: KEEP_ALIVE_MS });
@@ -70,12 +70,8 @@ export async function startServer(model: Model | Promise<Model>, options: Server
       server.closeAllConnections();
     });
   const address = bound.family === "IPv6" ? `[${bound.address}]` : bound.address;
-  return {
-    url: `http://${address}:${bound.port}`,
-    drain: () => admission.drain(),
-    close,
-    [Symbol.asyncDispose]: close,
-  };
+  const url = `http://${address}:${bound.port}`;
+  return { url, drain: () => admission.drain(), close, [Symbol.asyncDispose]: close };
 }
 
 function hostnameOf(given: string): string {
@@ -84,7 +80,7 @@ function hostnameOf(given: string): string {
   throw new RangeError(`"${given}" is no host's name; give one such as llm.example.com`);
 }
 
-/** As a browser spells it. Editors and desktop programs have schemes of their own, for which `URL` has no origin. */
+/** The origin as a browser sends it. `URL.origin` is "null" for the custom schemes of editors and desktop apps. */
 function originOf(given: string): string {
   if (given === "*") return given;
   const url = URL.parse(given);

@@ -1,6 +1,6 @@
 import { ContextError, DeviceError, RequestError } from "@luce/qwen";
 
-/** A refusal that is about HTTP, and not about a field. */
+/** An error with its own HTTP status, for causes other than a request's field. */
 export class HttpError extends Error {
   override readonly name = "HttpError";
   readonly status: number;
@@ -35,17 +35,17 @@ const ANTHROPIC_TYPES: Record<number, string> = {
   503: "overloaded_error",
 };
 
-/** An error that is not the client's fault is logged too. */
+/** Maps an error to its status and message, and logs it if it is unexpected. */
 function describe(error: unknown): { status: number; message: string } {
   if (error instanceof HttpError) return error;
   if (error instanceof RequestError) return { status: 400, message: error.message };
-  // It is the same for every request, and whoever waits on `Model.lost` tells it once.
+  // A lost device fails every request, so it is not logged here: whoever awaits `Model.lost` reports it once.
   if (error instanceof DeviceError && error.kind === "lost") return { status: 503, message: error.message };
   console.error(error);
   return { status: 500, message: error instanceof Error ? error.message : String(error) };
 }
 
-/** `params` has a route's names for the library's fields, where those are not just in snake case. */
+/** `params` maps the library's field names to a route's, where snake case alone does not give them. */
 export function openAiError(error: unknown, params: Record<string, string> = {}): ErrorReply<OpenAiError> {
   const { status, message } = describe(error);
   const field = error instanceof RequestError ? error.field : "";
@@ -58,7 +58,7 @@ export function openAiError(error: unknown, params: Record<string, string> = {})
 
 export function anthropicError(error: unknown): ErrorReply<{ type: "error"; error: object; request_id: null }> {
   const { status, message: usual } = describe(error);
-  // Clients read the counts out of these words, and compact their history.
+  // Anthropic's clients parse the counts out of this exact wording, and then compact their history.
   const message =
     error instanceof ContextError
       ? `prompt is too long: ${error.promptTokens} tokens > ${error.contextLength - 1} maximum`

@@ -6,7 +6,7 @@ export const tokenCount = z.int().min(1);
 export const jsonObject = z.record(z.string(), z.unknown(), { error: "expected an object" });
 export const effort = z.enum(["none", "minimal", "low", "medium", "high", "xhigh", "max"]);
 
-/** What every API calls by the same names. */
+/** The sampling fields that have the same names in every protocol. */
 export const samplingFields = {
   temperature: z.number().min(0).optional(),
   top_p: z.number().gt(0).max(1).optional(),
@@ -22,13 +22,13 @@ export const samplingFields = {
 /** A field with no bearing on the answer. */
 export const ignored = z.unknown().optional();
 
-/** A feature that Luce lacks. Clients send such fields unasked, so the values that mean "off" pass. */
+/** A field for a feature that Luce lacks. Clients send these by default, so values that mean "off" are accepted. */
 export function unsupported(...off: unknown[]): z.ZodOptional<z.ZodUnknown> {
-  const spellings = off.map((value) => JSON.stringify(value));
-  const error = `this is not supported; leave it out${off.length > 0 ? ` or send ${spellings[0]}` : ""}`;
+  const accepted = off.map((value) => JSON.stringify(value));
+  const error = `this is not supported; leave it out${off.length > 0 ? ` or send ${accepted[0]}` : ""}`;
   return z
     .unknown()
-    .refine((value) => spellings.includes(JSON.stringify(value)), { error })
+    .refine((value) => accepted.includes(JSON.stringify(value)), { error })
     .optional();
 }
 
@@ -41,14 +41,14 @@ export function nullsAbsent<Schema extends z.ZodType>(schema: Schema): z.ZodType
   return z.preprocess(withoutNulls, schema);
 }
 
-/** An object in which null means absent. An unknown field is refused, since it may ask for what it would not get. */
+/** An object in which null means absent. Unknown fields are refused, since ignoring one could change the answer. */
 export function fields<Shape extends z.ZodRawShape>(
   shape: Shape,
 ): z.ZodType<z.output<z.ZodObject<Shape, z.core.$strict>>> {
   return nullsAbsent(z.strictObject(shape));
 }
 
-/** As `z.array`, but it stops at the first bad item, where that would describe each of a million. */
+/** Like `z.array`, but it stops at the first bad item instead of building an issue for each of a million. */
 export function list<Item extends z.ZodType>(item: Item, error = "expected a list"): z.ZodType<z.output<Item>[]> {
   return z.custom<unknown[]>(Array.isArray, { error }).transform((values, context) => {
     const items: z.output<Item>[] = [];
@@ -69,7 +69,7 @@ export function nonEmptyList<Item extends z.ZodType>(item: Item): z.ZodType<z.ou
   return list(item).refine(({ length }) => length > 0, { error: "expected at least one item" });
 }
 
-/** A list of parts, for which a string stands as one of type `textType`. */
+/** A list of content parts. A plain string counts as one part of type `textType`. */
 export function parts<Part extends z.ZodType>(textType: string, part: Part): z.ZodType<z.output<Part>[]> {
   return z.preprocess(
     (value) => (typeof value === "string" ? [{ type: textType, text: value }] : value),

@@ -11,7 +11,7 @@ export interface JobEvent {
 }
 
 export interface Started<Event> {
-  /** Of the first job. */
+  /** The prompt length of the first job. */
   readonly promptTokens: number;
   readonly events: AsyncIterable<Event>;
 }
@@ -25,8 +25,8 @@ export async function startJob(job: Job, signal: AbortSignal): Promise<Started<G
 }
 
 /**
- * Runs jobs at once. It resolves when the model has accepted them all, to their further events in order of arrival.
- * If one fails, or `signal` aborts, or the loop over the events is left, all are cancelled.
+ * Starts the jobs together, and resolves once the model has accepted them all. `events` has what follows their `start`
+ * events, in order of arrival. If one fails, `signal` aborts or the caller leaves the loop, all are cancelled.
  */
 export async function startJobs(jobs: readonly Job[], signal: AbortSignal): Promise<Started<JobEvent>> {
   signal.throwIfAborted();

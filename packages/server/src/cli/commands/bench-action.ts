@@ -1,13 +1,15 @@
 import { constants } from "node:os";
 import { BenchError } from "@luce/bench";
-import { Progress } from "../terminal/status-line.ts";
+import { StatusLine } from "../terminal/status-line.ts";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
-/** Runs a subcommand. A signal asks it to wind up, and a problem that the user can fix is shown without a stack. */
-export async function attended(work: (signal: AbortSignal, progress: Progress) => Promise<void>): Promise<void> {
+/** Runs a bench subcommand. A signal aborts it, and an error that the user can fix is printed without a stack. */
+export async function runBenchAction(
+  work: (signal: AbortSignal, progress: StatusLine) => Promise<void>,
+): Promise<void> {
   const controller = new AbortController();
-  const progress = new Progress();
+  const progress = new StatusLine();
   let signalExitCode: number | undefined;
   const interrupt = (name: (typeof SIGNALS)[number]): void => {
     signalExitCode = 128 + constants.signals[name];

@@ -9,12 +9,12 @@ import {
   workloadNames,
 } from "@luce/bench";
 import { Command, InvalidArgumentError, Option } from "commander";
-import { attended } from "./bench-action.ts";
+import { runBenchAction } from "./bench-action.ts";
 import { wholeNumber } from "./flags.ts";
 
-type Passed = "pairs" | "order" | "keepUp" | "warmUp" | "seed" | "tokenRange" | "note" | "apiKey" | "modelName";
+type ForwardedFlag = "pairs" | "order" | "keepUp" | "warmUp" | "seed" | "tokenRange" | "note" | "apiKey" | "modelName";
 
-interface Flags extends Arrivals, Pick<BenchmarkOptions, Passed | "healthPath"> {
+interface Flags extends Arrivals, Pick<BenchmarkOptions, ForwardedFlag | "healthPath"> {
   workloads?: string[];
   prompts?: string[];
   file?: string[];
@@ -78,7 +78,7 @@ function withSharedFlags(command: Command): Command {
 function measure(sides: BenchmarkOptions["sides"], flags: Flags): Promise<void> {
   const { clients, rate, conversations } = flags;
   const arrivals = { clients, rate, conversations };
-  return attended(async (signal, progress) => {
+  return runBenchAction(async (signal, progress) => {
     const workloads = (flags.workloads ?? []).map((name) => standardWorkload(name, arrivals));
     for (const path of flags.prompts ?? []) {
       workloads.push(await promptFileWorkload(path, { ...arrivals, salted: flags.salt }));

@@ -7,7 +7,7 @@ import {
   writeSyntheticModel,
 } from "@luce/bench";
 import { Command, Option } from "commander";
-import { attended } from "./bench-action.ts";
+import { runBenchAction } from "./bench-action.ts";
 import { wholeNumber } from "./flags.ts";
 
 type Flags = Omit<SyntheticModelOptions, "path"> & { force?: boolean };
@@ -27,7 +27,7 @@ export function synthCommand(): Command {
     .option("--seed <number>", "seed of the weights", wholeNumber(0), 1)
     .option("--force", "replace the file if it exists")
     .action((path: string, { force, ...options }: Flags) =>
-      attended(async (signal, progress) => {
+      runBenchAction(async (signal, progress) => {
         if (!force && existsSync(path)) throw new BenchError(`${path} exists; choose another name or add --force`);
         const { bytes } = await writeSyntheticModel({
           ...options,

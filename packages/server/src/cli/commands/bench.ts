@@ -2,7 +2,7 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { BenchError, markdownReport, readEvidence, svgChart } from "@luce/bench";
 import { Command } from "commander";
-import { attended } from "./bench-action.ts";
+import { runBenchAction } from "./bench-action.ts";
 import { compareCommand, runCommand } from "./bench-measure.ts";
 import { synthCommand } from "./bench-synth.ts";
 
@@ -12,7 +12,7 @@ function reportCommand(): Command {
     .argument("<files...>", "evidence files, in the order of the rows")
     .option("--svg <file>", "also write a chart")
     .action((paths: string[], { svg }: { svg?: string }) =>
-      attended(async () => {
+      runBenchAction(async () => {
         // A forgotten name would otherwise put the chart over the first evidence file.
         if (svg && !/\.svg$/i.test(svg))
           throw new BenchError(`the chart would go to ${svg}; give a name ending in .svg`);
@@ -31,7 +31,7 @@ function verifyCommand(): Command {
     .argument("<files...>", "evidence files")
     .action(async (paths: string[]) => {
       for (const path of paths) {
-        await attended(async () => {
+        await runBenchAction(async () => {
           const { runs, incomplete } = (await readEvidence(path)).evidence;
           const timed = runs.filter((run) => !run.warmUp).length;
           process.stdout.write(`${path}: ok, timed runs: ${timed}${incomplete ? `; incomplete: ${incomplete}` : ""}\n`);

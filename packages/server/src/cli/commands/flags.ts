@@ -11,7 +11,7 @@ export interface ModelFlags extends Omit<EngineOptions, "contextLength" | "plann
   context?: number;
 }
 
-/** Adds the flags that say which model goes where. */
+/** Adds the flags that name the model and place it on devices. */
 export function addPlacementFlags(command: Command): Command {
   return command
     .requiredOption("-m, --model <source>", SOURCE_HELP)
@@ -42,53 +42,31 @@ export function addModelFlags(command: Command): Command {
     )
     .option("--host-snapshot-memory <size>", "host memory that they spill to (default: up to 4GiB beside a GPU)", bytes)
     .option("--threads <count>", "CPU threads (default: the available cores)", wholeNumber(1))
-    .addOption(
-      new Option("--kv-type <type>", "precision of keys and values (default: F16)").choices(["F16", "Q8_0", "F32"]),
-    )
-    .addOption(
-      new Option("--products <kind>", "a GPU's kernels for products; fp8 is lossy (default: luce)").choices([
-        "luce",
-        "ggml",
-        "fp8",
-      ]),
-    )
-    .addOption(deltaKernelFlag())
-    .option("--no-fusion", "spell Luce's operations in stock ggml operations");
+    .addOption(choiceFlag("--kv-type <type>", "precision of keys and values (default: F16)", "F16 Q8_0 F32"))
+    .addOption(choiceFlag("--products <kind>", "a GPU's matmul kernels; fp8 is lossy (default: luce)", "luce ggml fp8"))
+    .addOption(choiceFlag("--delta-kernel <name>", "a GPU's DeltaNet decode (default: by device)", "column grouped"))
+    .option("--no-fusion", "run Luce's operations unfused, as stock ggml operations");
 }
 
-function deltaKernelFlag(): Option {
-  const help = "a GPU's DeltaNet decode kernel (default: by device)";
-  return new Option("--delta-kernel <name>", help).choices(["column", "grouped"]);
+function choiceFlag(flag: string, help: string, choices: string): Option {
+  return new Option(flag, help).choices(choices.split(" "));
 }
 
-/** For the commands that take requests. */
+/** The `--trace` flag, for the commands that serve requests. */
 export function traceFlag(): Option {
   return new Option("--trace <file>", "write the steps and their packing as a trace that Perfetto opens");
 }
 
 export function engineOptions(flags: ModelFlags): EngineOptions {
-  const { context, device, kvTokens, maxSequences, memory, threads, kvType, fusion, products, deltaKernel, trace } =
-    flags;
-  const { prefixCache, snapshotMemory, hostSnapshotMemory, split, pipeline, speculation } = flags;
-  const sizes = { contextLength: context, kvTokens, maxSequences, memory, snapshotMemory, hostSnapshotMemory };
-  return {
-    ...sizes,
-    prefixCache,
-    split,
-    pipeline,
-    speculation,
-    device,
-    threads,
-    kvType,
-    fusion,
-    products,
-    deltaKernel,
-    trace,
-    planner: policyFromEnvironment(process.env),
-  };
+  const { context: contextLength, kvTokens, maxSequences, memory, snapshotMemory, hostSnapshotMemory } = flags;
+  const { device, split, pipeline, threads, kvType, fusion, products, deltaKernel } = flags;
+  const { prefixCache, speculation, trace } = flags;
+  const sizes = { contextLength, kvTokens, maxSequences, memory, snapshotMemory, hostSnapshotMemory };
+  const compute = { device, split, pipeline, threads, kvType, fusion, products, deltaKernel };
+  return { ...sizes, ...compute, prefixCache, speculation, trace, planner: policyFromEnvironment(process.env) };
 }
 
-/** Loads the model that the flags and the environment describe, showing progress and then what went where. */
+/** Loads the model that the flags and the environment describe, printing progress and then its placement. */
 export async function openModel(flags: ModelFlags, signal: AbortSignal): Promise<Model> {
   const options = { ...engineOptions(flags), mtp: flags.mtp, signal };
   const model = await withProgress((onProgress) => loadModel(flags.model, { ...options, onProgress }));

@@ -3,8 +3,8 @@ import { constants } from "node:os";
 const SIGNALS = ["SIGINT", "SIGTERM"] as const;
 
 /**
- * Runs a command's work. The first SIGINT or SIGTERM asks it to wind up, with an error of that `cause`, and a second
- * ends the process.
+ * Runs a command's work. The first SIGINT or SIGTERM aborts `signal`, with the signal's name as the reason's `cause`. A
+ * second ends the process.
  */
 export async function interruptible(work: (signal: AbortSignal) => Promise<void>): Promise<void> {
   const controller = new AbortController();

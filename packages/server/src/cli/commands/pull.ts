@@ -8,7 +8,7 @@ export function pullCommand(): Command {
   return new Command("pull")
     .description("download a model, and print where it is")
     .argument("[source]", SOURCE_HELP)
-    .option("-m, --model <source>", "the same, as the other commands spell it")
+    .option("-m, --model <source>", "the same, as a flag")
     .action((argument: string | undefined, { model }: { model?: string }, command: Command) => {
       const source = argument ?? model;
       if (!source || (argument && model)) return command.error("error: name one model, such as hf:owner/repo:Q4_K_M");

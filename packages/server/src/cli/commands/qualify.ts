@@ -4,16 +4,10 @@ import manifest from "../../../package.json" with { type: "json" };
 import { LiveLines } from "../terminal/live-lines.ts";
 import { placementLines } from "../terminal/placement.ts";
 import { withProgress } from "../terminal/progress.ts";
-import { addPlacementFlags, wholeNumber } from "./flags.ts";
+import { addPlacementFlags, type ModelFlags, wholeNumber } from "./flags.ts";
 import { interruptible } from "./interrupt.ts";
 
-interface QualifyFlags {
-  model: string;
-  mtp?: string;
-  device?: string;
-  split?: number[];
-  memory?: number;
-  threads?: number;
+interface QualifyFlags extends Pick<ModelFlags, "model" | "mtp" | "device" | "split" | "memory" | "threads"> {
   reference?: string;
   referenceDevice?: string;
   saveReference?: string;

@@ -40,22 +40,22 @@ async function run(prompts: string[], flags: RunFlags, interrupted: AbortSignal)
   const start = performance.now();
   const { events } = await startJobs(jobs, interrupted);
   const transcript = new Transcript(prompts);
-  let [read, written, cut] = [0, 0, 0];
+  let [promptTokens, outputTokens, truncated] = [0, 0, 0];
   try {
     for await (const { index, event } of events) {
-      if (event.type === "reasoning") transcript.think(index, event.text);
+      if (event.type === "reasoning") transcript.addReasoning(index, event.text);
       if (event.type === "text") transcript.add(index, event.text);
       if (event.type !== "finish") continue;
-      read += event.usage.promptTokens;
-      written += event.usage.completionTokens;
-      if (event.reason === "length") cut++;
+      promptTokens += event.usage.promptTokens;
+      outputTokens += event.usage.completionTokens;
+      if (event.reason === "length") truncated++;
     }
   } finally {
     transcript.end();
   }
   const seconds = (performance.now() - start) / 1000;
   console.error(
-    `\n${read} tokens read and ${written} written in ${seconds.toFixed(1)} s on ${model.info.device}:`,
-    `${(written / seconds).toFixed(1)} tokens/s${cut > 0 ? ` (${cut} of ${prompts.length} stopped at the token limit)` : ""}`,
+    `\n${promptTokens} tokens read and ${outputTokens} written in ${seconds.toFixed(1)} s on ${model.info.device}:`,
+    `${(outputTokens / seconds).toFixed(1)} tokens/s${truncated > 0 ? ` (${truncated} of ${prompts.length} stopped at the token limit)` : ""}`,
   );
 }

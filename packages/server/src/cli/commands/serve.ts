@@ -43,7 +43,7 @@ async function serve(flags: Flags, signal: AbortSignal): Promise<void> {
   try {
     await serveUntilStopped(server, model, signal, flags.drainSeconds);
   } finally {
-    // Before the model, whose closing would be logged as the failure of each request.
+    // The server closes first, or closing the model would be logged as a failure of each request.
     await server.close();
   }
 }

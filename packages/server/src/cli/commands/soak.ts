@@ -1,11 +1,11 @@
 import { Command } from "commander";
-import { LEAST_CONTEXT } from "../soak/requests.ts";
+import { MIN_CONTEXT } from "../soak/requests.ts";
 import { type MemorySample, type SoakOptions, type SoakResult, soak } from "../soak/soak.ts";
 import { addModelFlags, decimal, type ModelFlags, openModel, wholeNumber } from "./flags.ts";
 import { interruptible } from "./interrupt.ts";
 
-/** Unless the flags say otherwise. These sequences need more than this pool, so some are preempted. */
-const SMALL_POOL = { context: LEAST_CONTEXT, kvTokens: 3072, maxSequences: 48 };
+/** The soak's default sizes. So many sequences outgrow this KV pool, so some are preempted. */
+const SMALL_POOL = { context: MIN_CONTEXT, kvTokens: 3072, maxSequences: 48 };
 const FAILURES_SHOWN = 20;
 
 export function soakCommand(): Command {
@@ -35,7 +35,7 @@ function memoryLine({ requests, host, heap, device }: MemorySample): string {
 }
 
 function report({ seconds, outcomes, activity, comparisons, failures }: SoakResult): string[] {
-  const { answered, stalled, cancelled, refused, turnedAway } = outcomes;
+  const { answered, stalled, cancelled, refused, rateLimited } = outcomes;
   const { queue, prefill, decode } = activity.cancelled;
   const { preemptions, cacheHits, draftedTokens, failedSteps } = activity.totals;
   const tokens = comparisons.reduce((sum, one) => sum + one.tokens, 0);
@@ -44,7 +44,7 @@ function report({ seconds, outcomes, activity, comparisons, failures }: SoakResu
   return [
     `In ${seconds.toFixed(0)} s: ${answered} answered (${stalled} to readers that stalled), ${cancelled} cancelled, ${refused} rightly refused`,
     `Cancels that reached the engine: ${queue} in the queue, ${prefill} in prefill, ${decode} in decode`,
-    `${turnedAway} replies of 429, ${preemptions} preemptions, ${cacheHits} cache hits, ${draftedTokens} drafts, ${failedSteps} failed steps`,
+    `${rateLimited} replies of 429, ${preemptions} preemptions, ${cacheHits} cache hits, ${draftedTokens} drafts, ${failedSteps} failed steps`,
     `Solo runs: ${comparisons.length} answers, ${comparisons.filter(({ equal }) => equal).length} of them equal to the end; ${tokens} tokens compared`,
     `An answer's log-probabilities differ by ${median.toPrecision(2)} in the median, and ${largest.toPrecision(2)} at most`,
     ...failures.slice(0, FAILURES_SHOWN),

@@ -6,7 +6,7 @@ import { runInNewContext } from "node:vm";
 import type { Activity, EngineOptions, Model } from "@luce/qwen";
 import { startServer } from "../../http/server.ts";
 import { type Answer, Client } from "./client.ts";
-import { errandOf, LEAST_CONTEXT, type Repeatable } from "./requests.ts";
+import { MIN_CONTEXT, type Repeatable, requestOf } from "./requests.ts";
 import { type Comparison, compareWithSolo } from "./solo.ts";
 
 export interface SoakOptions {
@@ -19,7 +19,7 @@ export interface SoakOptions {
   readonly seed: number;
 }
 
-/** In bytes, once so many requests have ended. The host's is the whole process, with the clients. */
+/** Memory in bytes after `requests` have ended. `host` is the RSS of the whole process, clients included. */
 export interface MemorySample {
   readonly requests: number;
   readonly host: number;
@@ -29,22 +29,22 @@ export interface MemorySample {
 
 export interface SoakResult {
   readonly seconds: number;
-  readonly outcomes: Readonly<Record<"answered" | "cancelled" | "refused" | "stalled" | "turnedAway", number>>;
+  readonly outcomes: Readonly<Record<"answered" | "cancelled" | "refused" | "stalled" | "rateLimited", number>>;
   readonly activity: Activity;
   readonly memory: readonly MemorySample[];
   readonly comparisons: readonly Comparison[];
   readonly failures: readonly string[];
 }
 
-interface Kept {
+interface Recorded {
   readonly number: number;
-  readonly asked: Repeatable;
+  readonly request: Repeatable;
   readonly answer: Answer;
 }
 
 const MEMORY_SAMPLES = 10;
-/** What may be added in the second half of a run, in which allocators and caches have settled. */
-const MOST_GROWTH = { host: 96 * 2 ** 20, heap: 16 * 2 ** 20, device: 64 * 2 ** 20 };
+/** The bytes by which memory may grow in the second half of a run, when allocators and caches have settled. */
+const MAX_GROWTH = { host: 96 * 2 ** 20, heap: 16 * 2 ** 20, device: 64 * 2 ** 20 };
 const SOLO = { prefixCache: false, speculation: false, maxSequences: 1 };
 
 type Load = (options?: EngineOptions) => Promise<Model>;
@@ -57,15 +57,15 @@ export async function soak(
   signal: AbortSignal,
   onSample: Listener,
 ): Promise<SoakResult> {
-  const { kept, ...result } = await press(load, options, signal, onSample);
+  const { recorded, ...result } = await runLoad(load, options, signal, onSample);
   await using solo = await load(SOLO);
   const comparisons: Comparison[] = [];
-  const failures = [...result.failures, ...growthsOf(result.memory)];
-  const stride = Math.max(1, kept.length / options.checks);
-  for (let at = 0; Math.floor(at * stride) < kept.length && at < options.checks; at++) {
+  const failures = [...result.failures, ...memoryLeaks(result.memory)];
+  const stride = Math.max(1, recorded.length / options.checks);
+  for (let at = 0; Math.floor(at * stride) < recorded.length && at < options.checks; at++) {
     signal.throwIfAborted();
-    const { number, asked, answer } = kept[Math.floor(at * stride)]!;
-    const comparison = await compareWithSolo(solo, asked, answer);
+    const { number, request, answer } = recorded[Math.floor(at * stride)]!;
+    const comparison = await compareWithSolo(solo, request, answer);
     comparisons.push(comparison);
     if (!(comparison.difference <= options.tolerance)) {
       failures.push(`request ${number} differs from its solo run by ${comparison.difference.toPrecision(2)}`);
@@ -74,34 +74,33 @@ export async function soak(
   return { ...result, comparisons, failures };
 }
 
-async function press(
+async function runLoad(
   load: Load,
   options: SoakOptions,
   signal: AbortSignal,
   onSample: Listener,
-): Promise<Omit<SoakResult, "comparisons"> & { kept: Kept[] }> {
+): Promise<Omit<SoakResult, "comparisons"> & { recorded: Recorded[] }> {
   const { requests, clients, seed } = options;
   await using model = await load();
   const { contextLength, maxSequences } = model.info;
-  if (contextLength < LEAST_CONTEXT)
-    throw new RangeError(`the context is ${contextLength}; a soak needs ${LEAST_CONTEXT}`);
-  // A little too short for all the clients.
+  if (contextLength < MIN_CONTEXT) throw new RangeError(`the context is ${contextLength}; a soak needs ${MIN_CONTEXT}`);
+  // The queue is a little too short for all the clients, so that some get a 429.
   const maxQueue = Math.max(0, Math.floor(0.9 * clients) - maxSequences);
   await using server = await startServer(model, { port: 0, maxQueue });
   setMaxListeners(0, signal);
   const client = new Client(server.url, signal);
   const outcomes = { answered: 0, cancelled: 0, refused: 0, stalled: 0 };
-  const [kept, memory, failures]: [Kept[], MemorySample[], string[]] = [[], [], []];
+  const [recorded, memory, failures]: [Recorded[], MemorySample[], string[]] = [[], [], []];
   // About half of all requests can be repeated.
-  const keepEvery = Math.max(1, Math.floor(requests / options.checks / 2));
+  const recordEvery = Math.max(1, Math.floor(requests / options.checks / 2));
 
-  async function attend(number: number): Promise<void> {
-    const errand = errandOf(seed, number, model.info);
-    const outcome = await client.run(errand);
+  async function send(number: number): Promise<void> {
+    const request = requestOf(seed, number, model.info);
+    const outcome = await client.run(request);
     outcomes[typeof outcome === "string" ? outcome : "answered"]++;
-    if (errand.conduct === "stall") outcomes.stalled++;
-    if (typeof outcome === "object" && number % keepEvery === 0)
-      kept.push({ number, asked: errand.repeatable!, answer: outcome });
+    if (request.behaviour === "stall") outcomes.stalled++;
+    if (typeof outcome === "object" && number % recordEvery === 0)
+      recorded.push({ number, request: request.repeatable!, answer: outcome });
   }
 
   const start = performance.now();
@@ -109,7 +108,7 @@ async function press(
   async function work(): Promise<void> {
     while (begun < requests && !signal.aborted) {
       const number = begun++;
-      await attend(number).catch((error: Error) => failures.push(`request ${number}: ${error.message}`));
+      await send(number).catch((error: Error) => failures.push(`request ${number}: ${error.message}`));
       if (++ended % Math.ceil(requests / MEMORY_SAMPLES) !== 0) continue;
       await sampleMemory(model, ended).then(
         (sample) => onSample(memory[memory.push(sample) - 1]!),
@@ -121,14 +120,8 @@ async function press(
   signal.throwIfAborted();
   const seconds = (performance.now() - start) / 1000;
   await requireIdle(model).catch((error: Error) => failures.push(`the last audit failed: ${error.message}`));
-  return {
-    seconds,
-    outcomes: { ...outcomes, turnedAway: client.turnedAway },
-    activity: model.activity(),
-    memory,
-    failures,
-    kept,
-  };
+  const counts = { ...outcomes, rateLimited: client.rateLimited };
+  return { seconds, outcomes: counts, activity: model.activity(), memory, failures, recorded };
 }
 
 async function sampleMemory(model: Model, requests: number): Promise<MemorySample> {
@@ -150,10 +143,10 @@ async function requireIdle(model: Model): Promise<void> {
   await model.audit();
 }
 
-function growthsOf(memory: readonly MemorySample[]): string[] {
+function memoryLeaks(memory: readonly MemorySample[]): string[] {
   const [middle, last] = [memory[Math.floor((memory.length - 1) / 2)], memory.at(-1)];
   return (["host", "heap", "device"] as const).flatMap((place) => {
     const growth = last && middle ? last[place] - middle[place] : 0;
-    return growth > MOST_GROWTH[place] ? `${place} memory grew by ${Math.round(growth / 2 ** 20)} MiB` : [];
+    return growth > MAX_GROWTH[place] ? `${place} memory grew by ${Math.round(growth / 2 ** 20)} MiB` : [];
   });
 }

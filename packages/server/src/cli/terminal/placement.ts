@@ -2,7 +2,7 @@ import type { StageInfo } from "@luce/qwen";
 
 const gibibytes = (bytes: number): string => `${(bytes / 2 ** 30).toFixed(2)} GiB`;
 
-/** What went where, a line for each device. A model that one device holds and runs whole needs none. */
+/** The placement, as a line for each stage. A model that runs whole on one device gets none. */
 export function placementLines(stages: readonly StageInfo[]): string[] {
   if (stages.length === 1 && !(stages[0]!.experts ?? stages[0]!.onCpu ?? stages[0]!.dropped)) return [];
   return stages.map(({ device, firstLayer, layers, weightBytes, experts, onCpu, dropped }) => {

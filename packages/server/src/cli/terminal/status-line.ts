@@ -1,15 +1,15 @@
-/** Progress on stderr. A terminal gets a status line that rewrites itself; a log gets one every so often. */
-export class Progress {
+/** StatusLine on stderr. A terminal gets a status line that rewrites itself; a log gets one every so often. */
+export class StatusLine {
   #lastWrite = performance.now();
 
-  /** A line that stays. */
+  /** Prints a permanent line. */
   line(text: string): void {
     this.clear();
     process.stderr.write(`${text}\n`);
     this.#lastWrite = performance.now();
   }
 
-  /** What is going on at the moment. It can be called at any rate. */
+  /** Shows the current status. It is throttled, so it can be called at any rate. */
   status(text: string): void {
     const { isTTY, columns } = process.stderr;
     if (performance.now() - this.#lastWrite < (isTTY ? 100 : 10_000)) return;

@@ -1,15 +1,15 @@
 import { styleText } from "node:util";
 import { LiveLines } from "./live-lines.ts";
 
-/** More than a terminal's line. */
-const THOUGHT_LENGTH = 512;
+/** Characters of reasoning kept for the preview: more than a terminal's line holds. */
+const REASONING_TAIL = 512;
 
 /** Prints answers that grow at the same time. One streams to stdout; several are previewed, then printed in order. */
 export class Transcript {
   readonly #prompts: readonly string[];
   readonly #answers: string[];
-  /** Of each answer that has not begun, the end of its reasoning. */
-  readonly #thoughts: string[] = [];
+  /** The tail of each answer's reasoning, which is previewed until its text begins. */
+  readonly #reasoning: string[] = [];
   readonly #preview = new LiveLines();
 
   constructor(prompts: readonly string[]) {
@@ -18,8 +18,8 @@ export class Transcript {
   }
 
   /** Reasoning is only previewed. */
-  think(index: number, text: string): void {
-    this.#thoughts[index] = `${this.#thoughts[index] ?? ""}${text}`.slice(-THOUGHT_LENGTH);
+  addReasoning(index: number, text: string): void {
+    this.#reasoning[index] = `${this.#reasoning[index] ?? ""}${text}`.slice(-REASONING_TAIL);
     this.#show();
   }
 
@@ -34,13 +34,13 @@ export class Transcript {
   }
 
   #show(): void {
-    const latest = (answer: string, i: number): string => answer || (this.#thoughts[i] ?? "");
+    const latest = (answer: string, i: number): string => answer || (this.#reasoning[i] ?? "");
     this.#preview.show((columns) =>
       this.#answers.map((answer, i) => `${i + 1}: ${latest(answer, i).slice(6 - columns)}`),
     );
   }
 
-  /** Prints what there is, also of answers that were cut short. */
+  /** Prints the answers, including those that were cut short. */
   end(): void {
     this.#preview.clear();
     const blocks = this.#prompts.map(

@@ -1,6 +1,6 @@
 import type { GenerationEvent, Model } from "@luce/qwen";
 import { checkBody } from "../fields.ts";
-import { type Format, replyWithChoices, textOf, tokensOf } from "../openai/choices.ts";
+import { type ChoiceFormat, replyWithChoices, textOf, tokensOf } from "../openai/choices.ts";
 import { chatLogprobs } from "../openai/logprobs.ts";
 import type { Reply } from "../reply.ts";
 import { chatBody, chatRequestOf } from "./request.ts";
@@ -12,12 +12,12 @@ interface CallPart {
   function: { name?: string; arguments: string };
 }
 
-/** The calls that these events start or go on with. Only a stream numbers them. */
-function callsOf(events: readonly GenerationEvent[], numbered: boolean): CallPart[] | undefined {
+/** The tool calls that these events start or continue. Only a stream's calls carry an `index`. */
+function callsOf(events: readonly GenerationEvent[], indexed: boolean): CallPart[] | undefined {
   const calls = new Map<number, CallPart>();
   for (const event of events) {
     if (event.type !== "toolCallStart" && event.type !== "toolCallDelta") continue;
-    const call = calls.get(event.index) ?? { index: numbered ? event.index : undefined, function: { arguments: "" } };
+    const call = calls.get(event.index) ?? { index: indexed ? event.index : undefined, function: { arguments: "" } };
     calls.set(event.index, call);
     if (event.type === "toolCallDelta") call.function.arguments += event.text;
     else Object.assign(call, { id: event.id, type: "function", function: { name: event.name, arguments: "" } });
@@ -28,7 +28,7 @@ function callsOf(events: readonly GenerationEvent[], numbered: boolean): CallPar
 export async function chatCompletions(model: Model, json: unknown, signal: AbortSignal): Promise<Reply> {
   const body = checkBody(json, chatBody);
   const stream = body.stream ?? false;
-  const format: Format = {
+  const format: ChoiceFormat = {
     idPrefix: "chatcmpl",
     object: "chat.completion",
     chunkObject: "chat.completion.chunk",
@@ -38,10 +38,10 @@ export async function chatCompletions(model: Model, json: unknown, signal: Abort
         const reasoning_content = textOf(events, "reasoning") || undefined;
         const tool_calls = callsOf(events, stream);
         const content = textOf(events, "text") || (tool_calls || (stream && reasoning_content) ? null : "");
-        const said = { ...(first && { role: "assistant", refusal: null }), content, reasoning_content, tool_calls };
+        const message = { ...(first && { role: "assistant", refusal: null }), content, reasoning_content, tool_calls };
         first = false;
         return {
-          [stream ? "delta" : "message"]: said,
+          [stream ? "delta" : "message"]: message,
           logprobs: body.logprobs ? chatLogprobs(tokensOf(events)) : null,
         };
       };

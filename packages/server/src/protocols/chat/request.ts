@@ -31,7 +31,7 @@ const toolCall = z
   })
   .transform(({ id, function: called }) => ({ id, ...called }));
 
-// Clients send answers back with whatever their library added, so unknown fields of a message are passed over.
+// Clients send answers back with whatever their library added, so unknown fields of a message are ignored.
 const message = nullsAbsent(
   z.discriminatedUnion(
     "role",
@@ -96,7 +96,7 @@ export const chatBody = fields({
   tool_choice: toolChoice.optional(),
   parallel_tool_calls: z.boolean().optional(),
   reasoning_effort: effort.optional(),
-  // Qwen's own API has these three at the top, and other servers take the first two as the template's.
+  // Qwen's own API takes these three as top-level fields; vLLM takes the first two in `chat_template_kwargs`.
   enable_thinking: z.boolean().optional(),
   preserve_thinking: z.boolean().optional(),
   thinking_budget: z.int().min(0).optional(),

@@ -1,8 +1,7 @@
 import type { Model } from "@luce/qwen";
 import * as z from "zod";
 import { checkBody, fields, unsupported } from "../fields.ts";
-import type { Job } from "../jobs.ts";
-import { type Format, replyWithChoices, textOf, tokensOf } from "../openai/choices.ts";
+import { type ChoiceFormat, replyWithChoices, textOf, tokensOf } from "../openai/choices.ts";
 import { common, generationOptions, topCount } from "../openai/fields.ts";
 import { completionLogprobs } from "../openai/logprobs.ts";
 import type { Reply } from "../reply.ts";
@@ -13,7 +12,7 @@ const MAX_PROMPTS = 256;
 
 type Prompt = string | number[];
 
-/** Stops at the first bad id, where a schema for each would describe millions. The model checks their range. */
+/** Stops at the first bad id, where zod would build an issue for each of millions. The model checks their range. */
 function isPrompt(value: unknown): value is Prompt {
   return typeof value === "string" || (Array.isArray(value) && value.every(Number.isInteger));
 }
@@ -43,12 +42,8 @@ export async function completions(model: Model, json: unknown, signal: AbortSign
   const body = checkBody(json, schema);
   const { logprobs } = body;
   const options = { ...generationOptions(body), maxTokens: body.max_tokens ?? DEFAULT_MAX_TOKENS, logprobs };
-  const jobs = body.prompt.map(
-    (prompt): Job =>
-      (signal) =>
-        model.complete({ ...options, prompt, signal }),
-  );
-  const format: Format = {
+  const jobs = body.prompt.map((prompt) => (signal: AbortSignal) => model.complete({ ...options, prompt, signal }));
+  const format: ChoiceFormat = {
     idPrefix: "cmpl",
     object: "text_completion",
     chunkObject: "text_completion",

@@ -24,7 +24,7 @@ function contentOf(block: Block, whole: boolean): object {
   return { type: "thinking", thinking: block.text, signature: block.text && SIGNATURE };
 }
 
-/** A model that writes its calls as JSON can get that wrong. The caller's check of the input then tells it so. */
+/** A model can write invalid JSON for a call. It is wrapped, so that the client's validation reports it back. */
 function objectOf(json: string): unknown {
   try {
     return JSON.parse(json);
@@ -67,7 +67,7 @@ export async function messages(model: Model, json: unknown, signal: AbortSignal)
     usage: usageOf(promptTokens, 0, 0),
   };
 
-  /** They also fill in the message. */
+  /** Yields the stream's events, and fills in `message` for a reply that is not streamed. */
   async function* chunks(): AsyncGenerator<object, void> {
     yield { type: "message_start", message };
     for await (const event of inBlocks(events)) {

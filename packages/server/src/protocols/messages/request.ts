@@ -1,4 +1,4 @@
-// Anthropic's Messages request. Its clients add fields with each release, so unknown ones are passed over.
+// Anthropic's Messages request. Its clients add fields with each release, so unknown ones are ignored.
 import type { ChatRequest, Message } from "@luce/qwen";
 import * as z from "zod";
 import {
@@ -83,7 +83,7 @@ const message = z.discriminatedUnion(
     z
       .object({ role: z.literal("assistant"), content: parts("text", assistantBlock) })
       .transform(({ content }) => [assistantMessage(content)]),
-    z.object({ role: z.literal("system"), content: joinedText }).transform((note): Message[] => [note]),
+    z.object({ role: z.literal("system"), content: joinedText }).transform((system): Message[] => [system]),
   ],
   { error: "expected user, assistant or system" },
 );
@@ -100,7 +100,7 @@ const tool = nullsAbsent(
   }),
 ).transform(({ name, description, input_schema, strict }) => ({ name, description, parameters: input_schema, strict }));
 
-const single = { disable_parallel_tool_use: z.boolean().nullish() };
+const parallelField = { disable_parallel_tool_use: z.boolean().nullish() };
 const format = z.object({ type: z.literal("json_schema"), schema: jsonObject });
 
 const shape = {
@@ -112,8 +112,8 @@ const shape = {
   tools: list(tool).optional(),
   tool_choice: z
     .discriminatedUnion("type", [
-      z.object({ type: z.enum(["auto", "any", "none"]), ...single }),
-      z.object({ type: z.literal("tool"), name: z.string(), ...single }),
+      z.object({ type: z.enum(["auto", "any", "none"]), ...parallelField }),
+      z.object({ type: z.literal("tool"), name: z.string(), ...parallelField }),
     ])
     .optional(),
   thinking: z.object({ type: z.string(), budget_tokens: z.int().min(0).nullish() }).optional(),
@@ -130,11 +130,11 @@ export function chatRequestOf(body: z.output<typeof countBody>): ChatRequest {
   const system = body.system?.replace(BILLING_LINE, "");
   const messages = body.messages.flat();
   const last = messages.at(-1)!;
-  const begun = last.role === "assistant" && !last.toolCalls?.length ? messages.pop() : undefined;
+  const prefilled = last.role === "assistant" && !last.toolCalls?.length ? messages.pop() : undefined;
   const thinks = thinking !== undefined && thinking.type !== "disabled";
   return {
     messages: system ? [{ role: "system", content: system }, ...messages] : messages,
-    answerStart: begun?.content,
+    answerStart: prefilled?.content,
     maxTokens: body.max_tokens,
     temperature: body.temperature,
     topP: body.top_p,

@@ -7,8 +7,8 @@ import type { CommonFields } from "./fields.ts";
 
 export type TextEvent = Extract<GenerationEvent, { type: "text" }>;
 
-/** How a route spells its answers. */
-export interface Format {
+/** How a route formats its choices. */
+export interface ChoiceFormat {
   readonly idPrefix: string;
   readonly object: string;
   readonly chunkObject: string;
@@ -21,11 +21,11 @@ export async function replyWithChoices(
   model: Model,
   jobs: readonly Job[],
   body: CommonFields,
-  format: Format,
+  format: ChoiceFormat,
   signal: AbortSignal,
 ): Promise<Reply> {
   const { events } = await startJobs(jobs, signal);
-  const head = {
+  const envelope = {
     id: `${format.idPrefix}-${randomUUID()}`,
     object: body.stream ? format.chunkObject : format.object,
     created: Math.floor(Date.now() / 1000),
@@ -35,27 +35,28 @@ export async function replyWithChoices(
   const choices = choicesOf(events, body, format, usages);
   if (!body.stream) {
     const all = (await Array.fromAsync(choices)).sort((a, b) => a.index - b.index);
-    return { json: { ...head, choices: all, usage: totalUsage(usages) } };
+    return { json: { ...envelope, choices: all, usage: totalUsage(usages) } };
   }
   const includeUsage = body.stream_options?.include_usage;
   async function* chunks(): AsyncGenerator<object, void> {
-    for await (const choice of choices) yield { ...head, choices: [choice], usage: includeUsage ? null : undefined };
-    if (includeUsage) yield { ...head, choices: [], usage: totalUsage(usages) };
+    for await (const choice of choices)
+      yield { ...envelope, choices: [choice], usage: includeUsage ? null : undefined };
+    if (includeUsage) yield { ...envelope, choices: [], usage: totalUsage(usages) };
   }
   return { chunks: chunks(), named: false, failure: (error) => openAiError(error).body };
 }
 
 /**
- * Each choice once it ends. A stream also has a part for every token, even one with no text, and none before the
- * first: clients time tokens by their chunks.
+ * Yields each choice when it ends. A stream also gets a chunk for every token, even one with no text, and none before
+ * the first token, because clients time tokens by their chunks.
  */
 async function* choicesOf(
   events: AsyncIterable<JobEvent>,
   body: CommonFields,
-  format: Format,
+  format: ChoiceFormat,
   usages: Usage[],
 ): AsyncGenerator<{ index: number }, void> {
-  const states: { write: ReturnType<Format["writer"]>; unsent: GenerationEvent[] }[] = [];
+  const states: { write: ReturnType<ChoiceFormat["writer"]>; unsent: GenerationEvent[] }[] = [];
   for await (const { index: job, event } of events) {
     const index = job * (body.n ?? 1) + (event.choice ?? 0);
     states[index] ??= { write: format.writer(), unsent: [] };

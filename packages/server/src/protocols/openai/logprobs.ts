@@ -2,19 +2,23 @@ import { isUtf8 } from "node:buffer";
 import type { Logprob } from "@luce/qwen";
 import type { TextEvent } from "./choices.ts";
 
-/** JSON has no -Infinity, and this is what OpenAI sends for a token that is out of the question. */
-const LOWEST = -9999;
+/** JSON has no -Infinity, and this is what OpenAI sends for a token with no probability. */
+const MIN_LOGPROB = -9999;
 
-const finiteLogprob = ({ logprob }: Logprob): number => Math.max(logprob, LOWEST);
+const finiteLogprob = ({ logprob }: Logprob): number => Math.max(logprob, MIN_LOGPROB);
 
-/** Parts of characters are spelled in bytes, or they would all be the same replacement character. */
-function spell({ text, bytes }: Logprob): string {
+/** A token that is part of a UTF-8 character is written as bytes, or all such tokens would read as U+FFFD. */
+function tokenText({ text, bytes }: Logprob): string {
   if (isUtf8(bytes)) return text;
   return `bytes:${Buffer.from(bytes).toString("hex").replace(/../g, "\\x$&")}`;
 }
 
 export function chatLogprobs(tokens: readonly TextEvent[]): object {
-  const entry = (one: Logprob): object => ({ token: spell(one), logprob: finiteLogprob(one), bytes: [...one.bytes] });
+  const entry = (one: Logprob): object => ({
+    token: tokenText(one),
+    logprob: finiteLogprob(one),
+    bytes: [...one.bytes],
+  });
   const reports = tokens.flatMap(({ logprobs }) => logprobs ?? []);
   return { content: reports.map((one) => ({ ...entry(one), top_logprobs: one.top.map(entry) })), refusal: null };
 }
@@ -31,10 +35,10 @@ export function completionLogprobs(): (tokens: readonly TextEvent[]) => object {
   return (tokens) => {
     const reports = tokens.flatMap(({ logprobs }) => logprobs ?? []);
     return {
-      tokens: reports.map(spell),
+      tokens: reports.map(tokenText),
       token_logprobs: reports.map(finiteLogprob),
       top_logprobs: reports.map((chosen) =>
-        Object.fromEntries([...chosen.top, chosen].map((one) => [spell(one), finiteLogprob(one)])),
+        Object.fromEntries([...chosen.top, chosen].map((one) => [tokenText(one), finiteLogprob(one)])),
       ),
       text_offset: reports.map(advance),
     };

@@ -1,10 +1,10 @@
-// How each block of an answer is spelled as an output item, and as the events inside that item.
+// How each block of an answer is written as an output item, and as the events inside that item.
 import type { Block } from "@luce/qwen";
 import { CUSTOM_PARAMETER, type FlatTool } from "./tools.ts";
 
 type Event = { type: string } & Record<string, unknown>;
 
-export interface ItemStyle {
+export interface ItemFormat {
   readonly idPrefix: string;
   /** Without `text`, the item has just opened. */
   item(text?: string): object;
@@ -13,7 +13,7 @@ export interface ItemStyle {
   closing(text: string): Event[];
 }
 
-function proseStyle(kind: "reasoning" | "text"): ItemStyle {
+function textFormat(kind: "reasoning" | "text"): ItemFormat {
   const isText = kind === "text";
   const type = isText ? "output_text" : "reasoning_text";
   const at = { content_index: 0, ...(isText && { logprobs: [] }) };
@@ -31,7 +31,7 @@ function proseStyle(kind: "reasoning" | "text"): ItemStyle {
   };
 }
 
-/** What the model gave as the one parameter, under whatever name; or all that it wrote, if it broke off. */
+/** A custom tool's input: the call's one argument under whatever name, or the raw text if the JSON was cut short. */
 function customInput(json: string): string {
   try {
     const given = JSON.parse(json);
@@ -42,8 +42,8 @@ function customInput(json: string): string {
   }
 }
 
-export function itemStyle(block: Block, tools: readonly FlatTool[]): ItemStyle {
-  if (block.kind !== "toolCall") return proseStyle(block.kind);
+export function itemFormat(block: Block, tools: readonly FlatTool[]): ItemFormat {
+  if (block.kind !== "toolCall") return textFormat(block.kind);
   const { name = block.name, namespace, custom } = tools.find(({ tool }) => tool.name === block.name) ?? {};
   const call = { call_id: block.id, name, namespace };
   if (!custom) {

@@ -1,4 +1,4 @@
-// OpenAI's Responses request. Its clients add fields with each release, so unknown ones are passed over.
+// OpenAI's Responses request. Its clients add fields with each release, so unknown ones are ignored.
 import type { ChatRequest, Message, ToolCall } from "@luce/qwen";
 import * as z from "zod";
 import {
@@ -92,7 +92,7 @@ export type ResponsesBody = z.output<typeof responsesBody>;
 
 type Answer = Omit<Extract<Message, { role: "assistant" }>, "toolCalls"> & { toolCalls?: ToolCall[] };
 
-/** The items of one answer, which are its reasoning, its text and its calls in that order, make one message. */
+/** Converts input items to messages. An answer's items (reasoning, text, tool calls) join into one message. */
 function messagesOf({ instructions, input }: ResponsesBody): Message[] {
   const messages: (Exclude<Message, { role: "assistant" }> | Answer)[] = instructions
     ? [{ role: "system", content: instructions }]

@@ -4,7 +4,7 @@ import { openAiError } from "../errors.ts";
 import { checkBody } from "../fields.ts";
 import { startJob } from "../jobs.ts";
 import type { Reply } from "../reply.ts";
-import { itemStyle } from "./items.ts";
+import { itemFormat } from "./items.ts";
 import { chatRequestOf, responsesBody } from "./request.ts";
 import { flattenTools } from "./tools.ts";
 
@@ -50,7 +50,7 @@ export async function responses(model: Model, json: unknown, signal: AbortSignal
     ...rest,
   });
 
-  /** They also fill in the response. */
+  /** Yields the stream's events, and fills in `response`, which some of them carry. */
   async function* chunks(): AsyncGenerator<object, void> {
     for (const type of ["created", "in_progress"]) yield numbered({ type, response });
     for await (const event of inBlocks(events)) {
@@ -64,19 +64,21 @@ export async function responses(model: Model, json: unknown, signal: AbortSignal
       }
       if (!("block" in event)) continue;
       const { index: output_index, text } = event.block;
-      const style = itemStyle(event.block, tools);
-      const id = `${style.idPrefix}_${key}_${output_index}`;
-      if (event.type === "open")
-        yield numbered({
-          type: "output_item.added",
-          output_index,
-          item: { id, status: "in_progress", ...style.item() },
-        });
+      const format = itemFormat(event.block, tools);
+      const id = `${format.idPrefix}_${key}_${output_index}`;
+      if (event.type === "open") {
+        const item = { id, status: "in_progress", ...format.item() };
+        yield numbered({ type: "output_item.added", output_index, item });
+      }
       const inner =
-        event.type === "open" ? style.opening : event.type === "delta" ? style.delta(event.text) : style.closing(text);
+        event.type === "open"
+          ? format.opening
+          : event.type === "delta"
+            ? format.delta(event.text)
+            : format.closing(text);
       for (const one of inner) yield numbered({ ...one, item_id: id, output_index });
       if (event.type !== "close") continue;
-      const item = { id, status: event.whole ? "completed" : "incomplete", ...style.item(text) };
+      const item = { id, status: event.whole ? "completed" : "incomplete", ...format.item(text) };
       response.output.push(item);
       yield numbered({ type: "output_item.done", output_index, item });
     }

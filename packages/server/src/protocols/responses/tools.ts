@@ -23,7 +23,7 @@ const namespace = z.object({
 
 const OWN_TYPES: unknown[] = ["function", "custom", "namespace"];
 
-/** Agents offer OpenAI's hosted tools unasked. They become undefined, and the response lists only the others. */
+/** Agents send OpenAI's hosted tools by default. Those parse as undefined, and the response lists only the rest. */
 export const toolList = list(
   z.preprocess(
     (tool) => (typeof Object(tool).type === "string" && !OWN_TYPES.includes(Object(tool).type) ? undefined : tool),
@@ -33,7 +33,7 @@ export const toolList = list(
 
 export interface FlatTool {
   readonly tool: Tool;
-  /** As the client knows it. */
+  /** The client's name for the tool, without the namespace that `tool.name` starts with. */
   readonly name: string;
   readonly namespace: string | undefined;
   readonly custom: boolean;
