@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { copyFileSync, readdirSync, readFileSync } from "node:fs";
+import { copyFileSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { test } from "node:test";
 import { markdownReport, readEvidence } from "@luce/bench";
 import { openDevice } from "@luce/ggml";
@@ -27,23 +27,27 @@ test("a tuning file keeps all its entries when another card is added", async () 
 });
 
 test("a tuning file chooses the routes of products on the emulator", async () => {
+  async function routes(): Promise<string> {
+    await using device = await openDevice({ device: "emulator", threads: 1 });
+    const checks = modelChecks({
+      products: [{ width: 256, matrices: [{ type: "Q4_K", height: 24 }], maxRows: 32 }],
+      attention: {
+        headSize: 64,
+        heads: 2,
+        kvHeads: 1,
+        kvType: "F16",
+        normed: true,
+        rope: { base: 1e6, dimensions: 64, pairing: "halves" },
+      },
+      vocabulary: 288,
+    });
+    const results = await Array.fromAsync(runChecks(device, checks, { filter: /^project/, threads: 1 }));
+    return results.map(({ route }) => route).join();
+  }
+  rmSync(process.env.LUCE_TUNING_FILE!, { force: true });
+  assert.doesNotMatch(await routes(), /wide/);
   copyFileSync(sample("tuning.json"), process.env.LUCE_TUNING_FILE!);
-  await using device = await openDevice({ device: "emulator", threads: 1 });
-  const checks = modelChecks({
-    products: [{ width: 256, matrices: [{ type: "Q4_K", height: 24 }], maxRows: 32 }],
-    attention: {
-      headSize: 64,
-      heads: 2,
-      kvHeads: 1,
-      kvType: "F16",
-      normed: true,
-      rope: { base: 1e6, dimensions: 64, pairing: "halves" },
-    },
-    vocabulary: 288,
-  });
-  // Without the file, all of these would take the narrow kernel.
-  const results = await Array.fromAsync(runChecks(device, checks, { filter: /^project/, threads: 1 }));
-  assert.deepEqual(new Set(results.map(({ route }) => route)), new Set(["Luce narrow", "Luce wide"]));
+  assert.match(await routes(), /narrow.*wide/);
 });
 
 test("a quantised copy is reused and loads", async () => {
