@@ -66,7 +66,7 @@ ggml_tensor * mul_mat(Node & n) {
 }
 
 ggml_tensor * rope(Node & n) {
-  return ggml_rope_ext(n.c, n.s[0], n.s[1], nullptr, n.p[0], n.p[2] ? GGML_ROPE_TYPE_NORMAL : GGML_ROPE_TYPE_NEOX, 0,
+  return ggml_rope_ext(n.c, n.s[0], n.s[1], n.s[2], n.p[0], n.p[2] ? GGML_ROPE_TYPE_NORMAL : GGML_ROPE_TYPE_NEOX, 0,
                        n.p[1], 1, 0, 1, 0, 0);
 }
 

@@ -40,7 +40,8 @@ __global__ void __launch_bounds__(32 * warps) prepare(AttentionPrepare op) {
   for (int j = 0; j < size / 32; j++) {
     const int i = 32 * j + lane_id(), pair = op.adjacent ? i / 2 : is_second(i) ? i - pairs : i;
     sines[j] = cosines[j] = 0;
-    if (!is_v && i < op.rope_size) sincosf(position * (1 / powf(op.rope_base, 2.f * pair / op.rope_size)), sines + j, cosines + j);
+    if (!is_v && i < op.rope_size)
+      sincosf(op.rope_position(row, pair) * (1 / powf(op.rope_base, 2.f * pair / op.rope_size)), sines + j, cosines + j);
   }
   if (weight && row == 0 && lane_id() < size / 32) prefetch(weight + 32 * lane_id());
   await_inputs();

@@ -57,13 +57,14 @@ struct KvPools {
   LUCE_SHARED int64_t offset(int64_t cell, int head) const { return (cell * kv_heads + head) * head_bytes; }
 };
 
-// out = rope(norm(q)); rope(norm(k)) and v go to their cells. Pair i turns by position · base^(−2i / rope_size).
+// out = rope(norm(q)); rope(norm(k)) and v go to their cells. Pair i is rotated by p · base^(−2i / rope_size),
+// where p is the row's RoPE position on that pair's axis.
 struct AttentionPrepare {
   Table table;
   KvPools pools;
   Floats q, k, v, out;
   const float *q_norm, *k_norm;  // null: no norm
-  int heads, rope_size;
+  int heads, rope_size, height_pairs, width_pairs;
   float rope_base, epsilon;
   bool adjacent;  // pairs are (2i, 2i + 1), not (i, i + rope_size / 2)
 
@@ -71,8 +72,13 @@ struct AttentionPrepare {
       : table{data_of<int32_t>(n->src[0])}, pools(n->src[1], n->src[2]), q(Floats::heads(n->src[3])),
         k(Floats::heads(n->src[4])), v(Floats::heads(n->src[5])), out(Floats::heads(n)),
         q_norm(data_of<float>(n->src[6])), k_norm(data_of<float>(n->src[7])), heads(n->ne[1]),
-        rope_size(call_of(n).params[1]), rope_base(call_of(n).params[2]), epsilon(call_of(n).params[3]),
-        adjacent(call_of(n).params[4]) {}
+        rope_size(call_of(n).params[1]), height_pairs(call_of(n).params[5]), width_pairs(call_of(n).params[6]),
+        rope_base(call_of(n).params[2]), epsilon(call_of(n).params[3]), adjacent(call_of(n).params[4]) {}
+  // Interleaved mRoPE: pairs read time, height and width in turn, and time once an axis has had its count of pairs.
+  LUCE_SHARED int rope_position(int row, int pair) const {
+    const int axis = pair % 3;
+    return table.rope_position(row, pair / 3 < (axis == 1 ? height_pairs : width_pairs) ? axis : 0);
+  }
 };
 
 // out = softmax(q·K / √head_size)·V over the positions up to the row's own. Head j reads KV head ⌊j / group⌋.

@@ -21,7 +21,7 @@ constexpr int piece_rows = 64;
 // accepted are replayed from there before the sequence's next row.
 struct Segment {
   int32_t row, length;
-  int32_t position;    // of its first row in the sequence
+  int32_t position;    // the KV index of its first row
   int32_t first_page;  // where its page table starts
   int32_t read_slot;   // no_slot: state starts as zeros
   int32_t write_slot;
@@ -50,6 +50,8 @@ struct Table {
     return reinterpret_cast<const Piece *>(words + 8 + 12 * segments())[index];
   }
   LUCE_SHARED const int32_t * row_segments() const { return words + 8 + 12 * segments() + 4 * pieces(); }
+  // RoPE positions are axis-major, [rows, 3]: time, height and width. They have no bearing on cells or the causal mask.
+  LUCE_SHARED int rope_position(int row, int axis) const { return row_segments()[(1 + axis) * rows() + row]; }
 
   struct Pages {
     const int32_t * numbers;
@@ -60,7 +62,7 @@ struct Table {
       return (int64_t(numbers[position >> shift]) << shift) + (position & ((1 << shift) - 1));
     }
   };
-  LUCE_SHARED Pages pages(const Segment & of) const { return {row_segments() + rows() + of.first_page, words[3]}; }
+  LUCE_SHARED Pages pages(const Segment & of) const { return {row_segments() + 4 * rows() + of.first_page, words[3]}; }
 };
 
 }  // namespace luce

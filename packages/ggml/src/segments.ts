@@ -9,8 +9,13 @@ export interface JournalRows {
 /** Consecutive tokens of one sequence. The segments of a step take its rows in order. */
 export interface Segment {
   readonly length: number;
-  /** Of its first token in the sequence. */
+  /** The KV index of its first token: how many tokens of the sequence come before it. */
   readonly position: number;
+  /**
+   * Each token's RoPE position, axis-major: `length` values for time, then as many for height, then for width.
+   * Absent: the token's KV index on all three.
+   */
+  readonly ropePositions?: Int32Array | undefined;
   /** The sequence's pages, at least up to the segment's last token. */
   readonly pages: readonly number[];
   /** Where recurrent state comes from. Absent: zeros. */
@@ -40,6 +45,7 @@ export function countTableSegments(segments: readonly Segment[]): number {
 
 /** Rows of a prompt that the kernels take at once. */
 export const pieceRows = 64;
+const ropeAxes = 3;
 const noSlot = -1;
 const headerWords = 8;
 const segmentWords = 12;
@@ -103,6 +109,11 @@ export function checkSegments(segments: readonly Segment[], limits: PoolLimits):
   for (const segment of segments) {
     ensureInteger("a segment's length", segment.length, 1, 2 ** 24);
     ensureInteger("a segment's position", segment.position, 0, 2 ** 24);
+    const { length, ropePositions } = segment;
+    ensure(
+      !ropePositions || ropePositions.length === ropeAxes * length,
+      () => `a segment of ${length} tokens needs ${ropeAxes * length} RoPE positions, but has ${ropePositions!.length}`,
+    );
     const used = pagesUsed(segment, limits.pageSize);
     ensure(segment.pages.length >= used, () => `a segment needs ${used} pages, but has ${segment.pages.length}`);
     for (let index = 0; index < used; index++) {
@@ -128,8 +139,16 @@ export function checkSegments(segments: readonly Segment[], limits: PoolLimits):
   checkJournalRows(segments, limits.journalRows);
 }
 
+/** Writes the RoPE positions of all rows on one axis to the start of `out`. */
+export function writeRopePositions(segments: readonly Segment[], axis: number, out: Int32Array): Int32Array {
+  let row = 0;
+  for (const { length, position, ropePositions } of segments)
+    for (let i = 0; i < length; i++) out[row++] = ropePositions ? ropePositions[axis * length + i]! : position + i;
+  return out;
+}
+
 export function tableWords(size: { rows: number; segments: number; pieces: number; pages: number }): number {
-  return headerWords + segmentWords * size.segments + 4 * size.pieces + size.rows + size.pages;
+  return headerWords + segmentWords * size.segments + 4 * size.pieces + (1 + ropeAxes) * size.rows + size.pages;
 }
 
 /**
@@ -149,7 +168,9 @@ export function encodeSegments(segments: readonly Segment[], pageSize: number, s
   table.set([count, pieces, rows, Math.log2(pageSize), spanKeys]);
   const piecesAt = headerWords + segmentWords * count;
   const rowsAt = piecesAt + 4 * pieces;
-  const pagesAt = rowsAt + rows;
+  const ropeAt = rowsAt + rows;
+  const pagesAt = ropeAt + ropeAxes * rows;
+  for (let axis = 0; axis < ropeAxes; axis++) writeRopePositions(segments, axis, table.subarray(ropeAt + axis * rows));
   let [index, row, piece, page, span] = [0, 0, 0, 0, 0];
   const append = (length: number, ...words: number[]): void => {
     table.set([row, length, ...words], headerWords + segmentWords * index);

@@ -71,6 +71,7 @@ describe("a segment that would leave its pool or race is refused", () => {
     [/a page is 4/, [{ pages: [4] }]],
     [/a page is -1/, [{ pages: [-1] }]],
     [/needs 2 pages, but has 1/, [{ position: 4 }]],
+    [/needs 3 RoPE positions, but has 1/, [{ ropePositions: Int32Array.of(0) }]],
     [/a slot is 2/, [{ readSlot: 2 }]],
     [/written twice/, [{ writeSlot: 0 }, { writeSlot: 0 }]],
     [/read while another segment writes/, [{ readSlot: 0 }, { writeSlot: 0 }]],

@@ -17,11 +17,19 @@ afterAll(() => device.close());
 
 const tokens = 75;
 
-function turn(x, position, { base, dimensions, pairing }) {
+/** Text, an image of 6 × 11 tokens, then text: time, height and width for each token. */
+const imagePositions = range(tokens).map((t) => {
+  if (t >= 4 && t < 70) return [4, 4 + Math.floor((t - 4) / 11), 4 + ((t - 4) % 11)];
+  return Array(3).fill(t < 4 ? t : t - 55);
+});
+
+function rotate(x, positions, { base, dimensions, pairing, sections = [0, 0, 0] }) {
   const out = [...x];
+  const byPair = Array(dimensions / 2).fill(positions[0]);
+  for (const axis of [1, 2]) for (let pair = axis; pair < 3 * sections[axis]; pair += 3) byPair[pair] = positions[axis];
   for (const pair of range(dimensions / 2)) {
     const [i, j] = pairing === "halves" ? [pair, pair + dimensions / 2] : [2 * pair, 2 * pair + 1];
-    const angle = position * base ** ((-2 * pair) / dimensions);
+    const angle = byPair[pair] * base ** ((-2 * pair) / dimensions);
     out[i] = x[i] * Math.cos(angle) - x[j] * Math.sin(angle);
     out[j] = x[i] * Math.sin(angle) + x[j] * Math.cos(angle);
   }
@@ -30,12 +38,16 @@ function turn(x, position, { base, dimensions, pairing }) {
 
 describe.each(["fitting", "spelled"])("on a %s batch", (kind) => {
   /** Feeds the sequence in slices, which pools carry from one to the next. */
-  async function inSlices(specs, operation) {
+  async function inSlices(specs, operation, positions) {
     await using store = await device.allocate(specs);
     const outputs = [];
     let position = 0;
     for (const length of [2, 1, 70, 1, 1]) {
-      const segments = [{ position, length, pages: [4, 0, 2, 5, 1], readSlot: position ? 1 : undefined, writeSlot: 1 }];
+      const own = positions?.slice(position, position + length);
+      const ropePositions = own && Int32Array.from(range(3).flatMap((axis) => own.map((axes) => axes[axis])));
+      const segments = [
+        { position, length, ropePositions, pages: [4, 0, 2, 5, 1], readSlot: position ? 1 : undefined, writeSlot: 1 },
+      ];
       const output = await compute(device, (graph) => {
         const batch = Batch[kind](graph, segments, 16);
         const pools = Object.fromEntries(Object.entries(store.tensors).map(([name, pool]) => [name, graph.use(pool)]));
@@ -51,12 +63,19 @@ describe.each(["fitting", "spelled"])("on a %s batch", (kind) => {
   test.each([
     ["halves", 8, true],
     ["adjacent", 20, false],
-  ])("attention, turning %s", async (pairing, dimensions, normed) => {
-    const [size, rope] = [20, { base: 100, dimensions, pairing }];
+    ["halves", 16, true, [3, 3, 2]],
+    ["halves", 16, true, [3, 3, 2], imagePositions],
+    ["adjacent", 20, false, [7, 1, 2], imagePositions],
+    ["halves", 8, false, [11, 11, 10], imagePositions],
+    ["halves", 8, false, undefined, imagePositions],
+  ])("attention %#, with RoPE on %s", async (pairing, dimensions, normed, sections, positions) => {
+    const [size, rope] = [20, { base: 100, dimensions, pairing, sections }];
     const [q, k, v] = [6, 2, 2].map((heads) => randoms(tokens, heads, size));
     const weights = randoms(2, size);
     const [queries, keys] = [q, k].map((all, which) =>
-      all.map((heads, position) => heads.map((x) => turn(normed ? rmsNorm(x, weights[which]) : x, position, rope))),
+      all.map((heads, t) =>
+        heads.map((x) => rotate(normed ? rmsNorm(x, weights[which]) : x, positions?.[t] ?? [t, t, t], rope)),
+      ),
     );
     const wanted = queries.map((heads, position) =>
       heads.map((query, head) => {
@@ -66,11 +85,15 @@ describe.each(["fitting", "spelled"])("on a %s batch", (kind) => {
       }),
     );
     const pool = { type: "F32", shape: [size, 2, 96] };
-    const got = await inSlices({ keys: pool, values: pool }, (batch, pools, rows, whole) => {
-      const norm = normed ? { q: whole(weights[0]), k: whole(weights[1]), epsilon: 1e-6 } : undefined;
-      const turned = attentionPrepare(batch, pools, { q: rows(q), k: rows(k), v: rows(v), norm, rope });
-      return pagedAttention(batch, pools, turned);
-    });
+    const got = await inSlices(
+      { keys: pool, values: pool },
+      (batch, pools, rows, whole) => {
+        const norm = normed ? { q: whole(weights[0]), k: whole(weights[1]), epsilon: 1e-6 } : undefined;
+        const rotated = attentionPrepare(batch, pools, { q: rows(q), k: rows(k), v: rows(v), norm, rope });
+        return pagedAttention(batch, pools, rotated);
+      },
+      positions,
+    );
     expect(largestDifference(got, wanted)).toBeLessThan(1e-5);
   });
 

@@ -66,6 +66,13 @@ function common(test: AttentionCase) {
   return { heads: { attention: { headSize, group: test.heads / test.kvHeads, kvType } }, pageSize, spare, replayed };
 }
 
+/** Every other segment of a step gets RoPE positions that differ on each axis, and from its KV indices. */
+function withRopePositions(step: readonly Segment[], random: Random): Segment[] {
+  return step.map((segment, index) =>
+    index % 2 ? segment : { ...segment, ropePositions: Int32Array.from(random.floats(3 * segment.length, 0, 500)) },
+  );
+}
+
 export function prepareCheck(test: AttentionCase): Check {
   const { heads, kvHeads, headSize, rope, normed } = test;
   const [queries, keys] = [2 * heads * headSize, kvHeads * headSize];
@@ -78,7 +85,7 @@ export function prepareCheck(test: AttentionCase): Check {
       const weights = [rig.random.floats(headSize, 0.5, 2), rig.random.floats(headSize, 0.5, 2)];
       return compareSteps(rig, {
         ...common(test),
-        steps,
+        steps: steps.map((step) => withRopePositions(step, rig.random)),
         pools: { keys: pool, values: pool },
         width: queries + 2 * keys,
         input: (rows) => rig.random.floats((queries + 2 * keys) * rows, -3, 3),

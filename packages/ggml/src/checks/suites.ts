@@ -40,7 +40,12 @@ function smallAttention(): AttentionCase[] {
     headSize,
     kvType,
     normed: headSize > 64,
-    rope: { base: 1e6, dimensions: headSize === 256 ? 64 : headSize, pairing: group === 3 ? "adjacent" : "halves" },
+    rope: {
+      base: 1e6,
+      dimensions: headSize === 256 ? 64 : headSize,
+      pairing: group === 3 ? "adjacent" : "halves",
+      sections: group === 1 ? undefined : group === 4 ? [24, 3, 5] : [11, 11, 10],
+    },
   });
   const mixed = [spans("1@0 5@0 1@32 18@29 1@70 2@63")];
   return [

@@ -1,6 +1,6 @@
 import type { Batch } from "../batch.ts";
 import { ensure, ensureInteger } from "../errors.ts";
-import type { Segment } from "../segments.ts";
+import { type Segment, writeRopePositions } from "../segments.ts";
 import { Tensor } from "../tensor.ts";
 import { aligned, concatAll, ensureDense, ensureKernels } from "./support.ts";
 
@@ -18,8 +18,17 @@ export interface AttentionInputs {
   readonly v: Tensor;
   /** RMS norm of each head of q and k, before RoPE. */
   readonly norm?: { readonly q: Tensor; readonly k: Tensor; readonly epsilon: number } | undefined;
-  /** The first `dimensions` of a head turn, in pairs (i, i + dimensions / 2) or (2i, 2i + 1). */
-  readonly rope: { readonly base: number; readonly dimensions: number; readonly pairing: "halves" | "adjacent" };
+  /** The first `dimensions` of a head are rotated, in pairs (i, i + dimensions / 2) or (2i, 2i + 1). */
+  readonly rope: {
+    readonly base: number;
+    readonly dimensions: number;
+    readonly pairing: "halves" | "adjacent";
+    /**
+     * Interleaved mRoPE's counts of pairs for time, height and width. Pair i reads axis i mod 3 while i is below three
+     * times that axis's count, and time otherwise. Absent: every pair reads time.
+     */
+    readonly sections?: readonly [number, number, number] | undefined;
+  };
 }
 
 function checkPools(batch: Batch, { keys, values }: KvPools, q: Tensor): void {
@@ -34,19 +43,36 @@ function checkPools(batch: Batch, { keys, values }: KvPools, q: Tensor): void {
     ensureKernels(batch, { attention: { headSize, group: q.shape[1] / kvHeads, kvType: keys.type } });
 }
 
-function positionsOf(segment: Segment, from: number): number[] {
-  return Array.from({ length: segment.position + segment.length - from }, (_, index) => from + index);
+/** Where the tokens from KV index `from` to the segment's end lie in the pools. */
+function cellsOf({ position, length, pages }: Segment, from: number, pageSize: number): number[] {
+  const indices = Array.from({ length: position + length - from }, (_, index) => from + index);
+  return indices.map((index) => pages[Math.floor(index / pageSize)]! * pageSize + (index % pageSize));
 }
 
-function cellsOf(segment: Segment, from: number, pageSize: number): number[] {
-  return positionsOf(segment, from).map((p) => segment.pages[Math.floor(p / pageSize)]! * pageSize + (p % pageSize));
+/**
+ * Rotations add up, so mRoPE is one stock RoPE for each axis, in which a huge divisor of the frequency holds the other
+ * axes' pairs still. Unlike ggml's own mRoPE, this takes either pairing.
+ */
+function unfusedRope(batch: Batch, segments: readonly Segment[], rope: AttentionInputs["rope"], x: Tensor): Tensor {
+  const { graph, size } = batch;
+  const sections = segments.some(({ ropePositions }) => ropePositions) ? rope.sections : undefined;
+  const params = [rope.dimensions, rope.base, Number(rope.pairing === "adjacent")];
+  const rotate = (input: Tensor, axis: number, ...divisors: Tensor[]): Tensor => {
+    const positions = graph.constant(writeRopePositions(segments, axis, new Int32Array(size.rows)));
+    return input.derive("rope", x.shape, [positions, ...divisors], params);
+  };
+  if (!sections) return rotate(x, 0);
+  const axes = Array.from({ length: rope.dimensions / 2 }, (_, i) => (i < 3 * sections[i % 3]! ? i % 3 : 0));
+  const divisorsFor = (axis: number): Tensor =>
+    graph.constant(Float32Array.from(axes, (of) => (of === axis ? 1 : 1e30)));
+  return [0, 1, 2].reduce((input, axis) => rotate(input, axis, divisorsFor(axis)), x);
 }
 
 function byCell(tensor: Tensor): Tensor {
   return tensor.reshape(tensor.shape[0] * tensor.shape[1], tensor.shape[2]);
 }
 
-/** Norms and turns q and k, writes k and v to their pages, and gives q. */
+/** Applies the norm and RoPE to q and k, writes k and v to their pages, and gives q. */
 export function attentionPrepare(batch: Batch, pools: KvPools, { q, k, v, norm, rope }: AttentionInputs): Tensor {
   const { graph, spelling, size } = batch;
   const [headSize, kvHeads] = pools.keys.shape;
@@ -56,26 +82,24 @@ export function attentionPrepare(batch: Batch, pools: KvPools, { q, k, v, norm, 
   ensureInteger("half of the RoPE dimensions", rope.dimensions / 2, 1, headSize / 2);
   ensure(rope.base > 0, () => `the RoPE base is ${rope.base}; it must be positive`);
   const adjacent = Number(rope.pairing === "adjacent");
+  const sections = rope.sections ?? [0, 0, 0];
+  for (const axis of [0, 1, 2]) ensureInteger("a RoPE section", sections[axis]!, 0, 2 ** 16);
 
   if (!spelling) {
     return new Tensor(graph, "F32", q.shape, {
       op: "attentionPrepare",
       sources: [batch.table, pools.keys, pools.values, q, k, v, norm?.q, norm?.k],
-      params: [batch.rows.index, rope.dimensions, rope.base, norm?.epsilon ?? 0, adjacent],
+      params: [batch.rows.index, rope.dimensions, rope.base, norm?.epsilon ?? 0, adjacent, sections[1], sections[2]],
       effect: true,
     });
   }
-  const perRow = (of: (segment: Segment) => number[]): Tensor =>
-    graph.constant(Int32Array.from(spelling.flatMap(({ segment }) => of(segment))));
-  const positions = perRow((segment) => positionsOf(segment, segment.position));
-  const cells = perRow((segment) => cellsOf(segment, segment.position, size.pageSize));
-  const turn = (x: Tensor, weight: Tensor | undefined): Tensor => {
-    const normed = weight ? x.rmsNorm(norm!.epsilon).mul(weight) : x.dense();
-    return normed.derive("rope", x.shape, [positions], [rope.dimensions, rope.base, adjacent]);
-  };
-  byCell(pools.keys).setRows(cells, byCell(turn(k, norm?.k)));
+  const segments = spelling.map(({ segment }) => segment);
+  const cells = graph.constant(Int32Array.from(segments.flatMap((s) => cellsOf(s, s.position, size.pageSize))));
+  const rotated = (x: Tensor, weight: Tensor | undefined): Tensor =>
+    unfusedRope(batch, segments, rope, weight ? x.rmsNorm(norm!.epsilon).mul(weight) : x.dense());
+  byCell(pools.keys).setRows(cells, byCell(rotated(k, norm?.k)));
   byCell(pools.values).setRows(cells, byCell(v));
-  return turn(q, norm?.q);
+  return rotated(q, norm?.q);
 }
 
 /** Causal attention of each row over its own sequence's pages. q and the result are [headSize, heads, rows]. */
