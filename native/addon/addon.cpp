@@ -36,7 +36,7 @@ Napi::Value load_backends(const Napi::CallbackInfo & info) {
 
 Napi::Value load_backend(const Napi::CallbackInfo & info) {
   const std::string path = info[0].ToString();
-  // ggml keeps the loader's reason to itself.
+  // ggml does not report why a library failed to load.
   if (!dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) throw std::runtime_error(dlerror());
   const size_t before = ggml_backend_dev_count();
   if (!ggml_backend_load(path.c_str())) throw std::runtime_error("it is no back end for this version of ggml");
@@ -65,7 +65,7 @@ class Quantizer : public Napi::AsyncWorker {
         columns(info[2].As<Napi::Number>().Int64Value()), out(info[3].As<Napi::Uint8Array>().Data()) {}
 
   void Execute() override {
-    // The smallest types insist on an importance for each column. With no calibration data, all are alike.
+    // The smallest types need an importance weight for each column. With no calibration data, all are equal.
     const std::vector<float> importance(ggml_quantize_requires_imatrix(type) ? columns : 0, 1.f);
     const float * weights = importance.empty() ? nullptr : importance.data();
     guarded([&] { ggml_quantize_chunk(type, values, out, 0, count / columns, columns, weights); });
@@ -92,7 +92,7 @@ Napi::Array list_types(Napi::Env env) {
   Napi::Array types = Napi::Array::New(env);
   for (int id = 0; id < GGML_TYPE_COUNT; id++) {
     const ggml_type_traits * traits = ggml_get_type_traits(ggml_type(id));
-    if (traits->blck_size == 0) continue;  // a retired number
+    if (traits->blck_size == 0) continue;  // a type that ggml has removed
     Napi::Object entry = Napi::Object::New(env);
     entry["id"] = id;
     entry["name"] = traits->type_name;

@@ -1,4 +1,4 @@
-// A device's life, and the tensors stored on it.
+// Opening and closing a device, and the tensors stored on it.
 #include "addon/device.h"
 
 #include <dlfcn.h>

@@ -16,7 +16,7 @@ using Result = std::vector<Bytes>;
 using Completion = std::function<Result()>;
 
 // `reordered`: any layout that the back end likes for products. `packed`: that of Luce's GPU kernels.
-// `host`: plain, in the host's memory, page-locked where the device has such. `mapped`: there too, and kernels reach it.
+// `host`: plain, in the host's memory, page-locked if possible. `mapped`: page-locked, and readable by kernels.
 enum class Layout { plain, reordered, packed, host, mapped };
 
 struct TensorSpec {

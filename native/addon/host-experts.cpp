@@ -9,8 +9,8 @@
 namespace luce {
 namespace {
 
-// A decode step asks within microseconds. Anything slower may as well wait in the driver.
-constexpr std::chrono::milliseconds patience(5);
+// A decode step reports its missing experts within microseconds, so the host spins this long before it blocks.
+constexpr std::chrono::milliseconds spin_limit(5);
 constexpr int graph_nodes = 16;
 
 struct Miss {
@@ -18,11 +18,11 @@ struct Miss {
   Pick pick;
 };
 
-std::vector<Miss> take_questions(const Mailbox & mailbox, int rows, int routed, const std::function<void()> & drain) {
+std::vector<Miss> take_misses(const Mailbox & mailbox, int rows, int routed, const std::function<void()> & drain) {
   const auto start = std::chrono::steady_clock::now();
   std::vector<Miss> misses;
   for (int row = 0; row < rows; row++) {
-    while (!mailbox.flag(row) && std::chrono::steady_clock::now() - start < patience) {}
+    while (!mailbox.flag(row) && std::chrono::steady_clock::now() - start < spin_limit) {}
     if (!mailbox.flag(row)) drain();
     if (!mailbox.flag(row)) throw std::runtime_error("the GPU did not say which experts it lacks");
     std::atomic_thread_fence(std::memory_order_acquire);
@@ -38,7 +38,7 @@ std::vector<Miss> take_questions(const Mailbox & mailbox, int rows, int routed, 
 // Rows miss different numbers of experts, so each miss goes to ggml as a row of its own with one expert.
 void HostExperts::answer(const ggml_tensor * node, int rows, const std::function<void()> & drain) {
   const Mailbox mailbox(node->src[4]);
-  const std::vector<Miss> misses = take_questions(mailbox, rows, Routing(node->src[0]).routed, drain);
+  const std::vector<Miss> misses = take_misses(mailbox, rows, Routing(node->src[0]).routed, drain);
   if (misses.empty()) return;
   const auto start = std::chrono::steady_clock::now();
   std::bitset<most_experts> distinct;

@@ -13,7 +13,7 @@ class HostExperts {
  public:
   explicit HostExperts(const Backend & cpu) : cpu(cpu) {}
 
-  // Answers the first `rows` rows for a combine node. `drain` waits for the GPU, and reports one that is lost.
+  // Computes the first `rows` rows' missing experts for a combine node. `drain` waits for the GPU, and throws if it is lost.
   void answer(const ggml_tensor * node, int rows, const std::function<void()> & drain);
 
  private:

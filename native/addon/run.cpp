@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "addon/device.h"
-#include "addon/stand-in.h"
+#include "addon/cpu-fallback.h"
 
 namespace luce {
 namespace {
@@ -83,7 +83,7 @@ void Device::walk(const Program & program, int first, int end, const int32_t * e
     if (!own && !program.declined.count(graph->nodes[i])) continue;
     compute(graph, first, i);
     if (own) kernels->launch(graph->nodes[i], extents);
-    else compute_in_place_of(backend.get(), cpu(), graph->nodes[i]);
+    else compute_on_cpu(backend.get(), cpu(), graph->nodes[i]);
     first = i + 1;
   }
   compute(graph, first, end);
@@ -104,7 +104,7 @@ void Device::run_parts(const Program & program, const int32_t * extents) {
       else program.captures[part]->replay();
     }
   } catch (...) {
-    // A question that was left unanswered must not pass for the next step's.
+    // A request for experts that this step left in the mailbox must not be taken for the next step's.
     ggml_backend_synchronize(backend.get());
     for (size_t part = 1; part + 1 < cuts.size(); part++) ggml_set_zero(program.graph->nodes[cuts[part]]->src[4]);
     throw;
@@ -143,7 +143,7 @@ Bytes Device::walk_timed(const Program & program, const int32_t * extents) {
   return Bytes(bytes, bytes + times.size() * sizeof(float));
 }
 
-// Page-locked where the device has such memory, so that copies are queued without waiting for earlier steps.
+// The buffer is page-locked if possible, so that copies are queued without waiting for earlier steps.
 std::shared_ptr<ggml_backend_buffer> Device::borrow_staging(size_t size) {
   const std::lock_guard held(staging_lock);
   ggml_backend_buffer_ptr buffer;

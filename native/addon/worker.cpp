@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "addon/device.h"
-#include "addon/lane.h"
+#include "addon/job-thread.h"
 
 namespace luce {
 namespace {
@@ -17,7 +17,7 @@ struct Channel {
   bool listening = true;
   std::atomic<bool> working = false;
   std::unique_ptr<Device> device;
-  Lane completions;
+  JobThread completions;
 
   // Job 0 stands for all jobs: the device is lost.
   void settle(int job, std::string error, Result result) {
@@ -151,7 +151,7 @@ class Worker : public Napi::ObjectWrap<Worker> {
     });
   }
 
-  // The device goes on the completion lane, after all that still reads from it.
+  // The completion thread destroys the device, after all jobs that still read from it.
   void close(const Napi::CallbackInfo & info) {
     submit(info, [](Channel & c) -> Completion { return [&c] { return c.device.reset(), Result(); }; });
   }
@@ -200,7 +200,7 @@ class Worker : public Napi::ObjectWrap<Worker> {
   }
 
   std::shared_ptr<Channel> channel = std::make_shared<Channel>();
-  Lane jobs;
+  JobThread jobs;
 };
 
 }  // namespace
@@ -227,7 +227,7 @@ Napi::Function define_worker(Napi::Env env) {
 
 void note_error(const char * text) { logged_errors += text; }
 
-// A thread of ggml's CPU pool doesn't know whom it works for, so all that are computing are told.
+// A thread of ggml's CPU pool can't be traced to its worker, so every worker that is computing is told.
 void report_lost_device(const std::string & message) {
   const std::lock_guard held(channels_lock);
   for (Channel * channel : channels)

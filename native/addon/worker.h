@@ -9,7 +9,7 @@ namespace luce {
 // The JavaScript class that owns a device and its threads; `native.ts` in @luce/ggml types it.
 Napi::Function define_worker(Napi::Env env);
 
-// Tells the worker that this thread computes for that its device is lost.
+// Reports a lost device to the worker for which the calling thread computes.
 void report_lost_device(const std::string & message);
 
 // Keeps what ggml logged as an error, which is where it says why a device failed.

@@ -17,7 +17,7 @@ void widen(const KvPools & pools, const char * cell, float * out) {
   else ggml_get_type_traits(pools.type)->to_float(cell, out, pools.head_size);
 }
 
-// scores[query][key]. Turning the keys on their side pays only when many queries share them.
+// scores[query][key]. Transposing the keys pays only when many queries share them.
 void score(const float * q, int queries, const float * keys, int size, float * turned, float * scores) {
   if (queries < 16) {
     for (int i = 0; i < queries * tile; i++) scores[i] = dot(q + i / tile * size, keys + i % tile * size, size);

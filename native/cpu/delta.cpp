@@ -78,7 +78,7 @@ void prompt(const GatedDelta & op, const Segment & segment, int head, Token & to
   }
 }
 
-// `own` is the state wherever no slot holds it: zeros at first, and later that after a draft.
+// `own` is scratch for a state that no slot holds: the initial zeros, or the state after a draft.
 void decode_row(const GatedDelta & op, const Segment & segment, int head, Token & token, float * own) {
   const float * from = segment.read_slot == no_slot ? own : op.state(segment.read_slot, head);
   float * stored = segment.write_slot == no_slot ? own : op.state(segment.write_slot, head);

@@ -1,4 +1,4 @@
-// The CPU kernels, which define what each operation means. Thread `thread` of `threads` does its share of a node.
+// The CPU kernels, which are the reference for their GPU kernels. Thread `thread` of `threads` does its share of a node.
 #pragma once
 
 #include "ops/ops.h"

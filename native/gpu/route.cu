@@ -95,7 +95,7 @@ LUCE_DEVICE void choose_rows(const Route & op, int first, int stride) {
 }
 
 constexpr int choose_warps = 8, sort_warps = 32;
-// Up to here, the block that sorts also chooses, which saves a launch.
+// Up to this many rows, the block that sorts the entries also chooses the experts, which saves a launch.
 constexpr int rows_in_one_block = 2 * sort_warps;
 
 __global__ void __launch_bounds__(32 * choose_warps) choose_experts(Route op) {

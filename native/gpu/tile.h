@@ -28,7 +28,7 @@ struct Tile {
   }
 
  private:
-  // Spelled so that all but four addresses are constant offsets from another.
+  // Written so that all but four addresses are constant offsets from another.
   LUCE_DEVICE char * block(int down, int across, int row, int half) const {
     return chunk(row, 2 * (across % 4) + half) + down * 16 * row_bytes + across / 4 * 128;
   }

@@ -1,4 +1,4 @@
-// What kernels use beyond plain arithmetic. Each use of PTX has a twin in plain C++.
+// What kernels use beyond plain arithmetic. Each use of PTX has a fallback in plain C++.
 // A warp is 32 lanes. In a matrix fragment, a lane is in row `lane / 4`, at place `lane % 4`.
 #pragma once
 

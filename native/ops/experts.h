@@ -53,7 +53,7 @@ struct Routing {
   LUCE_SHARED int rows() const { return totals[0]; }
 };
 
-// Host memory that both sides reach. The device fills a row's question and then raises its flag; the host writes the
+// Host memory that both sides reach. The device writes a row's request and then raises its flag; the host writes the
 // weighted sum of the row's missing experts, lowers the flag, and only then queues the node that combines.
 // What the host writes shares no cache line with what the device writes, but for the flag, which is alone in its own.
 struct Mailbox {

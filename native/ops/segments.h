@@ -32,7 +32,8 @@ struct Segment {
   LUCE_SHARED bool is_draft() const { return drafts < 0; }
 };
 
-// At most piece_rows rows of a segment. Pieces end wherever state is stored: at snapshots, and at the segment's end.
+// A piece is attention's query tile and the chunk of the chunked delta rule: at most piece_rows rows of a segment.
+// Pieces end wherever state is stored: at snapshots, and at the segment's end.
 struct Piece {
   int32_t row, length, segment, write_slot;
 };
@@ -43,7 +44,7 @@ struct Table {
   LUCE_SHARED int segments() const { return words[0]; }
   LUCE_SHARED int pieces() const { return words[1]; }
   LUCE_SHARED int rows() const { return words[2]; }
-  // A GPU cuts the context of each one-row segment into spans of this many keys, to attend to them in parallel.
+  // A GPU cuts the context of each one-row segment into spans of this many keys, as flash-decoding splits it.
   LUCE_SHARED int span_keys() const { return words[4]; }
   LUCE_SHARED Segment segment(int index) const { return reinterpret_cast<const Segment *>(words + 8)[index]; }
   LUCE_SHARED Piece piece(int index) const {
@@ -57,7 +58,7 @@ struct Table {
     const int32_t * numbers;
     int shift;  // log2 of the tokens in a page
 
-    // Where a position of the sequence lies in the KV pools.
+    // A cell is one token's place in the KV pools. `position` is its KV index.
     LUCE_SHARED int64_t cell(int position) const {
       return (int64_t(numbers[position >> shift]) << shift) + (position & ((1 << shift) - 1));
     }

@@ -1,6 +1,6 @@
 // A third party's back end, for tests. It computes with ggml's CPU back end, in memory that it says is its own, and
 // declines the operations that LUCE_PICKY_DECLINES names. "GATED_DELTA_NET>100" declines that one past 100 tokens.
-// It has faults to order, too:
+// It can also inject faults:
 //   LUCE_PICKY_LARGEST_BUFFER=bytes  no larger allocation succeeds
 //   LUCE_PICKY_FAILS_FROM=rows       a graph that norms at least so many rows fails
 //   LUCE_PICKY_ABORTS_FROM=rows      such a graph aborts, as CUDA's back end does on a lost device

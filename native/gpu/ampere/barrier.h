@@ -1,4 +1,4 @@
-// Barriers in shared memory, through which some warps of a block feed others. Each use of PTX has a twin in plain C++.
+// Barriers in shared memory, through which some warps of a block feed others. Each use of PTX has a fallback in C++.
 #pragma once
 
 #include "gpu/warp.h"
@@ -7,7 +7,7 @@ namespace luce::gpu {
 
 // A round ends when `count` threads have arrived, and the next one begins.
 struct alignas(8) Barrier {
-  unsigned arrivals, count;  // the twin's; with PTX the 8 bytes are opaque
+  unsigned arrivals, count;  // for the fallback; with PTX the 8 bytes are opaque
 
 #ifdef LUCE_PTX
   LUCE_DEVICE void init(int threads) { asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(this)), "r"(threads) : "memory"); }
@@ -39,7 +39,7 @@ struct alignas(8) Barrier {
   }
 #endif
 
-  // For the end of the latest round of this parity. At the start, an odd round counts as ended.
+  // Waits for the end of the latest round of this parity. At the start, an odd round counts as ended.
   LUCE_DEVICE void await(int parity) {
     while (!ended(parity)) {}
   }
@@ -73,7 +73,7 @@ LUCE_DEVICE void publish_barriers() {
   __syncthreads();
 }
 
-// A place in a ring of stages, with the parity of the lap.
+// An index into a ring of pipeline stages, with a parity that flips each time that it wraps.
 struct Cursor {
   int stage = 0, parity = 0;
 

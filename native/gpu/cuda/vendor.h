@@ -20,7 +20,7 @@ inline int capability(int device) {
   return 10 * major + minor;
 }
 
-// Before Ampere, ggml's own kernels are faster than the twins of Luce's PTX.
+// Before Ampere, ggml's own kernels are faster than the C++ fallbacks for Luce's PTX.
 inline bool suits(const cudaFuncAttributes & compiled) { return compiled.ptxVersion >= 80; }
 inline uint64_t begin_range(const char * text) { return nvtxRangeStartA(text); }
 inline void end_range(uint64_t range) { nvtxRangeEnd(range); }

@@ -1,5 +1,5 @@
 // Paged attention in 64 KiB of shared memory. A block has up to 32 queries, and takes 32 keys at a time. Queries are
-// the columns of both products, so that a lane's sums all fade alike.
+// the columns of both products, so that the running softmax rescales all of a lane's sums by one factor.
 #include "gpu/attention.h"
 #include "gpu/generic/squares.h"
 
@@ -12,7 +12,7 @@ template <int size>
 struct Workspace {
   using Vectors = PaddedRows<size>;
   using ByKey = PaddedRows<keys>;
-  // The values take the keys' place, turned on their side.
+  // The values overwrite the keys, transposed.
   static constexpr int cell_bytes = size * ByKey::row_bytes;
   static_assert(cell_bytes >= keys * Vectors::row_bytes);
 

@@ -1,5 +1,5 @@
 // Products of 16×16 blocks whose operands are rows of 16 halves in shared memory: RDNA3's matrix instruction, and a
-// twin of dot products for every other card.
+// fallback of dot products for every other card.
 #pragma once
 
 #include "gpu/warp.h"

@@ -1,4 +1,4 @@
-// CUDA's warp functions on AMD. A warp is 32 lanes, and so half of a wave of 64. The halves may part ways, since no
+// CUDA's warp functions on AMD. A warp is 32 lanes, and so half of a wave of 64. The halves may diverge, since no
 // exchange crosses between them, and no kernel for this platform has one warp poll for another.
 #pragma once
 

@@ -14,7 +14,7 @@ namespace luce::gpu {
 
 inline void check(cudaError_t status) {
   if (status == cudaSuccess) return;
-  cudaGetLastError();  // or ggml would find it, and abort
+  cudaGetLastError();  // clears the error, or ggml would find it and abort
   throw std::runtime_error(std::string(vendor::name) + ": " + cudaGetErrorString(status));
 }
 

@@ -1,4 +1,4 @@
-#include "addon/stand-in.h"
+#include "addon/cpu-fallback.h"
 
 #include <deque>
 #include <vector>
@@ -8,7 +8,7 @@
 namespace luce {
 namespace {
 
-// A tensor's twin in the host's memory, with the same strides.
+// A copy of a tensor in the host's memory, with the same strides.
 struct Mirror {
   ggml_tensor tensor;
   std::vector<uint8_t> bytes;
@@ -22,7 +22,7 @@ struct Mirror {
 
 }  // namespace
 
-void compute_in_place_of(ggml_backend_t device, const Backend & cpu, ggml_tensor * node) {
+void compute_on_cpu(ggml_backend_t device, const Backend & cpu, ggml_tensor * node) {
   ggml_backend_synchronize(device);
   // A node that writes into another tensor may leave some of its bytes as they are.
   Mirror result(node, node->view_src);

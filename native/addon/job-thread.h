@@ -11,15 +11,15 @@ namespace luce {
 
 // A thread that runs jobs in order, and ends once it is destroyed and has none left. Nobody waits for it, because it
 // may be parked after an abort.
-class Lane {
+class JobThread {
  public:
-  Lane() {
+  JobThread() {
     std::thread([queue = queue] {
       while (const auto job = queue->pop()) job();
     }).detach();
   }
-  Lane(const Lane &) = delete;
-  ~Lane() { push(nullptr); }
+  JobThread(const JobThread &) = delete;
+  ~JobThread() { push(nullptr); }
 
   void push(std::function<void()> job) {
     const std::lock_guard held(queue->lock);
