@@ -2,13 +2,12 @@ import { ensure, ensureInteger } from "./errors.ts";
 import type { Extent, Feed, Graph } from "./graph.ts";
 import {
   checkSegments,
-  countPieces,
-  countTableSegments,
   encodeSegments,
   isPrompt,
-  pagesUsed,
   pieceRows,
   type Segment,
+  sumOf,
+  tableSize,
   tableWords,
 } from "./segments.ts";
 import type { Tensor } from "./tensor.ts";
@@ -18,7 +17,7 @@ export interface BatchSize {
   readonly rows: number;
   /** Each draft counts as one too. */
   readonly segments: number;
-  /** Segments of more than one row and no drafts, plus snapshots. Zero makes a batch for decoding only, with fewer kernels. */
+  /** Prefill segments, plus their snapshots. Zero makes a batch for decoding only, which launches fewer kernels. */
   readonly prompts: number;
   /** The lengths of all page tables together. */
   readonly pages: number;
@@ -32,7 +31,7 @@ export class Batch {
   readonly size: BatchSize;
   /** The rows in use. Feeding the batch feeds this too. */
   readonly rows: Extent;
-  /** @internal Kernels find these two right after `rows`. */
+  /** @internal Kernels expect the extents `segments` and `pieces` to follow `rows` in the graph's list. */
   readonly segments: Extent;
   /** @internal */
   readonly pieces: Extent;
@@ -40,7 +39,7 @@ export class Batch {
   readonly table: Tensor;
   /** @internal About how many spans the contexts of decode rows are cut into. */
   readonly spans: number;
-  #spelledFor?: readonly Segment[];
+  #unfusedFor?: readonly Segment[];
   readonly #limits: { pageSize: number; pages: number; slots: number; journalRows: number };
 
   constructor(graph: Graph, size: BatchSize) {
@@ -60,50 +59,50 @@ export class Batch {
 
   /** A batch just large enough for these segments. */
   static fitting(graph: Graph, segments: readonly Segment[], pageSize: number): Batch {
-    const sum = (of: (segment: Segment) => number): number => segments.reduce((total, s) => total + of(s), 0);
-    return new Batch(graph, {
-      rows: sum(({ length }) => length),
-      segments: countTableSegments(segments),
-      prompts: sum((segment) => (isPrompt(segment) ? 1 + (segment.snapshots?.length ?? 0) : 0)),
-      pages: sum((segment) => pagesUsed(segment, pageSize)),
-      pageSize,
-    });
+    const { rows, segments: count, pages } = tableSize(segments, pageSize);
+    const prompts = sumOf(segments.filter(isPrompt), ({ snapshots = [] }) => 1 + snapshots.length);
+    return new Batch(graph, { rows, segments: count, prompts, pages, pageSize });
   }
 
-  /** A batch for these segments alone, on which each operation is spelled in stock ggml operations. */
-  static spelled(graph: Graph, segments: readonly Segment[], pageSize: number): Batch {
+  /** A batch for these segments alone, on which each operation is built from stock ggml operations. */
+  static unfused(graph: Graph, segments: readonly Segment[], pageSize: number): Batch {
     const batch = Batch.fitting(graph, segments, pageSize);
     checkSegments(segments, batch.#limits);
-    batch.#spelledFor = segments;
+    batch.#unfusedFor = segments;
     return batch;
   }
 
-  /** @internal Each segment of a spelled batch, with its first row. */
-  get spelling(): { segment: Segment; row: number }[] | undefined {
+  /** @deprecated Use `unfused`. */
+  static spelled(graph: Graph, segments: readonly Segment[], pageSize: number): Batch {
+    return Batch.unfused(graph, segments, pageSize);
+  }
+
+  /** @internal Each segment with its first row, if the batch is unfused. */
+  get unfusedSegments(): { segment: Segment; row: number }[] | undefined {
     let end = 0;
-    return this.#spelledFor?.map((segment) => {
+    return this.#unfusedFor?.map((segment) => {
       end += segment.length;
       return { segment, row: end - segment.length };
     });
   }
 
-  /** @internal Notes the size of a pool that an operation uses. */
+  /** @internal Records the size of a pool that an operation uses, against which `feed` checks the segments. */
   limit(what: "pages" | "slots" | "journalRows", count: number): void {
     this.#limits[what] = Math.min(this.#limits[what], count);
   }
 
   feed(segments: readonly Segment[]): Feed {
-    ensure((this.#spelledFor ?? segments) === segments, () => "a spelled batch runs only the segments it was made for");
+    ensure(
+      (this.#unfusedFor ?? segments) === segments,
+      () => "an unfused batch runs only the segments it was made for",
+    );
     checkSegments(segments, this.#limits);
     const table = encodeSegments(segments, this.size.pageSize, this.spans);
-    const counts = [
-      [this.rows, segments.reduce((rows, { length }) => rows + length, 0)],
-      [this.segments, countTableSegments(segments)],
-      [this.pieces, countPieces(segments)],
-    ] as const;
+    const used = tableSize(segments, this.size.pageSize);
+    const counts = (["rows", "segments", "pieces"] as const).map((name) => [this[name], used[name]] as const);
     ensure(
       table.length <= this.table.shape[0] && counts.every(([extent, count]) => count <= extent.limit),
-      () => `${segments.length} segments with ${counts[0][1]} rows don't fit a batch of ${JSON.stringify(this.size)}`,
+      () => `${segments.length} segments with ${used.rows} rows don't fit a batch of ${JSON.stringify(this.size)}`,
     );
     return { data: [[this.table, table]], counts };
   }

@@ -1,7 +1,7 @@
 import { DeviceError, GraphError } from "./errors.ts";
 import { type NativeWorker, native } from "./native.ts";
 
-/** As the addon, CUDA and HIP, Vulkan, ggml and the C++ library say it. */
+/** How the addon, CUDA, HIP, Vulkan, ggml and the C++ library word a failed allocation. */
 const OUT_OF_MEMORY = /out of memory|OutOf\w+Memory|failed to allocate|bad_alloc/;
 
 interface Job extends PromiseWithResolvers<ArrayBuffer[]> {

@@ -46,8 +46,8 @@ export async function openDevice(options: DeviceOptions = {}): Promise<Device> {
   const library = (kernels && findLibrary("luce", info.backend)) || "";
   const channel = new Channel(info.name);
   try {
-    const [facts] = await channel.call((worker, job) => worker.open(job, ggmlName(info), threads, library));
-    const [multiprocessors, capability] = new Float64Array(facts ?? new ArrayBuffer());
+    const [properties] = await channel.call((worker, job) => worker.open(job, ggmlName(info), threads, library));
+    const [multiprocessors, capability] = new Float64Array(properties ?? new ArrayBuffer());
     const gpu = multiprocessors ? { multiprocessors, capability: capability! } : undefined;
     if (products === "fp8" && capability !== 90 && info.backend !== "emulator") {
       throw new DeviceError(`FP8 products need Luce's kernels on a Hopper GPU, and ${info.name} doesn't run those`);
@@ -88,7 +88,7 @@ export class Device implements AsyncDisposable {
     this.kernels = kernels;
   }
 
-  /** Makes tensors that outlive a graph. They hold no particular values until they are written. */
+  /** Makes tensors that outlive a graph. They are uninitialised until they are written. */
   allocate<Name extends string>(specs: Record<Name, TensorSpec>): Promise<Store<Name>> {
     return Store.allocate(this, specs);
   }
@@ -122,7 +122,7 @@ export class Device implements AsyncDisposable {
     return { free: free!, total: total!, arena: arena! };
   }
 
-  /** The operations that the back end has declined in the runs so far, and that the CPU has computed for it. */
+  /** The operations of the runs so far that the back end doesn't support, and that fell back to the CPU. */
   async declined(): Promise<string[]> {
     const names = await this.channel.call((worker, job) => worker.declined(job));
     return names.map((name) => new TextDecoder().decode(name));
@@ -139,7 +139,7 @@ export class Device implements AsyncDisposable {
     };
   }
 
-  /** Waits for work in flight, then frees all that is on the device. */
+  /** Waits for work in flight, then frees everything on the device. */
   close(): Promise<void> {
     return this.channel.close();
   }

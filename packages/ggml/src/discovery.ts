@@ -23,14 +23,14 @@ const emulator: DeviceInfo = {
 };
 
 let found: readonly DeviceInfo[] | undefined;
-/** By the path of their library. */
+/** The devices of back ends that don't lie beside the addon, by the path of their library. */
 const foreign = new Map<string, readonly DeviceInfo[]>();
 
 function infoOf({ name, description, backend, unifiedMemory }: NativeDevice): DeviceInfo {
   return { name, description, backend: backend.toLowerCase().replace("rocm", "hip"), unifiedMemory };
 }
 
-/** Those of this build and of the installed GPU packages, GPUs first. */
+/** The devices of this build and of the installed GPU packages, GPUs first. */
 export function listDevices(): readonly DeviceInfo[] {
   found ??= [
     ...native
@@ -75,8 +75,8 @@ function probe(backend: string): { devices: readonly DeviceInfo[]; remedy: strin
 
 const warned = new Set<string>();
 
-/** Who installed a GPU package doesn't expect the CPU. */
-function warnOfIdlePackages(): void {
+/** A user who installed a GPU package doesn't expect to run on the CPU. */
+function warnOfUnusedPackages(): void {
   for (const backend of GPU_RUNTIMES.keys()) {
     if (!gpuPackage(backend) || warned.has(backend)) continue;
     warned.add(backend);
@@ -96,7 +96,7 @@ export function findDevice(wanted: string): DeviceInfo {
   const info = [...devices, ...[...foreign.values()].flat(), ...emulators].find(({ name, backend }) =>
     ["auto", name.toLowerCase(), backend].includes(wanted.toLowerCase()),
   );
-  if (wanted === "auto" && info?.backend === "cpu") warnOfIdlePackages();
+  if (wanted === "auto" && info?.backend === "cpu") warnOfUnusedPackages();
   if (info) return info;
   const backend = wanted.toLowerCase().replace(/\d+$/, "").replace("rocm", "hip");
   const lacking = GPU_RUNTIMES.has(backend) && !devices.some((device) => device.backend === backend);

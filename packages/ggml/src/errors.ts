@@ -6,7 +6,7 @@ export class GraphError extends Error {
 /** A device that is missing, full or lost, or that lacks an operation. */
 export class DeviceError extends Error {
   override readonly name = "DeviceError";
-  /** A full device can still do smaller work. A lost one does nothing more until the process starts anew. */
+  /** A full device can still do smaller work. A lost one does nothing more until the process restarts. */
   readonly kind: "full" | "lost" | "other";
 
   constructor(message: string, options: ErrorOptions & { kind?: DeviceError["kind"] } = {}) {

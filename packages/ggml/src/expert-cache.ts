@@ -15,9 +15,9 @@ export function byMatrix<T>(of: (name: keyof FeedForwardWeights) => T): ExpertSt
 interface Layer {
   readonly all: ExpertStacks<StoredTensor>;
   readonly held: ExpertStacks<StoredTensor>;
-  /** The expert in each place on the device. */
-  readonly tenants: Int32Array;
-  /** Each expert's recent picks, fading. */
+  /** The expert in each of the layer's places on the device. A place holds one expert's three matrices. */
+  readonly residents: Int32Array;
+  /** How often each expert was picked, with exponential decay. */
   readonly heat: Float64Array;
 }
 
@@ -31,25 +31,26 @@ interface Swap {
 /** In a step of up to this many rows the CPU computes a share of the missing experts. A larger one fetches them all. */
 const hostRows = 128;
 const mailboxHeader = 128;
+/** Kernels read the share of missing experts that is fetched as a count of 256ths. */
 const wholeShare = 256;
-/** The CPU keeps some, or its speed would never be measured again. */
-const mostFetched = 0.75;
-/** Heat halves over this many picks for each expert. No one period counts for more, so a long prompt is soon forgotten. */
+/** The CPU always computes some missing experts, or its speed would never be measured again. */
+const maxFetchedShare = 0.75;
+/** In picks for each expert. One `adapt` counts at most this many, so that a long prompt does not dominate the heat. */
 const halfLife = 8;
-/** An expert takes a place only if it leads by this many deviations of chance, so even routing moves nothing. */
-const leastLead = 3;
-/** About 25 ms of a PCIe 5 bus for experts of 2 MB. */
-const mostSwaps = 512;
+/** An expert evicts another only if it leads by this many standard deviations, so uniform routing moves nothing. */
+const minLead = 3;
+/** The limit for one `adapt`: about 25 ms of a PCIe 5 bus, with experts of 2 MB. */
+const maxSwaps = 512;
 
 function swapsOf(layer: Layer): Swap[] {
-  const { tenants, heat } = layer;
-  const inside = new Set(tenants);
+  const { residents, heat } = layer;
+  const inside = new Set(residents);
   const hottest = [...heat.keys()].filter((expert) => !inside.has(expert)).sort((a, b) => heat[b]! - heat[a]!);
-  const coldest = [...tenants.keys()].sort((a, b) => heat[tenants[a]!]! - heat[tenants[b]!]!);
+  const coldest = [...residents.keys()].sort((a, b) => heat[residents[a]!]! - heat[residents[b]!]!);
   return hottest.slice(0, coldest.length).flatMap((expert, rank) => {
-    const [comer, goer] = [heat[expert]!, heat[tenants[coldest[rank]!]!]!];
-    const gain = comer - goer;
-    return gain > leastLead * Math.sqrt(comer + goer) ? { layer, expert, place: coldest[rank]!, gain } : [];
+    const [incoming, outgoing] = [heat[expert]!, heat[residents[coldest[rank]!]!]!];
+    const gain = incoming - outgoing;
+    return gain > minLead * Math.sqrt(incoming + outgoing) ? { layer, expert, place: coldest[rank]!, gain } : [];
   });
 }
 
@@ -62,7 +63,7 @@ export class ExpertCache implements AsyncDisposable {
   /** The device's counts as last read. They wrap around. */
   #counted: Uint32Array;
   #timed = new Uint32Array(2);
-  /** Microseconds for an expert, as measured. Misses are shared out so that both end together. */
+  /** Measured microseconds to fetch an expert, and to compute one. Misses are split so that both finish together. */
   readonly #cost = { bus: 1, cpu: 1 };
 
   private constructor(device: Device, store: Store, layers: number) {
@@ -72,8 +73,8 @@ export class ExpertCache implements AsyncDisposable {
     this.#counted = new Uint32Array(store.tensors.uses!.bytes / 4);
     this.#layers = Array.from({ length: layers }, (_, layer) => {
       const [all, held] = [stacks("all", layer), stacks("held", layer)];
-      const tenants = Int32Array.from({ length: held.gate.shape[2]! }, (_, place) => place);
-      return { all, held, tenants, heat: new Float64Array(all.gate.shape[2]!) };
+      const residents = Int32Array.from({ length: held.gate.shape[2]! }, (_, place) => place);
+      return { all, held, residents, heat: new Float64Array(all.gate.shape[2]!) };
     });
   }
 
@@ -114,7 +115,9 @@ export class ExpertCache implements AsyncDisposable {
   async fill(): Promise<void> {
     const { uses, mailbox } = this.#store.tensors;
     for (const tensor of [uses!, mailbox!]) await tensor.write(new Uint8Array(tensor.bytes));
-    const all = this.#layers.flatMap((layer) => [...layer.tenants].map((expert, place) => ({ layer, expert, place })));
+    const all = this.#layers.flatMap((layer) =>
+      [...layer.residents].map((expert, place) => ({ layer, expert, place })),
+    );
     const start = performance.now();
     await this.#move(all);
     this.#cost.bus = this.#cost.cpu = (1000 * (performance.now() - start)) / all.length;
@@ -145,32 +148,27 @@ export class ExpertCache implements AsyncDisposable {
       const own = fresh.subarray(index * (heat.length + 1), (index + 1) * (heat.length + 1));
       const picks = own.subarray(0, -1).reduce((sum, count) => sum + count, 0);
       const weight = Math.min(1, (halfLife * heat.length) / picks);
-      const fade = 0.5 ** ((weight * picks) / (halfLife * heat.length));
-      heat.set(heat.map((old, expert) => fade * old + weight * own[expert]!));
+      const decay = 0.5 ** ((weight * picks) / (halfLife * heat.length));
+      heat.set(heat.map((old, expert) => decay * old + weight * own[expert]!));
       this.totals.picks += picks;
       this.totals.hits += own.at(-1)!;
     }
     const swaps = this.#layers.flatMap(swapsOf).sort((a, b) => b.gain - a.gain);
-    await this.#move(swaps.slice(0, mostSwaps));
+    await this.#move(swaps.slice(0, maxSwaps));
   }
 
   /** The copies and the table are queued together, so no run sees one without the other. */
   async #move(swaps: readonly Omit<Swap, "gain">[]): Promise<void> {
     const copies = swaps.flatMap(({ layer, expert, place }): Copy[] => {
-      layer.tenants[place] = expert;
-      return matrices.map((name) => ({
-        from: layer.all[name],
-        fromIndex: expert,
-        to: layer.held[name],
-        toIndex: place,
-        count: 1,
-      }));
+      layer.residents[place] = expert;
+      const entry = { fromIndex: expert, toIndex: place, count: 1 };
+      return matrices.map((name) => ({ from: layer.all[name], to: layer.held[name], ...entry }));
     });
-    const fetched = Math.min(this.#cost.cpu / (this.#cost.cpu + this.#cost.bus), mostFetched);
+    const fetched = Math.min(this.#cost.cpu / (this.#cost.cpu + this.#cost.bus), maxFetchedShare);
     const table = this.#store.tensors.places!;
     const places = new Int32Array(table.bytes / 4).fill(-1);
-    for (const [index, { tenants, heat }] of this.#layers.entries()) {
-      for (const [place, expert] of tenants.entries()) places[index * (heat.length + 1) + expert] = place;
+    for (const [index, { residents, heat }] of this.#layers.entries()) {
+      for (const [place, expert] of residents.entries()) places[index * (heat.length + 1) + expert] = place;
       places[index * (heat.length + 1) + heat.length] = Math.round(wholeShare * fetched);
     }
     await Promise.all([this.#device.copy(copies), table.write(places)]);

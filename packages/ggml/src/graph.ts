@@ -4,7 +4,7 @@ import { Program } from "./program.ts";
 import type { StoredTensor } from "./store.ts";
 import { Tensor } from "./tensor.ts";
 
-/** What one run gives to an input, an extent, a batch or a sampler. */
+/** The values that an input, an extent, a batch or a sampler takes in one run. */
 export interface Feed {
   /** @internal */
   readonly data: readonly (readonly [Tensor, Float32Array | Int32Array])[];
@@ -46,7 +46,7 @@ export class Extent {
 }
 
 export interface CompileOptions {
-  /** On a GPU with Luce's kernels, captures the program at its first run. Extents then stand at their limits. */
+  /** With Luce's GPU kernels, the first run is captured as a CUDA graph. Runs replay it, with extents at their limits. */
   replayed?: boolean;
 }
 

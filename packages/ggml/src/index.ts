@@ -1,10 +1,5 @@
 export { Batch, type BatchSize } from "./batch.ts";
-export {
-  type Device,
-  type DeviceOptions,
-  type GpuKernels,
-  openDevice,
-} from "./device.ts";
+export { type Device, type DeviceOptions, type GpuKernels, openDevice } from "./device.ts";
 export { type DeviceInfo, listDevices } from "./discovery.ts";
 export { DeviceError, GraphError } from "./errors.ts";
 export { ExpertCache, type ExpertStacks } from "./expert-cache.ts";
@@ -15,7 +10,7 @@ export { LogitEditor, LogitEdits, type Penalties, type RowEdits } from "./ops/ed
 export { type Experts, hasExpertKernels, type Mixture, mixtureOfExperts } from "./ops/experts.ts";
 export { type FeedForwardWeights, feedForward, type ProjectOptions, project } from "./ops/project.ts";
 export { causalConv, type DeltaInputs, deltaJournalWidth, gatedDelta } from "./ops/recurrent.ts";
-export { type Choice, Sampler, type SampleSettings } from "./ops/sample.ts";
+export { type Choice, type RowOptions, Sampler, type SampleSettings } from "./ops/sample.ts";
 export { type HeadShapes, hasKernels } from "./ops/support.ts";
 export type { OperationTime, Program } from "./program.ts";
 export type { JournalRows, Segment } from "./segments.ts";

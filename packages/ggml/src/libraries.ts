@@ -13,7 +13,7 @@ export const GPU_RUNTIMES: ReadonlyMap<string, string> = new Map([
 
 interface GpuPackage {
   readonly folder: string;
-  /** Set if it was built for another version of the addon, with which it would share no structure's layout. */
+  /** Set if it was built for another version of the addon, whose structures may be laid out differently. */
   readonly mismatch?: string;
 }
 

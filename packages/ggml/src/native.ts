@@ -31,7 +31,7 @@ export interface NativeDevice {
   name: string;
   description: string;
   backend: string;
-  /** It is meant to run only some operations, beside the CPU. */
+  /** It is an accelerator, such as BLAS, that runs only some operations for the CPU. */
   partial: boolean;
   unifiedMemory: boolean;
 }

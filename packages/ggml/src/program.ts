@@ -37,14 +37,14 @@ export interface OperationTime {
   readonly milliseconds: number;
 }
 
-/** A graph that has crossed to its device. It gets its memory at its first run. */
+/** A compiled graph on its device. Its memory is allocated at its first run. */
 export class Program implements AsyncDisposable {
   readonly #graph: Graph;
   readonly #id: number;
   readonly #nodes: readonly Tensor[];
   readonly #inputs: readonly Tensor[];
   readonly #stored: readonly StoredTensor[];
-  /** For each output, its place among those that the addon gives in node order. */
+  /** For each output, its index among the results, which the addon gives in node order. */
   readonly #outputOrder: readonly number[];
   readonly #replayed: boolean;
   #disposed = false;
@@ -67,7 +67,7 @@ export class Program implements AsyncDisposable {
     this.#outputOrder = outputs.map((tensor) => given.indexOf(tensor));
     this.#replayed = replayed;
     const code = encode(this.#nodes, outputSet);
-    // This fails only with its device, which the first run then reports.
+    // This fails only if the device is closed or lost, which the first run then reports.
     graph.device.channel.call((worker, job) => worker.define(job, this.#id, code, replayed)).catch(() => {});
   }
 

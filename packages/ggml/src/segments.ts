@@ -1,6 +1,6 @@
 import { ensure, ensureInteger } from "./errors.ts";
 
-/** Consecutive rows of the journals, in which recurrences keep the inputs of drafts. */
+/** Consecutive rows of the journals: buffers in which recurrent layers keep drafts' inputs until they are accepted. */
 export interface JournalRows {
   readonly first: number;
   readonly count: number;
@@ -16,11 +16,11 @@ export interface Segment {
    * Absent: the token's KV index on all three.
    */
   readonly ropePositions?: Int32Array | undefined;
-  /** The sequence's pages, at least up to the segment's last token. */
+  /** The sequence's page table, at least up to the segment's last token. */
   readonly pages: readonly number[];
-  /** Where recurrent state comes from. Absent: zeros. */
+  /** The slot that recurrent state is read from. Absent: zeros. */
   readonly readSlot?: number | undefined;
-  /** Where the state after the last token goes. Absent: nowhere. */
+  /** The slot that gets the state after the last token. Absent: that state is dropped. */
   readonly writeSlot?: number | undefined;
   /** The state after the first `offset` tokens also goes to `slot`. Offsets ascend, and are inside the segment. */
   readonly snapshots?: readonly { readonly offset: number; readonly slot: number }[];
@@ -29,7 +29,7 @@ export interface Segment {
    * drafts' inputs go to the journals' rows from this one on.
    */
   readonly draftRow?: number | undefined;
-  /** Accepted drafts that the state has yet to take in, before the first token. Not for a prompt's segment. */
+  /** Accepted drafts that are applied to the state before the first token. A prompt's segment can't have any. */
   readonly replay?: JournalRows | undefined;
 }
 
@@ -38,12 +38,7 @@ export function isPrompt({ length, draftRow }: Segment): boolean {
   return length > 1 && draftRow === undefined;
 }
 
-/** In the kernels' table, each draft is a segment of its own. */
-export function countTableSegments(segments: readonly Segment[]): number {
-  return segments.reduce((sum, segment) => sum + (isPrompt(segment) ? 1 : segment.length), 0);
-}
-
-/** Rows of a prompt that the kernels take at once. */
+/** A piece is attention's query tile, and the chunk of the chunked delta rule. */
 export const pieceRows = 64;
 const ropeAxes = 3;
 const noSlot = -1;
@@ -51,14 +46,13 @@ const headerWords = 8;
 const segmentWords = 12;
 const keyTile = 32;
 
+/** Tokens of a segment between two points at which its state is stored. `offset` counts from the segment's start. */
 export interface Stretch {
-  /** From the start of the segment. */
   readonly offset: number;
   readonly length: number;
   readonly writeSlot: number | undefined;
 }
 
-/** Cuts a segment wherever its state is stored. */
 export function stretchesOf({ length, writeSlot, draftRow, snapshots = [] }: Segment): Stretch[] {
   const ends = [...snapshots, { offset: draftRow === undefined ? length : 1, slot: writeSlot }];
   if (draftRow !== undefined && length > 1) ends.push({ offset: length, slot: undefined });
@@ -69,14 +63,24 @@ export function stretchesOf({ length, writeSlot, draftRow, snapshots = [] }: Seg
   });
 }
 
-export function countPieces(segments: readonly Segment[]): number {
-  return segments
-    .flatMap((segment) => (isPrompt(segment) ? stretchesOf(segment) : []))
-    .reduce((sum, { length }) => sum + Math.ceil(length / pieceRows), 0);
+function pagesUsed(segment: Segment, pageSize: number): number {
+  return Math.ceil((segment.position + segment.length) / pageSize);
 }
 
-export function pagesUsed(segment: Segment, pageSize: number): number {
-  return Math.ceil((segment.position + segment.length) / pageSize);
+export function sumOf<T>(items: readonly T[], of: (item: T) => number): number {
+  return items.reduce((sum, item) => sum + of(item), 0);
+}
+
+type TableSize = Record<"rows" | "segments" | "pieces" | "pages", number>;
+
+/** What the segments take of the kernels' table, in which each draft is a segment of its own. */
+export function tableSize(segments: readonly Segment[], pageSize: number): TableSize {
+  return {
+    rows: sumOf(segments, ({ length }) => length),
+    segments: sumOf(segments, (segment) => (isPrompt(segment) ? 1 : segment.length)),
+    pieces: sumOf(segments.filter(isPrompt).flatMap(stretchesOf), ({ length }) => Math.ceil(length / pieceRows)),
+    pages: sumOf(segments, (segment) => pagesUsed(segment, pageSize)),
+  };
 }
 
 export interface PoolLimits {
@@ -92,8 +96,8 @@ function checkJournalRows(segments: readonly Segment[], limit: number): void {
   for (const segment of segments) {
     const { length, draftRow, replay } = segment;
     ensure(!replay || !isPrompt(segment), () => "only a decode row can replay drafts");
-    const runs = [replay, draftRow === undefined ? undefined : { first: draftRow, count: length - 1 }];
-    for (const { first, count } of runs.filter((run) => run !== undefined)) {
+    const ranges = [replay, draftRow === undefined ? undefined : { first: draftRow, count: length - 1 }];
+    for (const { first, count } of ranges.filter((range) => range !== undefined)) {
       ensureInteger("a count of the journals' rows", count, 0, limit);
       ensureInteger("a row of the journals", first, 0, limit - count);
       for (let row = first; row < first + count; taken.add(row++)) {
@@ -103,7 +107,7 @@ function checkJournalRows(segments: readonly Segment[], limit: number): void {
   }
 }
 
-/** Kernels trust the table, so all that could send one outside a pool, or into a race, is refused here. */
+/** Kernels trust the table, so this refuses whatever would make one reach outside a pool, or race with another. */
 export function checkSegments(segments: readonly Segment[], limits: PoolLimits): void {
   const writers = new Map<number, Segment>();
   for (const segment of segments) {
@@ -147,24 +151,21 @@ export function writeRopePositions(segments: readonly Segment[], axis: number, o
   return out;
 }
 
-export function tableWords(size: { rows: number; segments: number; pieces: number; pages: number }): number {
+export function tableWords(size: TableSize): number {
   return headerWords + segmentWords * size.segments + 4 * size.pieces + (1 + ropeAxes) * size.rows + size.pages;
 }
 
 /**
- * Writes the table that `native/ops/segments.h` reads. The contexts of decode rows and drafts are cut into at most
- * `spans` spans, plus one for each of them.
+ * Writes the table that `native/ops/segments.h` reads. The contexts of decode rows and drafts are split, as in
+ * flash-decoding, into at most `spans` spans, plus one for each of those rows.
  */
 export function encodeSegments(segments: readonly Segment[], pageSize: number, spans: number): Int32Array {
-  const sum = (of: (segment: Segment) => number): number => segments.reduce((total, s) => total + of(s), 0);
-  const rows = sum(({ length }) => length);
-  const pieces = countPieces(segments);
-  const pages = sum((segment) => pagesUsed(segment, pageSize));
-  const count = countTableSegments(segments);
-  const decodeKeys = sum((segment) => (isPrompt(segment) ? 0 : segment.length * (segment.position + segment.length)));
+  const size = tableSize(segments, pageSize);
+  const { rows, pieces, segments: count } = size;
+  const decodeKeys = sumOf(segments, (s) => (isPrompt(s) ? 0 : s.length * (s.position + s.length)));
   const spanKeys = keyTile * Math.max(1, Math.ceil(decodeKeys / spans / keyTile));
 
-  const table = new Int32Array(tableWords({ rows, segments: count, pieces, pages }));
+  const table = new Int32Array(tableWords(size));
   table.set([count, pieces, rows, Math.log2(pageSize), spanKeys]);
   const piecesAt = headerWords + segmentWords * count;
   const rowsAt = piecesAt + 4 * pieces;

@@ -6,8 +6,7 @@ export interface TensorSpec {
   readonly type: TensorType;
   /** In ggml's order: the fastest dimension first. */
   readonly shape: readonly number[];
-  /** A matrix that only `project` reads, or experts for `mixtureOfExperts`.
-   * The device may then lay it out as its fastest kernels like. */
+  /** Only `project` or `mixtureOfExperts` reads it, so the device may repack it for its fastest kernels. */
   readonly productOnly?: boolean;
   /** It lies in the host's memory, where `Device.copy` reaches it and graphs don't. */
   readonly onHost?: boolean;
@@ -15,7 +14,7 @@ export interface TensorSpec {
   readonly mapped?: boolean;
 }
 
-/** `count` entries of the last axis. */
+/** A copy of `count` entries along the last axis. */
 export interface Copy {
   readonly from: StoredTensor;
   readonly fromIndex: number;
@@ -86,7 +85,7 @@ export class StoredTensor {
     );
   }
 
-  /** Replaces the whole tensor. Leave `data` alone until this resolves. */
+  /** Replaces the whole tensor. Don't touch `data` until this resolves. */
   async write(data: ArrayBufferView): Promise<void> {
     this.ensureLive();
     ensure(
@@ -102,19 +101,19 @@ export class StoredTensor {
     return bytes.buffer;
   }
 
-  /** Replaces the tensor's first bytes. Leave `data` alone until this resolves. */
+  /** Replaces the tensor's first bytes. Don't touch `data` until this resolves. */
   async writeStart(data: ArrayBufferView): Promise<void> {
-    this.#ensureStart(data);
+    this.#ensureFits(data);
     await this.device.channel.call((worker, job) => worker.write(job, this.id, asBytes(data)));
   }
 
-  /** Fills `data` with the tensor's first bytes. Leave it alone until this resolves. */
+  /** Fills `data` with the tensor's first bytes. Don't touch it until this resolves. */
   async readStart(data: ArrayBufferView): Promise<void> {
-    this.#ensureStart(data);
+    this.#ensureFits(data);
     await this.device.channel.call((worker, job) => worker.read(job, this.id, asBytes(data)));
   }
 
-  #ensureStart({ byteLength }: ArrayBufferView): void {
+  #ensureFits({ byteLength }: ArrayBufferView): void {
     this.ensureReadable();
     ensure(byteLength <= this.bytes, () => `tensor ${this.#name} has ${this.bytes} bytes, not ${byteLength}`);
   }

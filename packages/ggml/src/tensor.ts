@@ -17,6 +17,7 @@ export interface Node {
   readonly strides?: Four;
 }
 
+/** For each layout other than the plain one, the operations that can read it. */
 const readersOf: Readonly<Record<string, readonly string[]>> = {
   reordered: ["mulMat"],
   packed: ["product", "expertProduct"],
@@ -28,8 +29,8 @@ function denseStrides(type: TensorType, shape: Four): Four {
   return [blockBytes(type), row, row * shape[1], row * shape[1] * shape[2]];
 }
 
-/** What every back end can write from F32. */
-const WRITTEN_TYPES: readonly TensorType[] = ["F32", "F16", "BF16", "Q8_0"];
+/** The types to which every back end can convert F32. */
+const WRITABLE_TYPES: readonly TensorType[] = ["F32", "F16", "BF16", "Q8_0"];
 
 /**
  * A value in a graph. Shapes are in ggml's order, fastest dimension first, so a batch of vectors is [width, rows].
@@ -95,8 +96,8 @@ export class Tensor {
     return new Tensor(this.graph, this.type, shape, { op: "view", sources: [this], params, strides });
   }
 
-  #ensureWritten(op: string): void {
-    ensure(WRITTEN_TYPES.includes(this.type), () => `${op} writes ${WRITTEN_TYPES.join(", ")}, and not ${this}`);
+  #ensureWritable(op: string): void {
+    ensure(WRITABLE_TYPES.includes(this.type), () => `${op} writes ${WRITABLE_TYPES.join(", ")}, and not ${this}`);
     ensure(this.isDense || blockSize(this.type) === 1, () => `${op} can't write to ${this}, which has gaps`);
   }
 
@@ -159,7 +160,7 @@ export class Tensor {
   /** A copy in the same type, in F32, or from F32 in I32 or a type that can be written. */
   cast(type: TensorType): Tensor {
     const toFloats = type === "F32" && (this.type === "I32" || holdsWeights(this.type));
-    const fromFloats = this.type === "F32" && (type === "I32" || WRITTEN_TYPES.includes(type));
+    const fromFloats = this.type === "F32" && (type === "I32" || WRITABLE_TYPES.includes(type));
     ensure(type === this.type || toFloats || fromFloats, () => `${this} can't be cast to ${type}`);
     return new Tensor(this.graph, type, this.shape, {
       op: "cast",
@@ -185,7 +186,7 @@ export class Tensor {
   /** Overwrites the rows of this matrix that an I32 vector names. */
   setRows(indices: Tensor, values: Tensor): void {
     this.expect("the matrix of setRows", this.type, this.shape.slice(0, 2));
-    this.#ensureWritten("setRows");
+    this.#ensureWritable("setRows");
     values.expect("the values of setRows", "F32", [this.shape[0], indices.shape[0]]);
     this.graph.limitIndices(indices, this.shape[1]);
     new Tensor(this.graph, this.type, this.shape, { op: "setRows", sources: [this, values, indices], effect: true });
@@ -193,7 +194,7 @@ export class Tensor {
 
   /** Overwrites this tensor. */
   assign(values: Tensor): void {
-    this.#ensureWritten("assign");
+    this.#ensureWritable("assign");
     values.expect("what is assigned", "F32", this.shape);
     new Tensor(this.graph, this.type, this.shape, {
       op: "copy",
@@ -245,7 +246,7 @@ export class Tensor {
     return this.#floats("log");
   }
 
-  /** x / √(mean(x²) + epsilon), along the first axis, as `softmax`, `sum` and `cumulativeSum` are. */
+  /** x / √(mean(x²) + epsilon), along the first axis. `softmax`, `sum` and `cumulativeSum` use that axis too. */
   rmsNorm(epsilon: number): Tensor {
     ensure(epsilon >= 0, () => `the epsilon of rmsNorm is ${epsilon}; it can't be negative`);
     return this.#floats("rmsNorm", epsilon);
@@ -263,7 +264,7 @@ export class Tensor {
     return this.#floats("cumulativeSum");
   }
 
-  /** This [k, m] matrix times [k, n] gives [m, n]. On the other two axes, runs of `x` share one matrix. */
+  /** This [k, m] matrix times [k, n] gives [m, n]. On the other two axes, consecutive planes of `x` share one matrix. */
   mulMat(x: Tensor): Tensor {
     this.expect("the matrix of mulMat", this.type);
     x.expect("the input of mulMat", "F32", x.shape.with(0, this.shape[0]));

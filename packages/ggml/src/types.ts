@@ -53,7 +53,7 @@ export function asBytes(data: ArrayBufferView): Uint8Array {
   return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
 }
 
-/** Integers and doubles stand for no F32 values, and two types are only ever made inside a product. */
+/** Whether ggml converts the type to and from F32. Q8_1 and Q8_K exist only as the inputs of its products. */
 export function holdsWeights(type: TensorType): boolean {
   return !/^(I\d+|F64|Q8_[1K])$/.test(type);
 }

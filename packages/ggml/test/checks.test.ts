@@ -1,8 +1,10 @@
-import { describe, expect, test } from "vitest";
+import { join } from "node:path";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { compareRows } from "../src/checks/compare.ts";
 import { tilingShapes } from "../src/checks/tiling.ts";
-import { modelChecks, runChecks, smallChecks, tilingChecks } from "../src/checks.ts";
+import { modelChecks, runChecks, selfCheck, smallChecks, tilingChecks } from "../src/checks.ts";
 import { listDevices, openDevice } from "../src/index.ts";
+import { libraryFolder } from "../src/native.ts";
 
 const present = listDevices().map(({ name }) => name);
 const operations = [
@@ -46,7 +48,7 @@ test.each(["emulator"])("FP8 products on the %s stay within their bound, and a C
 });
 
 // With its kernels off, the emulator is a back end that runs stock ggml only.
-test.each([...present.filter((name) => name !== "CPU"), "emulator"])("the stock spelling on %s", async (name) => {
+test.each([...present.filter((name) => name !== "CPU"), "emulator"])("the unfused form on %s", async (name) => {
   await using device = await openDevice({ device: name, threads: 1, kernels: false });
   const results = await expectToPass(device, smallChecks(device));
   expect(new Set(results.map(({ route }) => route))).toEqual(new Set(["ggml"]));
@@ -99,6 +101,27 @@ test("a seed repeats, another differs, and a filter picks by name", async () => 
   expect(await errors(1)).toHaveLength(3);
   expect(await errors(1)).toEqual(await errors(1));
   expect(await errors(1)).not.toEqual(await errors(2));
+});
+
+test("a self-check without memory finds no kernel wrong", async () => {
+  vi.stubEnv("LUCE_PICKY_LARGEST_BUFFER", "64");
+  onTestFinished(() => vi.unstubAllEnvs());
+  await using device = await openDevice({ device: join(libraryFolder, "libpicky-backend.so"), threads: 1 });
+  const results = await selfCheck(device);
+  expect(results.length).toBeGreaterThan(5);
+  expect(new Set(results.map(({ notRun }) => notRun))).toEqual(new Set(["full"]));
+});
+
+test("a wrong result is told from a check that threw", async () => {
+  await using device = await openDevice({ device: "cpu", threads: 1 });
+  const checks = [async () => ({ route: "Luce", error: 1, bound: 0, detail: "row 0" }), () => new Float32Array(-1)].map(
+    (run) => ({ operation: "sample", shape: "", run }),
+  );
+  const results = await Array.fromAsync(runChecks(device, checks, { threads: 1 }));
+  expect(results.map(({ passed, notRun }) => [passed, notRun])).toEqual([
+    [false, undefined],
+    [false, "other"],
+  ]);
 });
 
 test("a check that can't run fails with the reason", async () => {

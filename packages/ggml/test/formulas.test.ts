@@ -1,4 +1,4 @@
-// The CPU kernels and their stock spellings against the formulas, on one whole sequence in double precision.
+// The CPU kernels and their unfused forms against the formulas, on one whole sequence in double precision.
 import { afterAll, describe, expect, test } from "vitest";
 import {
   Activation,
@@ -36,7 +36,7 @@ function rotate(x, positions, { base, dimensions, pairing, sections = [0, 0, 0] 
   return out;
 }
 
-describe.each(["fitting", "spelled"])("on a %s batch", (kind) => {
+describe.each(["fitting", "unfused"])("on a batch that is %s", (kind) => {
   /** Feeds the sequence in slices, which pools carry from one to the next. */
   async function inSlices(specs, operation, positions) {
     await using store = await device.allocate(specs);

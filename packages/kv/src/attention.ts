@@ -15,7 +15,7 @@ import {
   type TensorSpec,
 } from "@luce/ggml";
 
-/** What one layer remembers of a sequence. */
+/** What one layer caches for a sequence: KV, or recurrent state. */
 export type LayerMemory =
   | {
       readonly kind: "attention";
@@ -63,7 +63,7 @@ function specsOf(
   };
 }
 
-/** The pages and state slots of some layers, on one device. A layer is named by its place in the list. */
+/** The pages and state slots of some layers, on one device. A layer is addressed by its index in the list. */
 export class Pools implements AsyncDisposable {
   readonly size: PoolSize;
   readonly #device: Device;
@@ -102,13 +102,8 @@ export class Pools implements AsyncDisposable {
   recur(batch: Batch, layer: number, inputs: DeltaInputs & { readonly convWeight: Tensor }): Tensor {
     const journal = (name: string): Tensor | undefined =>
       this.size.journalRows ? this.#use(batch, name, layer) : undefined;
-    const qkv = causalConv(
-      batch,
-      this.#use(batch, "history", layer),
-      inputs.qkv,
-      inputs.convWeight,
-      journal("conv journal"),
-    );
+    const history = this.#use(batch, "history", layer);
+    const qkv = causalConv(batch, history, inputs.qkv, inputs.convWeight, journal("conv journal"));
     return gatedDelta(batch, this.#use(batch, "state", layer), { ...inputs, qkv, journal: journal("delta journal") });
   }
 
@@ -125,9 +120,9 @@ export class Pools implements AsyncDisposable {
   copyState(from: number, to: number): Promise<void> {
     const { tensors } = this.#store;
     const { slots, hostSlots } = this.size;
-    const placeOf = (slot: number): { prefix: string; index: number } =>
+    const locate = (slot: number): { prefix: string; index: number } =>
       hostSlots && slot >= slots ? { prefix: "host ", index: slot - slots } : { prefix: "", index: slot };
-    const [source, target] = [placeOf(from), placeOf(to)];
+    const [source, target] = [locate(from), locate(to)];
     const names = Object.keys(tensors).filter((name) => /^(history|state)/.test(name));
     return this.#device.copy(
       names.map((name) => ({

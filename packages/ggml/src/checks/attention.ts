@@ -15,30 +15,30 @@ export interface AttentionShape {
   readonly normed: boolean;
 }
 
-export type Span = readonly [position: number, length: number];
+export type TokenRange = readonly [position: number, length: number];
 
 export interface AttentionCase extends AttentionShape, Sizing {
-  readonly steps: readonly (readonly Span[])[];
+  readonly steps: readonly (readonly TokenRange[])[];
   readonly pageSize: number;
 }
 
 function describe(test: AttentionCase): string {
-  const spans = test.steps.map((step) =>
+  const steps = test.steps.map((step) =>
     step.length > 6 ? `${step.length} segments` : step.map(([position, length]) => `${length}@${position}`).join(" "),
   );
   const heads = `${test.heads}/${test.kvHeads}×${test.headSize} ${test.kvType}`;
-  return `${heads}, pages of ${test.pageSize}, ${spans.join(" then ")}${describeSizing(test)}`;
+  return `${heads}, pages of ${test.pageSize}, ${steps.join(" then ")}${describeSizing(test)}`;
 }
 
 /** Gives each segment pages of its own, scattered over a pool that has some to spare. Page 0 is never used. */
 function scatter({ steps, pageSize }: AttentionCase, random: Random): { steps: Segment[][]; cells: number } {
-  const pagesFor = ([position, length]: Span): number => Math.ceil((position + length) / pageSize);
-  const count = steps.flat().reduce((sum, span) => sum + pagesFor(span), 2);
+  const pagesFor = ([position, length]: TokenRange): number => Math.ceil((position + length) / pageSize);
+  const count = steps.flat().reduce((sum, range) => sum + pagesFor(range), 2);
   const free = random.order(count).map((page) => page + 1);
-  const place = (span: Span): Segment => ({
-    position: span[0],
-    length: span[1],
-    pages: free.splice(0, pagesFor(span)),
+  const place = (range: TokenRange): Segment => ({
+    position: range[0],
+    length: range[1],
+    pages: free.splice(0, pagesFor(range)),
   });
   return { steps: steps.map((step) => step.map(place)), cells: (count + 1) * pageSize };
 }
@@ -78,7 +78,7 @@ export function prepareCheck(test: AttentionCase): Check {
   const [queries, keys] = [2 * heads * headSize, kvHeads * headSize];
   return {
     operation: "attentionPrepare",
-    shape: `${describe(test)}, ${rope.dimensions} turn as ${rope.pairing}${normed ? ", normed" : ""}`,
+    shape: `${describe(test)}, RoPE on ${rope.dimensions} as ${rope.pairing}${normed ? ", normed" : ""}`,
     run(rig) {
       const { steps, cells } = scatter(test, rig.random);
       const pool = { ...emptyPool(test, cells), comparedBy: keys };

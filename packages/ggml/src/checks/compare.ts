@@ -10,7 +10,7 @@ export function worst(differences: readonly Difference[]): Difference {
 }
 
 /**
- * The error of the worst run of `width` values, so that neither many right rows nor one large row hide a wrong one.
+ * The error of the worst row of `width` values, so that neither many right rows nor one large row hide a wrong one.
  * NaN in `wanted` marks memory that nothing may write.
  */
 export function compareRows(label: string, got: Float32Array, wanted: Float32Array, width: number): Difference {

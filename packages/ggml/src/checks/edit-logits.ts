@@ -6,11 +6,15 @@ import type { Random } from "./random.ts";
 import type { Check, Outcome, Rig } from "./run.ts";
 
 const rows = 12;
-/** Stands for every logit that is out of the question, so that those can be compared. */
+/** Logits are clamped to this, so that masked ones compare equal whether they are −∞ or only very low. */
 const banned = -50;
 
 /** Random edits for a row, and its logits after them, straight from the definition. */
-function pose(logits: Float32Array, row: number, random: Random): { given: RowEdits; last: number; wanted: number[] } {
+function randomRow(
+  logits: Float32Array,
+  row: number,
+  random: Random,
+): { given: RowEdits; last: number; wanted: number[] } {
   const { length } = logits;
   const tokens = (count: number): number[] => Array.from({ length: count }, () => random.below(length));
   const penalties = { repetition: row % 2 ? 1.3 : 1, presence: 1.5, frequency: row % 3 ? 0.25 : -0.5 };
@@ -39,21 +43,21 @@ function pose(logits: Float32Array, row: number, random: Random): { given: RowEd
 
 async function compareEditor({ device, random }: Rig, vocabulary: number): Promise<Outcome> {
   const logits = random.floats(vocabulary * rows, -4, 4);
-  const posed = Array.from({ length: rows }, (_, row) =>
-    pose(logits.subarray(row * vocabulary, (row + 1) * vocabulary), row, random),
+  const cases = Array.from({ length: rows }, (_, row) =>
+    randomRow(logits.subarray(row * vocabulary, (row + 1) * vocabulary), row, random),
   );
-  const edits = posed.map(({ given }) => given);
-  const wanted = Float32Array.from(posed.flatMap(({ wanted }) => wanted));
-  const own = hasKernels(device, {});
-  const differences = (own ? [undefined, edits] : [edits]).map(async (spelledFor) => {
+  const edits = cases.map(({ given }) => given);
+  const wanted = Float32Array.from(cases.flatMap(({ wanted }) => wanted));
+  const fused = hasKernels(device, {});
+  const differences = (fused ? [undefined, edits] : [edits]).map(async (unfusedFor) => {
     const graph = new Graph(device);
-    const lastTokens = graph.constant(Float32Array.from(posed.map(({ last }) => last)), [1, rows]);
-    const editor = new LogitEditor(graph.constant(logits, [vocabulary, rows]), lastTokens, { spelledFor });
+    const lastTokens = graph.constant(Float32Array.from(cases.map(({ last }) => last)), [1, rows]);
+    const editor = new LogitEditor(graph.constant(logits, [vocabulary, rows]), lastTokens, { unfusedFor });
     await using program = graph.compile([editor.logits]);
     const got = new Float32Array((await program.run(editor.feed(edits)))[0]!).map((logit) => Math.max(logit, banned));
-    return compareRows(spelledFor ? "stock operations, row" : "row", got, wanted, vocabulary);
+    return compareRows(unfusedFor ? "unfused, row" : "row", got, wanted, vocabulary);
   });
-  return { ...worst(await Promise.all(differences)), route: own ? "Luce" : "ggml", bound: 1e-12 };
+  return { ...worst(await Promise.all(differences)), route: fused ? "Luce" : "ggml", bound: 1e-12 };
 }
 
 export function editLogitsCheck(vocabulary: number): Check {

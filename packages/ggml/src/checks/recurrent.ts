@@ -5,7 +5,7 @@ import type { Check } from "./run.ts";
 import { compareSteps, describeSizing, type Pool, type Sizing } from "./steps.ts";
 
 /** A segment, and what becomes of its state. By default that is read from a slot and written back to it. */
-export interface Run {
+export interface SegmentCase {
   readonly length: number;
   /** "fresh" reads no slot, "dropped" writes none, and "moved" writes another than it read. */
   readonly state?: "fresh" | "dropped" | "moved";
@@ -17,7 +17,7 @@ export interface Run {
 
 export interface RecurrentCase extends Sizing {
   /** The nth segment of each step continues the same sequence. */
-  readonly steps: readonly (readonly Run[])[];
+  readonly steps: readonly (readonly SegmentCase[])[];
 }
 
 export interface DeltaShape {
@@ -33,13 +33,13 @@ export interface DeltaCase extends RecurrentCase, DeltaShape {
 }
 
 function describe(test: RecurrentCase): string {
-  const run = ({ length, state, snapshots, accepted }: Run): string =>
+  const segment = ({ length, state, snapshots, accepted }: SegmentCase): string =>
     `${length}${state ? `(${state})` : ""}${accepted === undefined ? "" : `(${accepted} accepted)`}${snapshots ? `(snapshots ${snapshots.join(",")})` : ""}`;
-  const steps = test.steps.map((step) => (step.length > 8 ? `${step.length} segments` : step.map(run).join(" ")));
+  const steps = test.steps.map((step) => (step.length > 8 ? `${step.length} segments` : step.map(segment).join(" ")));
   return `rows ${steps.join(" then ")}${describeSizing(test)}`;
 }
 
-/** Hands out scattered slots. Those that nothing has to read hold NaN, as slot 0 does. */
+/** Gives the segments scattered slots. Slot 0, and every other that nothing should read, holds NaN. */
 function withSlots(test: RecurrentCase, slotShape: number[], comparedBy: number, journalWidth: number, random: Random) {
   const count = test.steps
     .flat()
@@ -57,7 +57,7 @@ function withSlots(test: RecurrentCase, slotShape: number[], comparedBy: number,
   }
   const replays: (JournalRows | undefined)[] = [];
   let journalRows = 1;
-  const segmentOf = ({ length, state, snapshots = [], accepted }: Run, sequence: number): Segment => {
+  const segmentOf = ({ length, state, snapshots = [], accepted }: SegmentCase, sequence: number): Segment => {
     const replay = replays[sequence];
     const draftRow = accepted === undefined ? undefined : journalRows;
     replays[sequence] = accepted ? { first: journalRows, count: accepted } : undefined;

@@ -1,7 +1,9 @@
 import { type Device, openDevice } from "../device.ts";
+import { DeviceError } from "../errors.ts";
 import type { Difference } from "./compare.ts";
 import { Random } from "./random.ts";
 
+/** What a check runs with. */
 export interface Rig {
   readonly device: Device;
   /** Computes the reference. It is never the same object as `device`. */
@@ -10,7 +12,6 @@ export interface Rig {
 }
 
 export interface Outcome extends Difference {
-  /** The code that did the work. */
   readonly route: string;
   readonly bound: number;
 }
@@ -25,14 +26,16 @@ export interface Check {
 export interface CheckResult {
   readonly operation: string;
   readonly shape: string;
-  /** The code that did the work. */
+  /** The kernels that ran, such as "Luce narrow" or "ggml". */
   readonly route: string;
-  /** The normalised mean squared error of the worst row. Infinity if a value was not finite, or the run failed. */
+  /** The normalised mean squared error of the worst row. Infinity if a value was not finite, or nothing was compared. */
   readonly error: number;
   readonly bound: number;
   readonly passed: boolean;
-  /** Where the worst value is, or why the run failed. */
+  /** Where the worst value is, or why the check could not run. */
   readonly detail: string;
+  /** Set if the check threw, to the error's `kind`. It has then not passed, but has found no wrong value either. */
+  readonly notRun?: DeviceError["kind"];
 }
 
 export interface CheckOptions {
@@ -44,7 +47,18 @@ export interface CheckOptions {
   readonly threads?: number | undefined;
 }
 
-/** Runs the checks one after another. One that throws is reported as failed. */
+async function runCheck(check: Check, rig: Rig): Promise<CheckResult> {
+  const { operation, shape } = check;
+  try {
+    const { route, error, bound, detail } = await check.run(rig);
+    return { operation, shape, route, error, bound, passed: error <= bound, detail };
+  } catch (cause) {
+    const [detail, notRun] = [(cause as Error).message, cause instanceof DeviceError ? cause.kind : "other"] as const;
+    return { operation, shape, route: "none", error: Infinity, bound: 0, passed: false, detail, notRun };
+  }
+}
+
+/** Runs the checks one after another. One that throws is reported as `notRun`. */
 export async function* runChecks(
   device: Device,
   checks: readonly Check[],
@@ -52,12 +66,8 @@ export async function* runChecks(
 ): AsyncGenerator<CheckResult> {
   await using cpu = await openDevice({ device: "cpu", threads });
   for (const check of checks) {
-    const { operation, shape } = check;
-    const name = `${operation} ${shape}`;
+    const name = `${check.operation} ${check.shape}`;
     if (filter && name.search(filter) < 0) continue;
-    const { route, error, bound, detail } = await check
-      .run({ device, cpu, random: new Random(`${seed} ${name}`) })
-      .catch((cause: Error) => ({ route: "none", error: Number.POSITIVE_INFINITY, bound: 0, detail: cause.message }));
-    yield { operation, shape, route, error, bound, passed: error <= bound, detail };
+    yield await runCheck(check, { device, cpu, random: new Random(`${seed} ${name}`) });
   }
 }

@@ -9,14 +9,14 @@ export interface SampleCase {
   readonly vocabulary: number;
   /** How many times each kind of settings is drawn with. */
   readonly draws: number;
-  /** "ties" rounds logits to whole numbers. "NaN" spoils every third row, with NaN or +∞. "masked" sets most to −∞. */
+  /** "ties" rounds logits to whole numbers. "NaN" puts NaN or +∞ in every third row. "masked" sets most to −∞. */
   readonly logits?: "ties" | "NaN" | "masked";
   /** The program has more rows than are used. */
   readonly spare?: boolean;
   readonly replayed?: boolean;
 }
 
-const off = { temperature: 1, topK: 0, topP: 1, minP: 0, uniform: 0, alternatives: 0 };
+const neutral = { temperature: 1, topK: 0, topP: 1, minP: 0, uniform: 0, alternatives: 0 };
 const kinds: readonly SampleSettings[] = [
   { temperature: 0 },
   { temperature: 0, alternatives: 20 },
@@ -29,7 +29,7 @@ const kinds: readonly SampleSettings[] = [
   { topP: 0 },
   { minP: 0.3 },
   { temperature: 0.6, topK: 20, topP: 0.8, minP: 0.05, alternatives: 5 },
-].map((settings) => ({ ...off, ...settings }));
+].map((settings) => ({ ...neutral, ...settings }));
 
 /** A few dozen likely tokens, over a tail that holds about a quarter of the probability. */
 function randomLogits({ vocabulary, logits }: SampleCase, row: number, random: Random): Float32Array {
@@ -57,7 +57,7 @@ function keptWeights(logits: Float32Array, sorted: Float32Array, settings: Sampl
 }
 
 /** The right answer for a row, with a draw in the middle of a likely token's share, where rounding can't move it. */
-function pose(logits: Float32Array, kind: SampleSettings, random: Random): [SampleSettings, Choice[]] {
+function referenceRow(logits: Float32Array, kind: SampleSettings, random: Random): [SampleSettings, Choice[]] {
   if (logits.some((logit) => !(logit < Infinity))) return [{ ...kind, alternatives: 0 }, [{ token: 0, logprob: NaN }]];
   const sorted = logits.toSorted().reverse();
   const logTotal = Math.log(logits.reduce((sum, logit) => sum + Math.exp(logit), 0));
@@ -87,16 +87,16 @@ function compareChoices(label: string, got: Choice[], wanted: Choice[]): Differe
 
 async function compareSampler({ device, random }: Rig, test: SampleCase): Promise<Outcome> {
   const { vocabulary, replayed } = test;
-  const own = hasKernels(device, {});
-  const limit = kinds.length + (test.spare && own ? 3 : 0);
+  const fused = hasKernels(device, {});
+  const limit = kinds.length + (test.spare && fused ? 3 : 0);
   await using programs = new AsyncDisposableStack();
-  const compile = (spelledFor?: SampleSettings[]) => {
+  const compile = (unfusedFor?: SampleSettings[]) => {
     const graph = new Graph(device);
     const [input, extent] = [graph.input("F32", [vocabulary, limit]), graph.extent(limit)];
-    const sampler = new Sampler(input, { extent, spelledFor });
+    const sampler = new Sampler(input, { extent, unfusedFor });
     return { input, extent, sampler, program: programs.use(graph.compile([sampler.result], { replayed })) };
   };
-  const shared = own ? compile() : undefined;
+  const shared = fused ? compile() : undefined;
 
   const differences: Difference[] = [];
   for (let draw = 0; draw < test.draws; draw++) {
@@ -104,17 +104,17 @@ async function compareSampler({ device, random }: Rig, test: SampleCase): Promis
     const rows = random.order(kinds.length).map((kind, row) => {
       const logits = randomLogits(test, row, random);
       all.set(logits, row * vocabulary);
-      return pose(logits, kinds[kind]!, random);
+      return referenceRow(logits, kinds[kind]!, random);
     });
-    const settings = rows.map(([posed]) => posed);
+    const settings = rows.map(([given]) => given);
     const { input, extent, sampler, program } = shared ?? compile(settings);
     const [result] = await program.run(input.feed(all), extent.feed(rows.length), sampler.feed(settings));
-    for (const [row, [posed, wanted]] of rows.entries()) {
-      const got = Sampler.read(result!, row, posed.alternatives);
-      differences.push(compareChoices(`row ${row} with ${JSON.stringify(posed)}`, got, wanted));
+    for (const [row, [given, wanted]] of rows.entries()) {
+      const got = Sampler.read(result!, row, given.alternatives);
+      differences.push(compareChoices(`row ${row} with ${JSON.stringify(given)}`, got, wanted));
     }
   }
-  return { ...worst(differences), route: own ? "Luce" : "ggml", bound: 1e-8 };
+  return { ...worst(differences), route: fused ? "Luce" : "ggml", bound: 1e-8 };
 }
 
 export function sampleCheck(test: SampleCase): Check {

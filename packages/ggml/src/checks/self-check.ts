@@ -13,7 +13,7 @@ const QUICK = [
   /^sample 37\b/,
 ];
 
-/** Gives the failures among a quick selection of `smallChecks`. */
+/** Gives the checks that did not pass. Only one without `notRun` has found a wrong result. */
 export async function selfCheck(device: Device): Promise<CheckResult[]> {
   const filter = new RegExp(QUICK.map(({ source }) => source).join("|"));
   const results = await Array.fromAsync(runChecks(device, smallChecks(device), { filter, threads: 1 }));

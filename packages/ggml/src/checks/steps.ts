@@ -2,7 +2,7 @@ import { Batch } from "../batch.ts";
 import type { Device } from "../device.ts";
 import { Graph } from "../graph.ts";
 import { type HeadShapes, hasKernels } from "../ops/support.ts";
-import type { Segment } from "../segments.ts";
+import { type Segment, sumOf } from "../segments.ts";
 import type { Store, TensorSpec } from "../store.ts";
 import type { Tensor } from "../tensor.ts";
 import { dequantize } from "../types.ts";
@@ -23,12 +23,12 @@ export interface Pool extends TensorSpec {
 }
 
 /** Steps that run one after another on the same pools. */
-export interface Trial<Name extends string> extends Sizing {
+export interface StepsCase<Name extends string> extends Sizing {
   readonly heads: HeadShapes;
   readonly pools: Record<Name, Pool>;
   readonly pageSize: number;
   readonly steps: readonly (readonly Segment[])[];
-  /** All inputs are slices of one [width, rows] tensor, as they are after a joint product. */
+  /** All inputs are slices of one [width, rows] tensor, as they are after a fused QKV product. */
   readonly width: number;
   input(rows: number): Float32Array;
   build(batch: Batch, pools: Record<Name, Tensor>, input: Tensor): Tensor;
@@ -39,11 +39,9 @@ export function describeSizing({ spare, replayed }: Sizing): string {
   return `${spare ? ", spare rows" : ""}${replayed ? ", replayed" : ""}`;
 }
 
-function rowsOf(segments: readonly Segment[]): number {
-  return segments.reduce((rows, { length }) => rows + length, 0);
-}
+const rowsOf = (segments: readonly Segment[]): number => sumOf(segments, ({ length }) => length);
 
-function batchForAll(graph: Graph, { steps, pageSize, spare }: Trial<string>): Batch {
+function batchForAll(graph: Graph, { steps, pageSize, spare }: StepsCase<string>): Batch {
   const sizes = steps.map((segments) => Batch.fitting(new Graph(graph.device), segments, pageSize).size);
   const most = (what: "rows" | "segments" | "prompts" | "pages", extra: number): number => {
     const needed = Math.max(...sizes.map((size) => size[what]));
@@ -54,13 +52,13 @@ function batchForAll(graph: Graph, { steps, pageSize, spare }: Trial<string>): B
 }
 
 /** Compiles the operation, and gives the function that runs a step of it. */
-function compile(batch: Batch, store: Store, trial: Trial<string>, programs: AsyncDisposableStack) {
+function compile(batch: Batch, store: Store, test: StepsCase<string>, programs: AsyncDisposableStack) {
   const { graph, size } = batch;
-  const input = graph.input("F32", [trial.width, size.rows]);
+  const input = graph.input("F32", [test.width, size.rows]);
   const pools = Object.fromEntries(Object.entries(store.tensors).map(([name, pool]) => [name, graph.use(pool)]));
-  const program = programs.use(graph.compile([trial.build(batch, pools, input)], { replayed: trial.replayed }));
+  const program = programs.use(graph.compile([test.build(batch, pools, input)], { replayed: test.replayed }));
   return async (segments: readonly Segment[], values: Float32Array): Promise<Float32Array> => {
-    const padded = new Float32Array(trial.width * size.rows).fill(Number.NaN);
+    const padded = new Float32Array(test.width * size.rows).fill(Number.NaN);
     padded.set(values);
     const output = new Float32Array((await program.run(batch.feed(segments), input.feed(padded)))[0]!);
     return output.subarray(0, (output.length / size.rows) * rowsOf(segments));
@@ -73,19 +71,19 @@ interface Observed {
   readonly width: number;
 }
 
-async function observe(device: Device, spelled: boolean, trial: Trial<string>, inputs: Float32Array[]) {
-  await using store = await device.allocate(trial.pools);
+async function observe(device: Device, unfused: boolean, test: StepsCase<string>, inputs: Float32Array[]) {
+  await using store = await device.allocate(test.pools);
   await using programs = new AsyncDisposableStack();
-  for (const [name, { data }] of Object.entries(trial.pools)) await store.tensors[name]!.write(data);
+  for (const [name, { data }] of Object.entries(test.pools)) await store.tensors[name]!.write(data);
 
   const observed: Observed[] = [];
-  const shared = spelled ? undefined : compile(batchForAll(new Graph(device), trial), store, trial, programs);
-  for (const [index, segments] of trial.steps.entries()) {
-    const run = shared ?? compile(Batch.spelled(new Graph(device), segments, trial.pageSize), store, trial, programs);
+  const shared = unfused ? undefined : compile(batchForAll(new Graph(device), test), store, test, programs);
+  for (const [index, segments] of test.steps.entries()) {
+    const run = shared ?? compile(Batch.unfused(new Graph(device), segments, test.pageSize), store, test, programs);
     const values = await run(segments, inputs[index]!);
     observed.push({ label: `step ${index}, row`, values, width: values.length / rowsOf(segments) });
   }
-  for (const [name, { type, comparedBy }] of Object.entries(trial.pools)) {
+  for (const [name, { type, comparedBy }] of Object.entries(test.pools)) {
     if (!comparedBy) continue;
     const values = dequantize(type, new Uint8Array(await store.tensors[name]!.read()));
     observed.push({ label: `pool ${name}, entry`, values, width: comparedBy });
@@ -93,16 +91,16 @@ async function observe(device: Device, spelled: boolean, trial: Trial<string>, i
   return observed;
 }
 
-/** Compares the device with the CPU's kernels, and those kernels with their spelling in stock operations. */
-export async function compareSteps<Name extends string>({ device, cpu }: Rig, trial: Trial<Name>): Promise<Outcome> {
-  const own = hasKernels(device, trial.heads);
-  const inputs = trial.steps.map((segments) => trial.input(rowsOf(segments)));
-  const got = await observe(device, !own, trial, inputs);
-  const wanted = await observe(cpu, device.info.backend === "cpu", trial, inputs);
+/** Compares the device with the CPU's kernels, and those kernels with their unfused form. */
+export async function compareSteps<Name extends string>({ device, cpu }: Rig, test: StepsCase<Name>): Promise<Outcome> {
+  const fused = hasKernels(device, test.heads);
+  const inputs = test.steps.map((segments) => test.input(rowsOf(segments)));
+  const got = await observe(device, !fused, test, inputs);
+  const wanted = await observe(cpu, device.info.backend === "cpu", test, inputs);
   const differences = wanted.map(({ label, values, width }, index) =>
     compareRows(label, got[index]!.values, values, width),
   );
-  const lost = wanted.slice(0, inputs.length).some(({ values }) => !values.every(Number.isFinite));
-  if (lost) differences.push({ error: Number.POSITIVE_INFINITY, detail: "the reference is not finite" });
-  return { ...worst(differences), route: own ? "Luce" : "ggml", bound: trial.bound };
+  const notFinite = wanted.slice(0, inputs.length).some(({ values }) => !values.every(Number.isFinite));
+  if (notFinite) differences.push({ error: Number.POSITIVE_INFINITY, detail: "the reference is not finite" });
+  return { ...worst(differences), route: fused ? "Luce" : "ggml", bound: test.bound };
 }

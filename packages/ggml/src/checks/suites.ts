@@ -1,11 +1,11 @@
 import type { Device } from "../device.ts";
 import { hasKernels } from "../ops/support.ts";
-import { type AttentionCase, type AttentionShape, attentionCheck, prepareCheck, type Span } from "./attention.ts";
+import { type AttentionCase, type AttentionShape, attentionCheck, prepareCheck, type TokenRange } from "./attention.ts";
 import { editLogitsCheck } from "./edit-logits.ts";
 import { type ExpertsCase, type ExpertsShape, expertsCheck } from "./experts.ts";
 import { feedForwardCheck } from "./feed-forward.ts";
 import { type ProductCase, type ProductShape, productCheck } from "./product.ts";
-import { convCheck, type DeltaShape, deltaCheck, type RecurrentCase, type Run } from "./recurrent.ts";
+import { convCheck, type DeltaShape, deltaCheck, type RecurrentCase, type SegmentCase } from "./recurrent.ts";
 import type { Check } from "./run.ts";
 import { type SampleCase, sampleCheck } from "./sample.ts";
 
@@ -20,16 +20,16 @@ export interface ModelShapes {
 }
 
 /** "3@40 1@7" is three tokens from position 40, and one at position 7. */
-function spans(text: string): Span[] {
-  return text.split(" ").map((span) => [Number(span.split("@")[1]), Number.parseInt(span, 10)]);
+function ranges(text: string): TokenRange[] {
+  return text.split(" ").map((range) => [Number(range.split("@")[1]), Number.parseInt(range, 10)]);
 }
 
-function runs(...lengths: (number | Run)[]): Run[] {
-  return lengths.map((run) => (typeof run === "number" ? { length: run } : run));
+function step(...lengths: (number | SegmentCase)[]): SegmentCase[] {
+  return lengths.map((each) => (typeof each === "number" ? { length: each } : each));
 }
 
-/** One token and a few, with each thing that can become of their state. */
-function everyFate(length: number): Run[] {
+/** One segment of this length for each way in which state is read and written. */
+function everySlotUse(length: number): SegmentCase[] {
   return ([undefined, "fresh", "dropped", "moved"] as const).map((state) => ({ length, state }));
 }
 
@@ -47,54 +47,54 @@ function smallAttention(): AttentionCase[] {
       sections: group === 1 ? undefined : group === 4 ? [24, 3, 5] : [11, 11, 10],
     },
   });
-  const mixed = [spans("1@0 5@0 1@32 18@29 1@70 2@63")];
+  const mixed = [ranges("1@0 5@0 1@32 18@29 1@70 2@63")];
   return [
-    ...["F16", "Q8_0"].flatMap((kvType, turn) => [
+    ...["F16", "Q8_0"].flatMap((kvType, typeIndex) => [
       ...[1, 2, 3, 4, 6].map((group, index) => ({
-        ...shape([64, 128, 256][(index + turn + 1) % 3]!, group, group < 4 ? 2 : 1, kvType),
-        pageSize: turn ? 32 : 16,
+        ...shape([64, 128, 256][(index + typeIndex + 1) % 3]!, group, group < 4 ? 2 : 1, kvType),
+        pageSize: typeIndex ? 32 : 16,
         steps: mixed,
       })),
-      { ...shape(256, 6, 1, kvType), pageSize: 64, steps: [spans("1@700 1@31 3@300")] },
+      { ...shape(256, 6, 1, kvType), pageSize: 64, steps: [ranges("1@700 1@31 3@300")] },
     ]),
-    { ...shape(64, 3, 1, "F16"), pageSize: 16, steps: [spans("130@0")] },
-    { ...shape(64, 1, 1, "F16"), pageSize: 1, steps: [spans("63@1 64@64 65@7")] },
-    { ...shape(64, 16, 1, "F16"), pageSize: 256, steps: [spans("1@1500 9@3")] },
-    { ...shape(128, 2, 2, "F16"), pageSize: 16, steps: [spans("7@9 1@40"), spans("1@3")], spare: true },
+    { ...shape(64, 3, 1, "F16"), pageSize: 16, steps: [ranges("130@0")] },
+    { ...shape(64, 1, 1, "F16"), pageSize: 1, steps: [ranges("63@1 64@64 65@7")] },
+    { ...shape(64, 16, 1, "F16"), pageSize: 256, steps: [ranges("1@1500 9@3")] },
+    { ...shape(128, 2, 2, "F16"), pageSize: 16, steps: [ranges("7@9 1@40"), ranges("1@3")], spare: true },
     {
       ...shape(128, 4, 1, "F16"),
       pageSize: 16,
-      steps: [spans("1@5 1@64"), spans("1@200 1@0 1@33"), spans("1@95")],
+      steps: [ranges("1@5 1@64"), ranges("1@200 1@0 1@33"), ranges("1@95")],
       spare: true,
       replayed: true,
     },
-    { ...shape(64, 2, 1, "Q8_0"), pageSize: 16, steps: [spans("1@5 9@0"), spans("3@20 2@1 1@8")], replayed: true },
+    { ...shape(64, 2, 1, "Q8_0"), pageSize: 16, steps: [ranges("1@5 9@0"), ranges("3@20 2@1 1@8")], replayed: true },
   ];
 }
 
-const decodeSteps: RecurrentCase = { steps: [runs(1, 1), everyFate(1), runs(1)], spare: true, replayed: true };
+const decodeSteps: RecurrentCase = { steps: [step(1, 1), everySlotUse(1), step(1)], spare: true, replayed: true };
 
 /** Drafts of which none, some and all are accepted, followed by plain rows and by more drafts. */
-const drafted = (length: number, accepted: number): Run => ({ length, accepted });
+const drafted = (length: number, accepted: number): SegmentCase => ({ length, accepted });
 const draftSteps: RecurrentCase = {
   steps: [
-    runs(drafted(4, 0), drafted(8, 7), 1, drafted(3, 1)),
-    runs(drafted(2, 1), drafted(4, 2), drafted(4, 3), 1),
-    runs(1, 1, drafted(2, 0)),
+    step(drafted(4, 0), drafted(8, 7), 1, drafted(3, 1)),
+    step(drafted(2, 1), drafted(4, 2), drafted(4, 3), 1),
+    step(1, 1, drafted(2, 0)),
   ],
   spare: true,
   replayed: true,
 };
 
 const recurrentCases: readonly RecurrentCase[] = [
-  { steps: [runs(1, 2, 3)] },
-  { steps: [runs(63, 1, 64)] },
-  { steps: [runs(65), runs(2)], spare: true },
-  { steps: [runs({ length: 130, state: "fresh" })] },
-  { steps: [everyFate(2)] },
-  { steps: [runs({ length: 70, snapshots: [1, 3, 68] }, { length: 5, state: "dropped", snapshots: [2] })] },
-  { steps: [runs(4, 1), runs(1, 9, 2)], spare: true, replayed: true },
-  { steps: [runs(5, drafted(3, 2), 70), runs(1, 1)] },
+  { steps: [step(1, 2, 3)] },
+  { steps: [step(63, 1, 64)] },
+  { steps: [step(65), step(2)], spare: true },
+  { steps: [step({ length: 130, state: "fresh" })] },
+  { steps: [everySlotUse(2)] },
+  { steps: [step({ length: 70, snapshots: [1, 3, 68] }, { length: 5, state: "dropped", snapshots: [2] })] },
+  { steps: [step(4, 1), step(1, 9, 2)], spare: true, replayed: true },
+  { steps: [step(5, drafted(3, 2), 70), step(1, 1)] },
 ];
 
 function smallRecurrent(): Check[] {
@@ -105,11 +105,11 @@ function smallRecurrent(): Check[] {
     ...(["column", "grouped"] as const).flatMap((decodeKernel) => [
       deltaCheck({ ...heads, ...decodeSteps, decodeKernel }),
       deltaCheck({ ...heads, ...draftSteps, decodeKernel }),
-      deltaCheck({ ...shared, steps: [runs(1, 3)], decodeKernel }),
+      deltaCheck({ ...shared, steps: [step(1, 3)], decodeKernel }),
     ]),
     ...recurrentCases.map((test) => deltaCheck({ ...heads, ...test })),
-    deltaCheck({ ...heads, steps: [runs(130)], data: "correlated keys" }),
-    deltaCheck({ ...heads, steps: [runs(70, 1)], data: "strong decays" }),
+    deltaCheck({ ...heads, steps: [step(130)], data: "correlated keys" }),
+    deltaCheck({ ...heads, steps: [step(70, 1)], data: "strong decays" }),
   ];
 }
 
@@ -182,7 +182,7 @@ function smallMixtures(device: Device): ExpertsCase[] {
 }
 
 function smallSamples(device: Device): SampleCase[] {
-  // The spelling in stock operations promises nothing about ties or logits that aren't finite.
+  // The unfused form promises nothing about ties or logits that aren't finite.
   const edges = hasKernels(device, {}) ? (["ties", "NaN", "masked"] as const) : [];
   return [
     { vocabulary: 37, draws: 2 },
@@ -211,13 +211,13 @@ export function smallChecks(device: Device): Check[] {
 
 /** Every operation at a model's sizes, for decode steps and for prompts. */
 export function modelChecks({ attention, delta, products, mixtures = [], vocabulary }: ModelShapes): Check[] {
-  const manyDecodes = Array.from({ length: 24 }, (_, index): Span => [(index * 37) % 300, 1]);
+  const manyDecodes = Array.from({ length: 24 }, (_, index): TokenRange => [(index * 37) % 300, 1]);
   const attends: AttentionCase[] = [
-    { steps: [spans("1@4095"), manyDecodes, spans("1@0 1@1000")], spare: true, replayed: true },
-    { steps: [spans("1@900 300@0 1@17 130@2000 2@511")], spare: true },
+    { steps: [ranges("1@4095"), manyDecodes, ranges("1@0 1@1000")], spare: true, replayed: true },
+    { steps: [ranges("1@900 300@0 1@17 130@2000 2@511")], spare: true },
   ].map((test) => ({ ...attention, pageSize: 16, ...test }));
   const prompts = {
-    steps: [runs(1, { length: 300, state: "fresh" }, 2, { length: 130, snapshots: [64] })],
+    steps: [step(1, { length: 300, state: "fresh" }, 2, { length: 130, snapshots: [64] })],
     spare: true,
   };
   const recurrent = delta
@@ -229,8 +229,8 @@ export function modelChecks({ attention, delta, products, mixtures = [], vocabul
         deltaCheck({ ...delta, ...decodeSteps, decodeKernel: "grouped" }),
         deltaCheck({ ...delta, ...draftSteps }),
         deltaCheck({ ...delta, ...prompts }),
-        deltaCheck({ ...delta, steps: [runs(200)], data: "correlated keys" }),
-        deltaCheck({ ...delta, steps: [runs(200)], data: "strong decays" }),
+        deltaCheck({ ...delta, steps: [step(200)], data: "correlated keys" }),
+        deltaCheck({ ...delta, steps: [step(200)], data: "strong decays" }),
       ]
     : [];
   return [

@@ -19,7 +19,7 @@ function asOneHead(x: Tensor): Tensor {
   return x.expect("an activation", "F32").heads(x.shape[0]);
 }
 
-/** As `halve` gives it, silu(gate) ⊙ up from their F16 product, side by side, and the input of that product. */
+/** silu(gate) ⊙ up in `halve`'s layout. `both` has gate and up side by side in F16, as computed from `firstInput`. */
 export function halveSwiglu(both: Tensor, firstInput: Tensor, extent: number): Tensor {
   const [columns, rows] = both.shape;
   return new Tensor(both.graph, "F16", [columns / 2 + halfRowPadding, rows], {
@@ -29,7 +29,7 @@ export function halveSwiglu(both: Tensor, firstInput: Tensor, extent: number): T
   });
 }
 
-/** The input of a product, not yet computed: a GPU goes from its parts to half precision in one pass. */
+/** The input of a product, not yet computed: a GPU fuses its norm or gate with the conversion to F16. */
 export class Activation {
   readonly width: number;
   readonly rows: number;
@@ -80,7 +80,7 @@ export class Activation {
     return gated.reshape(this.width, this.rows);
   }
 
-  /** @internal F16 rows, each with a power of two that brings it back to size, so that no outlier overflows. */
+  /** @internal Converts to F16, with a power-of-two scale for each row, so that no outlier overflows. */
   halve(extent: number): Tensor {
     const { mode, x, gate, weight, epsilon = 0 } = this.#recipe;
     const fused = x.shape[0] % 4 === 0 && (mode !== "gatedNorm" || x.shape[0] === 128);

@@ -39,7 +39,7 @@ function checkPools(batch: Batch, { keys, values }: KvPools, q: Tensor): void {
   q.expect("q", "F32", [headSize, q.shape[1], batch.size.rows]);
   ensure(q.shape[1] % kvHeads === 0, () => `${q.shape[1]} heads can't share ${kvHeads} KV heads`);
   batch.limit("pages", Math.floor(cells / batch.size.pageSize));
-  if (!batch.spelling)
+  if (!batch.unfusedSegments)
     ensureKernels(batch, { attention: { headSize, group: q.shape[1] / kvHeads, kvType: keys.type } });
 }
 
@@ -74,7 +74,7 @@ function byCell(tensor: Tensor): Tensor {
 
 /** Applies the norm and RoPE to q and k, writes k and v to their pages, and gives q. */
 export function attentionPrepare(batch: Batch, pools: KvPools, { q, k, v, norm, rope }: AttentionInputs): Tensor {
-  const { graph, spelling, size } = batch;
+  const { graph, unfusedSegments, size } = batch;
   const [headSize, kvHeads] = pools.keys.shape;
   checkPools(batch, pools, q);
   for (const x of [k, v]) x.expect("k and v", "F32", [headSize, kvHeads, size.rows]);
@@ -85,7 +85,7 @@ export function attentionPrepare(batch: Batch, pools: KvPools, { q, k, v, norm, 
   const sections = rope.sections ?? [0, 0, 0];
   for (const axis of [0, 1, 2]) ensureInteger("a RoPE section", sections[axis]!, 0, 2 ** 16);
 
-  if (!spelling) {
+  if (!unfusedSegments) {
     return new Tensor(graph, "F32", q.shape, {
       op: "attentionPrepare",
       sources: [batch.table, pools.keys, pools.values, q, k, v, norm?.q, norm?.k],
@@ -93,7 +93,7 @@ export function attentionPrepare(batch: Batch, pools: KvPools, { q, k, v, norm, 
       effect: true,
     });
   }
-  const segments = spelling.map(({ segment }) => segment);
+  const segments = unfusedSegments.map(({ segment }) => segment);
   const cells = graph.constant(Int32Array.from(segments.flatMap((s) => cellsOf(s, s.position, size.pageSize))));
   const rotated = (x: Tensor, weight: Tensor | undefined): Tensor =>
     unfusedRope(batch, segments, rope, weight ? x.rmsNorm(norm!.epsilon).mul(weight) : x.dense());
@@ -104,11 +104,11 @@ export function attentionPrepare(batch: Batch, pools: KvPools, { q, k, v, norm, 
 
 /** Causal attention of each row over its own sequence's pages. q and the result are [headSize, heads, rows]. */
 export function pagedAttention(batch: Batch, pools: KvPools, q: Tensor): Tensor {
-  const { graph, spelling, size } = batch;
+  const { graph, unfusedSegments, size } = batch;
   const [headSize, heads] = q.shape;
   checkPools(batch, pools, q);
 
-  if (!spelling) {
+  if (!unfusedSegments) {
     const spans = batch.spans + size.segments;
     // For each span and head: a weighted sum of values, the largest score, the sum of weights, and padding.
     const scratch = graph.device.kernels && graph.scratch(4 * spans * heads * (headSize + 4));
@@ -118,7 +118,7 @@ export function pagedAttention(batch: Batch, pools: KvPools, q: Tensor): Tensor 
       params: [batch.rows.index, spans],
     });
   }
-  const parts = spelling.map(({ segment, row }) => {
+  const parts = unfusedSegments.map(({ segment, row }) => {
     const cells = graph.constant(Int32Array.from(cellsOf(segment, 0, size.pageSize)));
     const gather = (pool: Tensor): Tensor => byCell(pool).getRows(cells).heads(headSize).swap(1, 2);
     const scores = gather(pools.keys)

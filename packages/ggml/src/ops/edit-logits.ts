@@ -1,36 +1,38 @@
 // Penalties, bias and masks, applied to logits on the device. `native/ops/edit-logits.h` reads the table.
 import { ensure, ensureInteger } from "../errors.ts";
-import type { Extent, Feed } from "../graph.ts";
+import type { Feed } from "../graph.ts";
 import { Tensor } from "../tensor.ts";
+import type { RowOptions } from "./sample.ts";
 import { atLeast, concatAll } from "./support.ts";
 
 export interface Penalties {
   /** Divides the positive logits of tokens in the prompt or the answer, and multiplies the others. 1 is off. */
   readonly repetition: number;
-  /** Taken off the logit of a token in the answer, once. */
+  /** Subtracted once from the logit of each token in the answer. */
   readonly presence: number;
-  /** Taken off for each time that it is there. */
+  /** Subtracted once for each time that the token occurs in the answer. */
   readonly frequency: number;
 }
 
-/** Distinct tokens of one sequence that can have an edit. Further ones have none. */
+/** An edit is one token's bias and penalties. Tokens of a sequence beyond this many distinct ones get none. */
 const maxEdits = 32_768;
 const headerWords = 7;
+/** Flags beside a token id: it occurs in the prompt or the answer, and it occurs in the answer. */
 const [repeated, answered] = [1 << 24, 1 << 25];
 const tokenBits = repeated - 1;
 /** What stock operations get in place of −∞, which they would turn into NaN. */
 const lowest = -1e30;
 
-/** The edits of one sequence, which grow with its answer. */
+/** One sequence's logit bias and penalties, by token. They grow with its answer. */
 export class LogitEdits {
   readonly penalties: Penalties;
   /** @internal */
   largestToken = 0;
-  /** Two for each edit: the token with its flags, and the bits of its shift. */
+  /** Two words for each edit: the token with its flags, and the float that is added to its logit. */
   #words = new Int32Array(64);
   #shifts = new Float32Array(this.#words.buffer);
   #count = 0;
-  readonly #places = new Map<number, number>();
+  readonly #offsets = new Map<number, number>();
 
   constructor(penalties: Penalties, bias: ReadonlyMap<number, number>, prompt: Iterable<number>) {
     const { repetition, presence, frequency } = penalties;
@@ -46,20 +48,20 @@ export class LogitEdits {
     if (repetition !== 1) for (const token of prompt) this.#edit(token, repeated, () => 0);
   }
 
-  /** Notes a token of the answer. */
+  /** Counts a generated token towards the penalties. */
   count(token: number): void {
     const { presence, frequency } = this.penalties;
     this.#edit(token, repeated | answered, (flags) => -frequency - (flags & answered ? 0 : presence));
   }
 
-  /** The edits as they would be after these further tokens of the answer. It is for one draw: count nothing more in it. */
+  /** A copy that has also counted these tokens, such as drafts. It is for one step only: don't call `count` on it. */
   after(tokens: readonly number[]): LogitEdits {
     const later = new LogitEdits(this.penalties, new Map(), []);
     later.largestToken = this.largestToken;
     later.#words = this.#words.slice();
     later.#shifts = new Float32Array(later.#words.buffer);
     later.#count = this.#count;
-    for (const token of tokens) if (this.#places.has(token)) later.#places.set(token, this.#places.get(token)!);
+    for (const token of tokens) if (this.#offsets.has(token)) later.#offsets.set(token, this.#offsets.get(token)!);
     for (const token of tokens) later.count(token);
     return later;
   }
@@ -71,29 +73,29 @@ export class LogitEdits {
 
   #edit(token: number, flags: number, shift: (earlierFlags: number) => number): void {
     ensureInteger("a token", token, 0, tokenBits);
-    const place = this.#places.get(token) ?? 2 * this.#count;
-    if (place === 2 * maxEdits) return;
-    if (place === this.#words.length) {
-      this.#words = new Int32Array(this.#words.buffer.transfer(8 * place));
+    const offset = this.#offsets.get(token) ?? 2 * this.#count;
+    if (offset === 2 * maxEdits) return;
+    if (offset === this.#words.length) {
+      this.#words = new Int32Array(this.#words.buffer.transfer(8 * offset));
       this.#shifts = new Float32Array(this.#words.buffer);
     }
-    if (place === 2 * this.#count) this.#count++;
-    this.#places.set(token, place);
+    if (offset === 2 * this.#count) this.#count++;
+    this.#offsets.set(token, offset);
     this.largestToken = Math.max(this.largestToken, token);
-    this.#shifts[place + 1]! += shift(this.#words[place]!);
-    this.#words[place]! |= token | flags;
+    this.#shifts[offset + 1]! += shift(this.#words[offset]!);
+    this.#words[offset]! |= token | flags;
   }
 }
 
 export interface RowEdits {
   readonly edits?: LogitEdits | undefined;
-  /** The row's last token is of the answer, and `edits` has not counted it yet. */
+  /** The row's last sampled token is still only on the device, so the kernel counts it in addition to `edits`. */
   readonly countsLast?: boolean | undefined;
   /** Token t may be drawn if bit t % 32 of word t / 32 is set. */
   readonly allowed?: Int32Array | undefined;
 }
 
-function spellRow(logits: Tensor, last: Tensor, { edits, countsLast, allowed }: RowEdits): Tensor {
+function unfusedRow(logits: Tensor, last: Tensor, { edits, countsLast, allowed }: RowEdits): Tensor {
   const { graph, shape } = logits;
   const dense = (of: (token: number) => number): Tensor =>
     graph.constant(Float32Array.from({ length: shape[0] }, (_, token) => of(token)));
@@ -123,19 +125,13 @@ function spellRow(logits: Tensor, last: Tensor, { edits, countsLast, allowed }: 
 
 /** Applies each row's penalties and bias, then its mask. */
 export class LogitEditor {
-  /** The edited logits. Unless the editor is spelled, they are the given tensor, changed in place. */
+  /** The edited logits. Unless the editor is unfused, they are the given tensor, changed in place. */
   readonly logits: Tensor;
   readonly #table: Tensor;
 
-  /**
-   * `lastTokens` is F32 [1, rows]: the token that each row last drew. With `spelledFor`, the editor is built from
-   * stock operations, for those edits alone.
-   */
-  constructor(
-    logits: Tensor,
-    lastTokens: Tensor,
-    options: { extent?: Extent; spelledFor?: readonly RowEdits[] | undefined } = {},
-  ) {
+  /** `lastTokens` is F32 [1, rows]: the token that was last sampled for each row. */
+  constructor(logits: Tensor, lastTokens: Tensor, options: RowOptions<RowEdits> = {}) {
+    const { extent, unfusedFor = options.spelledFor } = options;
     const { graph } = logits;
     const [vocabulary, rows] = logits.shape;
     logits.expect("logits", "F32", [vocabulary, rows]);
@@ -143,18 +139,18 @@ export class LogitEditor {
     const rowWords = headerWords + 2 * Math.min(maxEdits, vocabulary) + Math.ceil(vocabulary / 32);
     this.#table = graph.input("I32", [rows * rowWords]);
     this.logits = logits;
-    if (!options.spelledFor) {
+    if (!unfusedFor) {
       const sources = [logits, this.#table, lastTokens.dense()];
-      const params = [graph.extentIndex(options.extent, rows)];
+      const params = [graph.extentIndex(extent, rows)];
       new Tensor(graph, "F32", [1, rows], { op: "editLogits", sources, params, effect: true });
-    } else if (options.spelledFor.some(({ edits, allowed }) => edits || allowed)) {
+    } else if (unfusedFor.some(({ edits, allowed }) => edits || allowed)) {
       const row = (edits: RowEdits, index: number): Tensor =>
-        spellRow(logits.slice(1, index, 1), lastTokens.slice(1, index, 1), edits);
-      this.logits = concatAll(options.spelledFor.map(row), 1);
+        unfusedRow(logits.slice(1, index, 1), lastTokens.slice(1, index, 1), edits);
+      this.logits = concatAll(unfusedFor.map(row), 1);
     }
   }
 
-  /** Rows past the edits stay as they are. */
+  /** Rows beyond the given edits keep their logits. */
   feed(rows: readonly RowEdits[]): Feed {
     const [vocabulary, limit] = this.logits.shape;
     const maskWords = Math.ceil(vocabulary / 32);

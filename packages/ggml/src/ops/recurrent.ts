@@ -10,14 +10,14 @@ interface Recurrence {
   /** [width, rows], and [width, journal rows]. */
   readonly inputs: Tensor;
   readonly journal: Tensor | undefined;
-  /** Takes a state and some rows of inputs to their output, with rows along `rowAxis`, and the next state. */
+  /** Gives the output for some rows of inputs, with its rows along `rowAxis`, and the state after them. */
   advance(state: Tensor, inputs: Tensor): [output: Tensor, state: Tensor];
   readonly rowAxis: number;
 }
 
-/** The stock spelling of a recurrence. */
-function spellRecurrence(batch: Batch, { pool, slotAxis, inputs, journal, advance, rowAxis }: Recurrence): Tensor {
-  const outputs = batch.spelling!.flatMap(({ segment, row }) => {
+/** Builds a recurrence from stock operations, one segment after another. */
+function unfusedRecurrence(batch: Batch, { pool, slotAxis, inputs, journal, advance, rowAxis }: Recurrence): Tensor {
+  const outputs = batch.unfusedSegments!.flatMap(({ segment, row }) => {
     const { length, readSlot, draftRow, replay } = segment;
     ensure(journal || (draftRow === undefined && !replay), () => "drafts need a journal");
     let state = pool.slice(slotAxis, readSlot ?? 0, 1);
@@ -53,23 +53,19 @@ export function causalConv(batch: Batch, pool: Tensor, x: Tensor, weight: Tensor
   batch.limit("slots", slots);
   checkJournal(batch, journal, channels);
 
-  if (!batch.spelling) {
+  if (!batch.unfusedSegments) {
     ensureKernels(batch, {});
     ensure(channels % 4 === 0, () => `causalConv takes a multiple of 4 channels, not ${channels}`);
     const sources = [batch.table, pool, aligned(x), weight, journal];
-    return new Tensor(batch.graph, "F32", x.shape, {
-      op: "causalConv",
-      sources,
-      params: [batch.rows.index],
-      effect: true,
-    });
+    const params = [batch.rows.index];
+    return new Tensor(batch.graph, "F32", x.shape, { op: "causalConv", sources, params, effect: true });
   }
   const advance = (history: Tensor, inputs: Tensor): [Tensor, Tensor] => {
     const window = history.concat(inputs, 1);
     const output = window.swap(0, 1).dense().derive("ssmConv", inputs.shape, [weight]);
     return [output.silu(), window.slice(1, inputs.shape[1], 3)];
   };
-  return spellRecurrence(batch, { pool, slotAxis: 2, inputs: x, journal, advance, rowAxis: 1 });
+  return unfusedRecurrence(batch, { pool, slotAxis: 2, inputs: x, journal, advance, rowAxis: 1 });
 }
 
 /** The floats in a row of `gatedDelta`'s journal: qkv, alpha and beta, padded to keep the rows aligned. */
@@ -119,7 +115,7 @@ export function gatedDelta(batch: Batch, pool: Tensor, inputs: DeltaInputs): Ten
   const channels = qkv.shape[0];
   checkJournal(batch, journal, deltaJournalWidth(channels, heads));
 
-  if (!batch.spelling) {
+  if (!batch.unfusedSegments) {
     ensureKernels(batch, { deltaHeadSize: size });
     const { kernels } = graph.device;
     const scratch = kernels && graph.scratch(batch.pieces.limit * chunkBytes(size, heads, keyHeads));
@@ -132,13 +128,11 @@ export function gatedDelta(batch: Batch, pool: Tensor, inputs: DeltaInputs): Ten
       effect: true,
     });
   }
-  const advance = (state: Tensor, some: Tensor): [Tensor, Tensor] => {
-    const length = some.shape[1];
-    const part = (first: number, count: number): Tensor =>
-      some
-        .slice(0, first * size, count * size)
-        .heads(size)
-        .dense();
+  const advance = (state: Tensor, input: Tensor): [Tensor, Tensor] => {
+    const length = input.shape[1];
+    const allHeads = input.slice(0, 0, channels).heads(size);
+    const part = (first: number, count: number): Tensor => allHeads.slice(1, first, count).dense();
+    const gate = (first: number): Tensor => input.slice(0, channels + first, heads);
     const unit = (x: Tensor): Tensor => x.rmsNorm(1e-6 / size).scale(size ** -0.5);
     const both = unit(part(0, keyHeads)).derive(
       "deltaNet",
@@ -146,16 +140,13 @@ export function gatedDelta(batch: Batch, pool: Tensor, inputs: DeltaInputs): Ten
       [
         unit(part(keyHeads, keyHeads)),
         part(2 * keyHeads, heads),
-        some.slice(0, channels, heads).add(dt).softplus().mul(a).reshape(1, heads, length),
-        some
-          .slice(0, channels + heads, heads)
-          .sigmoid()
-          .reshape(1, heads, length),
+        gate(0).add(dt).softplus().mul(a).reshape(1, heads, length),
+        gate(heads).sigmoid().reshape(1, heads, length),
         state,
       ],
     );
     return [both.slice(1, 0, length).heads(size), both.slice(1, length, size).reshape(size, size, heads)];
   };
   const joined = { inputs: qkv.concat(alpha, 0).concat(beta, 0), journal: journal?.slice(0, 0, channels + 2 * heads) };
-  return spellRecurrence(batch, { pool, slotAxis: 3, ...joined, advance, rowAxis: 2 });
+  return unfusedRecurrence(batch, { pool, slotAxis: 3, ...joined, advance, rowAxis: 2 });
 }

@@ -1,11 +1,11 @@
 import { ensure, ensureInteger } from "../errors.ts";
-import type { Extent, Feed, Graph, Input } from "../graph.ts";
+import type { Extent, Feed, Input } from "../graph.ts";
 import { Tensor } from "../tensor.ts";
 import { atLeast, concatAll } from "./support.ts";
 
 /**
- * Keeps the `topK` likeliest tokens; of those, the fewest whose tempered probability reaches `topP`; and only tokens at
- * least `minP` times as likely as the best. Ties at a cut are kept.
+ * Keeps the `topK` likeliest tokens; of those, the fewest whose probability, after temperature, reaches `topP`; and
+ * only tokens at least `minP` times as likely as the best. Ties at a cut are kept.
  */
 export interface SampleSettings {
   /** Zero is greedy. */
@@ -14,7 +14,7 @@ export interface SampleSettings {
   readonly topK: number;
   readonly topP: number;
   readonly minP: number;
-  /** In [0, 1): the draw, which inverts the distribution in token order. */
+  /** A random number in [0, 1). The token is the one at which the cumulative probability, in id order, passes it. */
   readonly uniform: number;
   /** How many of the likeliest tokens to report, up to 20. */
   readonly alternatives: number;
@@ -30,7 +30,7 @@ const maxAlternatives = 20;
 const resultWidth = 2 * (1 + maxAlternatives);
 const settingsWidth = 6;
 /** Below this, 1 / temperature overflows what it multiplies, and the draw is greedy anyway. */
-const leastTemperature = 1e-6;
+const minTemperature = 1e-6;
 
 function encode({ temperature, topK, topP, minP, uniform, alternatives }: SampleSettings): number[] {
   ensure(temperature >= 0, () => `temperature is ${temperature}; it can't be negative`);
@@ -38,44 +38,42 @@ function encode({ temperature, topK, topP, minP, uniform, alternatives }: Sample
     ensure(value >= 0 && value <= 1, () => `${name} is ${value}; it must be from 0 to 1`);
   ensureInteger("topK", topK, 0, Number.MAX_SAFE_INTEGER);
   ensureInteger("alternatives", alternatives, 0, maxAlternatives);
-  const tempered = temperature < leastTemperature ? 0 : Math.min(temperature, 1e6);
+  const tempered = temperature < minTemperature ? 0 : Math.min(temperature, 1e6);
   return [tempered, topK, topP, minP, Math.min(uniform, 1 - 2 ** -24), alternatives];
 }
 
-function spellDraw(logits: Tensor, sorted: Tensor, { temperature, topK, topP, minP, uniform }: SampleSettings): Tensor {
+function unfusedDraw(
+  logits: Tensor,
+  sorted: Tensor,
+  { temperature, topK, topP, minP, uniform }: SampleSettings,
+): Tensor {
   const vocabulary = logits.shape[0];
   const last = (x: Tensor): Tensor => x.slice(0, vocabulary - 1, 1).dense();
+  const sumBeforeLast = (x: Tensor): Tensor => x.slice(0, 0, vocabulary - 1).sum();
+  const probabilities = logits.softmax(1 / temperature);
   const tempered = sorted.softmax(1 / temperature);
-  const inTopK = tempered.mul(atLeast(sorted, sorted.slice(0, Math.min(topK || vocabulary, vocabulary) - 1, 1)));
-  const running = inTopK.cumulativeSum();
+  const topKCut = sorted.slice(0, Math.min(topK || vocabulary, vocabulary) - 1, 1);
+  const running = tempered.mul(atLeast(sorted, topKCut)).cumulativeSum();
   const short = topP < 1 ? running.sub(last(running).scale(topP)).scale(-1).step() : running.fill(1);
   // The first token at which the running mass is not short of topP is the last one kept.
-  const lastKept = short
-    .slice(0, 0, vocabulary - 1)
-    .sum()
-    .cast("I32");
+  const lastKept = sumBeforeLast(short).cast("I32");
   const kept = atLeast(logits, sorted.reshape(1, vocabulary).getRows(lastKept))
-    .mul(atLeast(logits, sorted.slice(0, Math.min(topK || vocabulary, vocabulary) - 1, 1)))
-    .mul(atLeast(logits.softmax(1 / temperature), tempered.slice(0, 0, 1).scale(minP)));
-  const mass = logits
-    .softmax(1 / temperature)
-    .mul(kept)
-    .cumulativeSum();
-  return mass
-    .sub(last(mass).scale(uniform))
-    .step()
-    .scale(-1, 1)
-    .slice(0, 0, vocabulary - 1)
-    .sum();
+    .mul(atLeast(logits, topKCut))
+    .mul(atLeast(probabilities, tempered.slice(0, 0, 1).scale(minP)));
+  const mass = probabilities.mul(kept).cumulativeSum();
+  const pastDraw = mass.sub(last(mass).scale(uniform)).step();
+  return sumBeforeLast(pastDraw.scale(-1, 1));
 }
 
-function spellRow(logits: Tensor, given: SampleSettings): Tensor {
+function unfusedRow(logits: Tensor, given: SampleSettings): Tensor {
   const [temperature, , , , uniform] = encode(given) as [number, number, number, number, number];
   const vocabulary = logits.shape[0];
   const order = new Tensor(logits.graph, "I32", [vocabulary], { op: "rank", sources: [logits.dense()] });
   const sorted = logits.reshape(1, vocabulary).getRows(order).reshape(vocabulary);
   const likeliest = order.slice(0, 0, Math.min(maxAlternatives, vocabulary)).cast("F32");
-  const choice = temperature ? spellDraw(logits, sorted, { ...given, temperature, uniform }) : likeliest.slice(0, 0, 1);
+  const choice = temperature
+    ? unfusedDraw(logits, sorted, { ...given, temperature, uniform })
+    : likeliest.slice(0, 0, 1);
   const tokens = choice.concat(likeliest, 0);
   // log softmax, taken where it can't underflow: at the peak.
   const logTotal = sorted.slice(0, 0, 1).sub(sorted.softmax().slice(0, 0, 1).log());
@@ -87,6 +85,15 @@ function spellRow(logits: Tensor, given: SampleSettings): Tensor {
   return pairs.derive("pad", [resultWidth], [], [resultWidth - pairs.shape[0]]);
 }
 
+/** The options of an operation that takes settings of its own for each row. */
+export interface RowOptions<Row> {
+  extent?: Extent;
+  /** Builds the operation from stock ggml operations, for these rows' settings alone. */
+  unfusedFor?: readonly Row[] | undefined;
+  /** @deprecated Use `unfusedFor`. */
+  spelledFor?: readonly Row[] | undefined;
+}
+
 /** Picks a token from each row of logits, on the device. */
 export class Sampler {
   /** F32 [n, rows], to be an output of the program and given to `read`. */
@@ -95,27 +102,25 @@ export class Sampler {
   readonly tokens: Tensor;
   readonly #settings: Input;
 
-  /** With `spelledFor`, the sampler is built from stock operations, for those settings alone. */
-  constructor(logits: Tensor, options: { extent?: Extent; spelledFor?: readonly SampleSettings[] | undefined } = {}) {
-    const graph: Graph = logits.graph;
+  constructor(logits: Tensor, options: RowOptions<SampleSettings> = {}) {
+    const { extent, unfusedFor = options.spelledFor } = options;
+    const { graph } = logits;
     const [vocabulary, rows] = logits.shape;
     logits.expect("logits", "F32", [vocabulary, rows]);
     ensureInteger("the vocabulary", vocabulary, 2, 2 ** 24);
     this.#settings = graph.input("F32", [settingsWidth, rows]);
-    this.result = options.spelledFor
-      ? concatAll(
-          options.spelledFor.map((settings, row) => spellRow(logits.slice(1, row, 1), settings)),
-          1,
-        )
+    const unfused = unfusedFor?.map((settings, row) => unfusedRow(logits.slice(1, row, 1), settings));
+    this.result = unfused
+      ? concatAll(unfused, 1)
       : new Tensor(graph, "F32", [resultWidth, rows], {
           op: "sample",
           sources: [logits, this.#settings],
-          params: [graph.extentIndex(options.extent, rows)],
+          params: [graph.extentIndex(extent, rows)],
         });
     this.tokens = this.result.slice(0, 0, 1);
   }
 
-  /** Rows past the settings are greedy. */
+  /** Rows beyond the given settings are sampled greedily. */
   feed(settings: readonly SampleSettings[]): Feed {
     const rows = this.#settings.shape[1];
     ensure(settings.length <= rows, () => `${settings.length} settings are too many for ${rows} rows`);

@@ -8,7 +8,7 @@ export interface HeadShapes {
   readonly deltaHeadSize?: number | undefined;
 }
 
-/** Whether the device runs Luce's own attention and DeltaNet at these sizes. If not, use a spelled batch. */
+/** Whether the device runs Luce's own attention and DeltaNet at these sizes. If not, use an unfused batch. */
 export function hasKernels(device: Device, { attention, deltaHeadSize = 128 }: HeadShapes): boolean {
   if (!device.kernels) return device.info.backend === "cpu";
   const attends =
@@ -22,7 +22,7 @@ export function hasKernels(device: Device, { attention, deltaHeadSize = 128 }: H
 export function ensureKernels({ graph }: Batch, shapes: HeadShapes): void {
   ensure(
     hasKernels(graph.device, shapes),
-    () => `${graph.device.info.name} has no kernel for ${JSON.stringify(shapes)}; use Batch.spelled`,
+    () => `${graph.device.info.name} has no kernel for ${JSON.stringify(shapes)}; use Batch.unfused`,
   );
 }
 
