@@ -7,9 +7,10 @@ export { type CompileOptions, type Extent, type Feed, Graph, type Input } from "
 export { Activation } from "./ops/activation.ts";
 export { type AttentionInputs, attentionPrepare, type KvPools, pagedAttention } from "./ops/attention.ts";
 export { LogitEditor, LogitEdits, type Penalties, type RowEdits } from "./ops/edit-logits.ts";
-export { type Experts, hasExpertKernels, type Mixture, mixtureOfExperts } from "./ops/experts.ts";
+export { type Experts, type Mixture, mixtureOfExperts } from "./ops/experts.ts";
 export { type FeedForwardWeights, feedForward, type ProjectOptions, project } from "./ops/project.ts";
 export { causalConv, type DeltaInputs, deltaJournalWidth, gatedDelta } from "./ops/recurrent.ts";
+export { hasExpertKernels, productRoute, type Route, type RouteName } from "./ops/route.ts";
 export { type Choice, type RowOptions, Sampler, type SampleSettings } from "./ops/sample.ts";
 export { type HeadShapes, hasKernels } from "./ops/support.ts";
 export type { OperationTime, Program } from "./program.ts";

@@ -1,5 +1,6 @@
 import type { Device } from "./device.ts";
 import { ensure, ensureInteger } from "./errors.ts";
+import { whyNotPackable } from "./packing.ts";
 import { asBytes, byteSize, type TensorType, tensorTypeId } from "./types.ts";
 
 export interface TensorSpec {
@@ -24,11 +25,10 @@ export interface Copy {
 }
 
 const layouts = ["plain", "reordered", "packed", "host", "mapped"] as const;
-const packableTypes: ReadonlySet<TensorType> = new Set(["Q4_K", "Q5_K", "Q6_K", "IQ4_XS", "Q8_0"]);
 
 /** Whether the device keeps this matrix in the order of Luce's narrow kernel, which ggml can't read. */
 export function isPacked(device: Device, { type, shape, productOnly = false }: TensorSpec): boolean {
-  return device.gpuProducts && productOnly && packableTypes.has(type) && shape[0]! % 256 === 0 && shape[1]! % 8 === 0;
+  return device.gpuProducts && productOnly && !whyNotPackable(type, shape);
 }
 
 function layoutOn(device: Device, spec: TensorSpec): (typeof layouts)[number] {

@@ -2,10 +2,11 @@ import type { Device } from "../device.ts";
 import { Graph } from "../graph.ts";
 import { Activation } from "../ops/activation.ts";
 import { feedForward } from "../ops/project.ts";
+import { routeTaken } from "../ops/route.ts";
 import { dequantize, type TensorType } from "../types.ts";
 import { compareRows } from "./compare.ts";
 import { randomMatrix } from "./matrix.ts";
-import { boundOf, routeOf } from "./product.ts";
+import { boundOf } from "./product.ts";
 import type { Check, Outcome, Rig } from "./run.ts";
 
 export interface FeedForwardCase {
@@ -29,7 +30,7 @@ async function run(device: Device, type: TensorType, matrices: (Uint8Array | Flo
   const input = Activation.of(graph.constant(x, [width, x.length / width]));
   const result = feedForward(input, { gate: gate!, up: up!, down: down! });
   await using program = graph.compile([result]);
-  return { values: new Float32Array((await program.run())[0]!), route: routeOf(result, down!, input.rows) };
+  return { values: new Float32Array((await program.run())[0]!), route: routeTaken(result, input.rows) };
 }
 
 async function compare({ device, cpu, random }: Rig, { type, rows, gains }: FeedForwardCase): Promise<Outcome> {

@@ -2,6 +2,7 @@ import type { Device } from "../device.ts";
 import { Graph } from "../graph.ts";
 import { Activation } from "../ops/activation.ts";
 import { project } from "../ops/project.ts";
+import { routeTaken } from "../ops/route.ts";
 import type { Tensor } from "../tensor.ts";
 import { compareRows, type Difference, worst } from "./compare.ts";
 import { distinctRows, expandProduct, type Matrix, type MatrixShape, randomMatrix } from "./matrix.ts";
@@ -29,11 +30,11 @@ export interface ProductCase extends ProductShape {
 
 /** ggml and the CPU round the input of a quantised product to 8 bits; Luce's GPU routes round it to F16. */
 export const stockBound = 5e-4;
-const ownBound = 1e-5;
+const halfBound = 1e-5;
 /** Rounding to three bits of mantissa costs each operand about 7e-4, and the worst of many short rows several times that. */
 const fp8Bound = 1e-2;
 /** Fewer outputs than this don't average the noise of an 8-bit input, so short rows are compared in groups. */
-const leastStockValues = 32;
+const minStockValues = 32;
 
 function partsOf({ input = "plain" }: ProductCase): number {
   return input === "plain" || input === "norm" ? 1 : 2;
@@ -76,16 +77,8 @@ async function reference(cpu: Device, test: ProductCase, matrices: Matrix[], x: 
   return (await program.run()).map((bytes) => new Float32Array(bytes));
 }
 
-/** Read from the graph that `project` made, by the rule that the product kernel follows. */
-export function routeOf(result: Tensor, matrix: Tensor, rows: number): string {
-  const { op, params } = result.node.op === "view" ? result.node.sources[0]!.node : result.node;
-  if (op !== "product") return op === "fewRows" ? "Luce few rows" : "ggml";
-  if (matrix.node.stored?.layout === "packed" && rows <= params![2]!) return "Luce narrow";
-  return params![4] ? "Luce FP8" : "Luce wide";
-}
-
 export function boundOf(route: string): number {
-  return { ggml: stockBound, "Luce few rows": stockBound, "Luce FP8": fp8Bound }[route] ?? ownBound;
+  return { ggml: stockBound, "Luce few rows": stockBound, "Luce FP8": fp8Bound }[route] ?? halfBound;
 }
 
 function padded(values: Float32Array, length: number): Float32Array {
@@ -126,8 +119,8 @@ async function compareProduct({ device, cpu, random }: Rig, test: ProductCase): 
     const got = await program.run(...feeds);
     const wanted = await reference(cpu, test, matrices, x, weights);
     for (const [index, matrix] of matrices.entries()) {
-      const route = routeOf(results[index]!, operands[index]!, replayed ? rows : count);
-      const together = boundOf(route) > ownBound ? Math.min(count, Math.ceil(leastStockValues / matrix.height)) : 1;
+      const route = routeTaken(results[index]!, replayed ? rows : count);
+      const together = boundOf(route) > halfBound ? Math.min(count, Math.ceil(minStockValues / matrix.height)) : 1;
       const label = `matrix ${index} with ${count} rows, ${together > 1 ? `group of ${together} rows` : "row"}`;
       const right = expandProduct(matrix, wanted[index]!, added);
       const difference = compareRows(label, new Float32Array(got[index]!), right, together * matrix.height);

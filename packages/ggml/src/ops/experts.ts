@@ -1,11 +1,10 @@
 // A mixture of experts. `native/ops/experts.h` describes the GPU's nodes.
-import type { Device } from "../device.ts";
 import { ensure, ensureInteger } from "../errors.ts";
-import { isPacked, type TensorSpec } from "../store.ts";
 import { Tensor } from "../tensor.ts";
 import { expertTileRows } from "../tuning/table.ts";
 import { type Activation, halveSwiglu } from "./activation.ts";
 import { type FeedForwardWeights, feedForward, type ProjectOptions } from "./project.ts";
+import { hasExpertKernels, maxExperts } from "./route.ts";
 import { aligned } from "./support.ts";
 
 /** Where the experts that a device lacks are. `ExpertCache.use` makes it. */
@@ -36,18 +35,7 @@ export interface Mixture {
   readonly shared?: FeedForwardWeights & { readonly weight: Tensor };
 }
 
-const mostExperts = 512;
-const mostPicks = 30;
-/** A block of the kernel that fetches experts holds eight weight rows. */
-const mostColumns = 8192;
 export const matrices = ["gate", "up", "down"] as const;
-
-/** Whether Luce's GPU kernels take these stacks. If so make all three `productOnly`, and otherwise none. */
-export function hasExpertKernels(device: Device, stacks: readonly TensorSpec[], picks: number): boolean {
-  const fits = (spec: TensorSpec): boolean =>
-    spec.shape[0]! <= mostColumns && spec.shape[1]! % 256 === 0 && (spec.shape[2] ?? 1) <= mostExperts;
-  return picks <= mostPicks && stacks.every((spec) => fits(spec) && isPacked(device, { ...spec, productOnly: true }));
-}
 
 function allPacked(weights: FeedForwardWeights): boolean {
   return matrices.every((name) => weights[name].node.stored?.layout === "packed");
@@ -60,7 +48,7 @@ function withSharedExpert(input: Activation, { shared }: Mixture, options: Proje
   return residual ? weighted.add(residual) : weighted;
 }
 
-function spellMixture(input: Activation, mixture: Mixture, options: ProjectOptions): Tensor {
+function unfusedMixture(input: Activation, mixture: Mixture, options: ProjectOptions): Tensor {
   const { router, picks, experts } = mixture;
   const { width, rows } = input;
   const x = input.compute();
@@ -79,7 +67,7 @@ function spellMixture(input: Activation, mixture: Mixture, options: ProjectOptio
 }
 
 function routingWords(rows: number, entriesPerRow: number, experts: number): number {
-  return 4 + mostExperts + rows * (7 * entriesPerRow + experts + 1);
+  return 4 + maxExperts + rows * (7 * entriesPerRow + experts + 1);
 }
 
 function groupedMixture(input: Activation, mixture: Mixture, options: ProjectOptions): Tensor {
@@ -88,15 +76,15 @@ function groupedMixture(input: Activation, mixture: Mixture, options: ProjectOpt
   const { width, rows } = input;
   const { missing } = experts;
   const hidden = experts.gate.shape[1];
-  const joins = mixture.shared && allPacked(mixture.shared) && mixture.shared.gate.shape[1] === hidden;
-  const shared = joins ? mixture.shared : undefined;
-  const residual = joins ? options.residual : withSharedExpert(input, mixture, options);
+  const sharedIsGrouped = mixture.shared && allPacked(mixture.shared) && mixture.shared.gate.shape[1] === hidden;
+  const shared = sharedIsGrouped ? mixture.shared : undefined;
+  const residual = sharedIsGrouped ? options.residual : withSharedExpert(input, mixture, options);
   const entries = rows * (picks + Number(Boolean(shared)));
   const extent = options.extent ?? graph.extent(rows);
   const index = graph.extentIndex(extent, rows);
   const node = (op: string, type: string, shape: number[], sources: (Tensor | undefined)[], ...params: number[]) =>
     new Tensor(graph, type, shape, { op, sources, params: [index, ...params], effect: op === "askHost" });
-  // The CPU is of use beside the bus only while an expert has few rows.
+  // The CPU computes a share of the missing experts only in small steps. In large ones, fetching them is faster.
   const onHost = missing && rows <= missing.mailbox.shape[1] ? missing : undefined;
 
   const halves = input.halve(index);
@@ -150,10 +138,10 @@ export function mixtureOfExperts(input: Activation, mixture: Mixture, options: P
   if (shared) expectShapes(shared, shared.gate.shape[1], 1);
   shared?.weight.expect("the shared expert's weight", "F32", [width]);
   options.residual?.expect("the residual", "F32", [width, rows]);
-  if (!allPacked(experts)) return spellMixture(input, mixture, options);
+  if (!allPacked(experts)) return unfusedMixture(input, mixture, options);
   const stacks = matrices.map((name) => experts[name]);
   ensure(
-    count <= mostExperts && router.isDense && hasExpertKernels(router.graph.device, stacks, picks),
+    count <= maxExperts && router.isDense && hasExpertKernels(router.graph.device, stacks, picks),
     () => "Luce's kernels don't take these experts, so they can't be productOnly",
   );
   return groupedMixture(input, mixture, options);

@@ -1,8 +1,9 @@
 import { ensure } from "../errors.ts";
 import type { Extent, Graph } from "../graph.ts";
 import { Tensor } from "../tensor.ts";
-import { defaultHint, hintFor, keyOf, type ProductHint, tileHolding } from "../tuning/table.ts";
+import type { ProductHint } from "../tuning/table.ts";
 import { Activation, halveSwiglu } from "./activation.ts";
+import { type ProductPlan, planProduct, specOf, takesFewRows, takesProductNode } from "./route.ts";
 import { aligned } from "./support.ts";
 
 export interface ProjectOptions {
@@ -15,50 +16,40 @@ export interface ProjectOptions {
 
 const maxMatrices = 4;
 
-/** The types that ggml's GPU back end turns into F16. F32 keeps its precision, and so stays with ggml. */
-const widens = /^(B?F16|Q[2-6]_K|Q[45]_[01]|Q8_0|IQ\d_[A-Z]+|MXFP4)$/;
-
-function isPacked(matrix: Tensor): boolean {
-  return matrix.node.stored?.layout === "packed";
+function isFused(matrix: Tensor, rows: number): boolean {
+  return matrix.node.stored !== undefined && takesProductNode(matrix.graph.device, specOf(matrix), rows);
 }
 
-function takesOwnRoute(matrix: Tensor, rows: number): boolean {
-  if (isPacked(matrix)) return true;
-  const [columns, count] = matrix.shape;
-  const fits = matrix.node.stored && columns % 32 === 0 && count % 8 === 0 && (columns * count) % 256 === 0;
-  return Boolean(matrix.graph.device.gpuProducts && rows > defaultHint.narrowRows && fits && widens.test(matrix.type));
+function planOf(matrices: readonly Tensor[], rows: number, { hint }: ProjectOptions): ProductPlan {
+  return planProduct(matrices[0]!.graph.device, matrices.map(specOf), rows, hint);
 }
 
-function hintOf(matrices: readonly Tensor[], options: ProjectOptions): ProductHint {
-  const { graph, shape } = matrices[0]!;
-  const heights = matrices.map(({ type, shape }) => ({ type, height: shape[1] }));
-  return options.hint ?? hintFor(graph.device.tuning, keyOf(shape[0], heights));
-}
-
-/** The results side by side. `halves` is an activation in half precision. F16 results are only for `halveSwiglu`. */
-function stackedProduct(halves: Tensor, matrices: readonly Tensor[], options: ProjectOptions, type = "F32"): Tensor {
+/**
+ * One product node, whose result has those of the matrices side by side. `halves` is an activation in half precision.
+ * Only the wide routes give a result in F16, and only `halveSwiglu` reads one.
+ */
+function productNode(halves: Tensor, matrices: readonly Tensor[], options: ProjectOptions, type = "F32"): Tensor {
   const graph: Graph = halves.graph;
   const [width, rows] = [matrices[0]!.shape[0], halves.shape[1]];
   const height = matrices.reduce((sum, { shape }) => sum + shape[1], 0);
-  const { narrowRows, tiles } = hintOf(matrices, options);
-  const warps = tiles.find((tile) => tile.rows === tileHolding(rows))?.warps ?? 0;
+  const plan = planOf(matrices, rows, options);
+  const narrowRows = type === "F16" ? 0 : plan.narrowRows;
+  const fp8 = plan.wide === "Luce FP8";
   const residual = options.residual && aligned(options.residual.dense());
-  const allPacked = matrices.every(isPacked);
-  const fp8 = allPacked && graph.device.products === "fp8";
-  // Its memory is free again after this product, so the arena gives every product the same.
+  // The workspace is free again after this product, so the arena gives every product the same memory.
   const workspaceBytes = fp8 ? (width + 4) * (height + rows) : 2 * width * height;
-  const workspace = rows <= narrowRows && allPacked ? undefined : graph.scratch(workspaceBytes);
-  const packedBits = matrices.reduce((bits, matrix, index) => bits | (Number(isPacked(matrix)) << index), 0);
+  const workspace = rows <= narrowRows ? undefined : graph.scratch(workspaceBytes);
+  const packedBits = matrices.reduce((bits, matrix, index) => bits | (Number(specOf(matrix).productOnly) << index), 0);
   return new Tensor(graph, type, [height, rows], {
     op: "product",
     sources: [halves, residual, workspace, ...matrices],
-    params: [graph.extentIndex(options.extent, rows), packedBits, narrowRows, warps, Number(fp8)],
+    params: [graph.extentIndex(options.extent, rows), packedBits, narrowRows, plan.warps, Number(fp8)],
   });
 }
 
-function ownProducts(input: Activation, matrices: readonly Tensor[], options: ProjectOptions): Tensor[] {
+function fusedProducts(input: Activation, matrices: readonly Tensor[], options: ProjectOptions): Tensor[] {
   const halves = input.halve(matrices[0]!.graph.extentIndex(options.extent, input.rows));
-  const stacked = stackedProduct(halves, matrices, options);
+  const stacked = productNode(halves, matrices, options);
   let end = 0;
   return matrices.map(({ shape: [, count] }) => {
     end += count;
@@ -66,14 +57,10 @@ function ownProducts(input: Activation, matrices: readonly Tensor[], options: Pr
   });
 }
 
-/** On the CPU, ggml's kernel for one row is bound by memory, and its tiled one wins from this many. */
-const tiledRows = 32;
-
-function plainProduct(matrix: Tensor, x: Tensor, residual: Tensor | undefined): Tensor {
+function separateProduct(matrix: Tensor, x: Tensor, residual: Tensor | undefined): Tensor {
   const { graph } = x;
   const rows = x.shape[1];
-  const own = graph.device.products !== "ggml" && graph.device.tiles(matrix.type) && matrix.isDense;
-  if (own && rows > 1 && rows < tiledRows) {
+  if (matrix.isDense && takesFewRows(graph.device, specOf(matrix), rows)) {
     const sources = [matrix, x.dense(), residual?.dense()];
     return new Tensor(graph, "F32", [matrix.shape[1], rows], { op: "fewRows", sources });
   }
@@ -90,17 +77,17 @@ export function project<const Matrices extends readonly Tensor[]>(
   options: ProjectOptions = {},
 ): { -readonly [Index in keyof Matrices]: Tensor } {
   const { residual } = options;
-  const most = residual ? 1 : maxMatrices;
-  ensure(matrices.length >= 1 && matrices.length <= most, () => `project takes 1 to ${most} matrices here`);
+  const limit = residual ? 1 : maxMatrices;
+  ensure(matrices.length >= 1 && matrices.length <= limit, () => `project takes 1 to ${limit} matrices here`);
   for (const matrix of matrices) matrix.expect("a matrix of project", matrix.type, [input.width, matrix.shape[1]]);
   residual?.expect("the residual", "F32", [matrices[0]!.shape[1], input.rows]);
 
-  const own = matrices.filter((matrix) => takesOwnRoute(matrix, input.rows));
-  const ownResults = own.length ? ownProducts(input, own, options) : [];
-  const x = own.length < matrices.length ? input.compute() : undefined;
+  const fused = matrices.filter((matrix) => isFused(matrix, input.rows));
+  const fusedResults = fused.length ? fusedProducts(input, fused, options) : [];
+  const x = fused.length < matrices.length ? input.compute() : undefined;
   return matrices.map((matrix) => {
-    if (own.includes(matrix)) return ownResults[own.indexOf(matrix)]!;
-    return plainProduct(matrix, x!, residual);
+    if (fused.includes(matrix)) return fusedResults[fused.indexOf(matrix)]!;
+    return separateProduct(matrix, x!, residual);
   }) as { -readonly [Index in keyof Matrices]: Tensor };
 }
 
@@ -117,8 +104,8 @@ export function feedForward(input: Activation, weights: FeedForwardWeights, opti
   const { gate, up, down } = weights;
   const { extent, residual } = options;
   const { rows, width } = input;
-  const wide = rows > hintOf([gate, up], options).narrowRows;
-  if (!wide || ![gate, up, down].every((matrix) => takesOwnRoute(matrix, rows))) {
+  const wide = rows > planOf([gate, up], rows, options).narrowRows;
+  if (!wide || ![gate, up, down].every((matrix) => isFused(matrix, rows))) {
     return project(Activation.swiglu(...project(input, [gate, up], { extent })), [down], options)[0];
   }
   const [hidden, height] = down.shape;
@@ -127,6 +114,6 @@ export function feedForward(input: Activation, weights: FeedForwardWeights, opti
   residual?.expect("the residual", "F32", [height, rows]);
   const index = gate.graph.extentIndex(extent, rows);
   const halves = input.halve(index);
-  const both = stackedProduct(halves, [gate, up], { extent }, "F16");
-  return stackedProduct(halveSwiglu(both, halves, index), [down], options);
+  const both = productNode(halves, [gate, up], { extent }, "F16");
+  return productNode(halveSwiglu(both, halves, index), [down], options);
 }

@@ -1,4 +1,4 @@
-// Which route and tile a product takes on a GPU.
+// The tuning table: for a product's shape on one card, where the narrow route ends and which tiles it uses.
 import type { TensorType } from "../types.ts";
 
 export interface ProductKey {
@@ -18,10 +18,10 @@ export interface ProductHint {
 
 export interface ProductTuning extends ProductKey, ProductHint {}
 
-/** It is also what others measured as best for Q4_K on gfx1151, with the generic kernels' tile of 128×64 for four waves. */
+/** For products that the table lacks. 256 rows is also the crossover that was published for Q4_K on gfx1151. */
 export const defaultHint: ProductHint = { narrowRows: 256, tiles: [] };
 
-/** Tiles for experts in large steps, in place of 64 rows. Others measured them; each is used only if its variable is 1. */
+/** Experts' tiles that replace 64 rows in large steps. They come from published timings, so each is opt-in by its variable. */
 const expertTiles = [
   { variable: "LUCE_GFX906_EXPERT_TILE", capability: 906, type: "Q4_K", width: 2048, hidden: 512, rows: 48 },
 ];
