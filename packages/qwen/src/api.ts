@@ -135,6 +135,10 @@ export interface PullOptions {
 export interface LoadOptions extends EngineOptions, PullOptions {
   /** A GGUF file with the model's MTP head, if the model's own file has none. */
   mtp?: string;
+  /** The text of a Jinja chat template, which replaces the model's. One that doesn't parse is refused. */
+  chatTemplate?: string;
+  /** The model's name in `info`. Default: the one in its files. */
+  name?: string;
 }
 
 export interface ModelInfo extends EngineInfo {
@@ -217,8 +221,8 @@ export interface ChatRequest extends GenerationOptions {
   preserveThinking?: boolean;
   /** Text that the answer goes on from, with no reasoning. It is not repeated in the events. */
   answerStart?: string;
-  /** Further variables for the model's template. */
-  templateVariables?: Readonly<Record<string, string | number | boolean>>;
+  /** Further variables for the model's template: any JSON values. */
+  templateVariables?: Readonly<Record<string, unknown>>;
 }
 
 export interface Logprob {

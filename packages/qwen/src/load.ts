@@ -1,4 +1,5 @@
 import type { LoadOptions, Model } from "./api.ts";
+import { checkTemplate } from "./frontend/chat/template.ts";
 import { TextModel } from "./frontend/model.ts";
 import { Tokenizer } from "./frontend/text/tokenizer.ts";
 import { locateModel } from "./hub/locate.ts";
@@ -10,7 +11,13 @@ import { startEngine } from "./scheduler/start.ts";
  * A model that is already in the cache is used without asking the hub.
  */
 export async function loadModel(source: string, options: LoadOptions = {}): Promise<Model> {
-  const opened = await openModel(await locateModel(source, options, "cache first"), options);
+  if (options.chatTemplate !== undefined) checkTemplate(options.chatTemplate);
+  const stored = await openModel(await locateModel(source, options, "cache first"), options);
+  const opened = {
+    ...stored,
+    name: options.name ?? stored.name,
+    chatTemplate: options.chatTemplate ?? stored.chatTemplate,
+  };
   const tokenizer = new Tokenizer(opened.vocabulary);
   const engine = await startEngine(opened.description, {
     ...options,

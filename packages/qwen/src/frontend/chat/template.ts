@@ -1,6 +1,6 @@
 import { Template } from "@huggingface/jinja";
 import type { Message, Tool, ToolCall } from "../../api.ts";
-import { RequestError } from "../../errors.ts";
+import { ModelError, RequestError } from "../../errors.ts";
 import { isObject, parseJson } from "../json/values.ts";
 import type { AnswerSyntax } from "../output/syntax.ts";
 import { type AddedTokens, escapeAddedTokens } from "../text/escape.ts";
@@ -13,7 +13,7 @@ export interface Conversation {
   readonly thinking?: boolean | undefined;
   readonly preserveThinking?: boolean | undefined;
   readonly answerStart?: string | undefined;
-  readonly templateVariables?: Readonly<Record<string, string | number | boolean>> | undefined;
+  readonly templateVariables?: Readonly<Record<string, unknown>> | undefined;
 }
 
 export interface Rendered {
@@ -32,6 +32,16 @@ function argumentsByName(text: string): Record<string, unknown> {
   return Object.fromEntries(
     Object.entries(parsed).map(([key, value]) => [key, typeof value === "number" ? withSourceNumbers[key] : value]),
   );
+}
+
+/** Throws a `ModelError` if the text is not a template. */
+export function checkTemplate(source: string): void {
+  try {
+    if (source.trim() === "") throw new Error("it is empty");
+    new Template(source);
+  } catch (cause) {
+    throw new ModelError(`the given chat template doesn't parse: ${(cause as Error).message}`, { cause });
+  }
 }
 
 /** A model's own chat template. It is parsed at first use, so that a model with a broken one can still complete text. */

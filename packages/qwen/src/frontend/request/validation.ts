@@ -29,12 +29,14 @@ function optionalFields<Shape extends z.ZodRawShape>(shape: Shape) {
 const flag = z.boolean("must be true or false");
 const text = z.string("must be a string");
 const penalty = z.number("must be a number from -2 to 2").min(-2).max(2);
-const jsonSchema = z
-  .custom<JsonSchema>(isObject, "must be a JSON Schema, as an object")
-  .refine(
-    (schema) => isWithin(schema, MAX_SCHEMA_DEPTH, MAX_SCHEMA_VALUES),
-    `must have at most ${MAX_SCHEMA_VALUES} values, nested at most ${MAX_SCHEMA_DEPTH} deep`,
-  );
+const jsonObject = (error: string) =>
+  z
+    .custom<JsonSchema>(isObject, error)
+    .refine(
+      (schema) => isWithin(schema, MAX_SCHEMA_DEPTH, MAX_SCHEMA_VALUES),
+      `must have at most ${MAX_SCHEMA_VALUES} values, nested at most ${MAX_SCHEMA_DEPTH} deep`,
+    );
+const jsonSchema = jsonObject("must be a JSON Schema, as an object");
 
 /** The length is checked first, so a huge list is refused without validating its items. */
 function listOf<Item extends z.ZodType>(item: Item, least: number, most: number, name: string) {
@@ -110,11 +112,7 @@ export const chatRequest = options.extend({
     thinkingBudget: z.int("must be a whole number from 0").min(0),
     preserveThinking: flag,
     answerStart: text,
-    templateVariables: z.record(
-      text,
-      z.union([text, z.number(), flag], "must be a string, a number, true or false"),
-      "must be an object",
-    ),
+    templateVariables: jsonObject("must be an object"),
   }),
 });
 export type CheckedChat = z.infer<typeof chatRequest>;
