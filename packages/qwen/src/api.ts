@@ -129,11 +129,16 @@ export interface Progress {
 
 export interface PullOptions {
   onProgress?: (progress: Progress) => void;
+  /** Is told, in a sentence for a log, of anything that works but is slower or smaller than it could be. */
+  onNotice?: (message: string) => void;
   signal?: AbortSignal;
 }
 
 export interface LoadOptions extends EngineOptions, PullOptions {
-  /** A GGUF file with the model's MTP head, if the model's own file has none. */
+  /**
+   * A GGUF with the model's MTP head: a file, or `hf:owner/repo` with an optional suffix such as `:Q8_0`.
+   * Default: the model's own, or else the `mtp-` file of its repository.
+   */
   mtp?: string;
   /** The text of a Jinja chat template, which replaces the model's. One that doesn't parse is refused. */
   chatTemplate?: string;

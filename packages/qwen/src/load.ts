@@ -1,18 +1,15 @@
+import { DeviceError } from "@luce/ggml";
 import type { LoadOptions, Model } from "./api.ts";
+import { ModelError } from "./errors.ts";
 import { checkTemplate } from "./frontend/chat/template.ts";
 import { TextModel } from "./frontend/model.ts";
 import { Tokenizer } from "./frontend/text/tokenizer.ts";
-import { locateModel } from "./hub/locate.ts";
-import { openModel } from "./models/open.ts";
+import { openSource } from "./hub/locate.ts";
+import { warn } from "./models/open.ts";
+import type { OpenedModel } from "./models/types.ts";
 import { startEngine } from "./scheduler/start.ts";
 
-/**
- * Loads a GGUF file, a Hugging Face folder or `hf:owner/repo`, the last two with an optional suffix such as `:Q8_0`.
- * A model that is already in the cache is used without asking the hub.
- */
-export async function loadModel(source: string, options: LoadOptions = {}): Promise<Model> {
-  if (options.chatTemplate !== undefined) checkTemplate(options.chatTemplate);
-  const stored = await openModel(await locateModel(source, options, "cache first"), options);
+async function start(stored: OpenedModel, options: LoadOptions): Promise<Model> {
   const opened = {
     ...stored,
     name: options.name ?? stored.name,
@@ -25,4 +22,21 @@ export async function loadModel(source: string, options: LoadOptions = {}): Prom
       options.onProgress?.({ stage: "load", name: opened.name, doneBytes, totalBytes }),
   });
   return new TextModel(opened, tokenizer, engine);
+}
+
+/**
+ * Loads a GGUF file, a Hugging Face folder or `hf:owner/repo`, the last two with an optional suffix such as `:Q8_0`.
+ * A model that is already in the cache is used without asking the hub.
+ */
+export async function loadModel(source: string, options: LoadOptions = {}): Promise<Model> {
+  if (options.chatTemplate !== undefined) checkTemplate(options.chatTemplate);
+  const { model, withoutExtras } = await openSource(source, options);
+  try {
+    return await start(model, options);
+  } catch (error) {
+    const mayLackMemory = error instanceof ModelError || (error instanceof DeviceError && error.kind === "full");
+    if (!withoutExtras || !mayLackMemory) throw error;
+    (options.onNotice ?? warn)(`the side files of ${model.name} are left out: ${error.message}`);
+    return start(withoutExtras, options);
+  }
 }

@@ -54,6 +54,18 @@ test("BF16 matrices stay BF16, and all weights have the values that they have in
   }
 });
 
+test("Qwen3.8's further settings change nothing, and another gate on DeltaNet's output is refused", async () => {
+  const folder = writeTinyModel("hybrid");
+  const withText = (change) =>
+    editJson(folder, "config.json", (c) => ({ text_config: { ...c.text_config, ...change } }));
+  editJson(folder, "config.json", { language_model_only: false, vision_config: { model_type: "qwen3_5" } });
+  withText({ attn_output_gate: true, output_gate_type: "swish", mamba_ssm_dtype: "float32", pad_token_id: null });
+  withText({ mtp_num_hidden_layers: 1, mtp_use_dedicated_embeddings: false, partial_rotary_factor: 0.25 });
+  expect(await contents((await openModel(folder)).description)).toEqual(await plainHybrid());
+  withText({ output_gate_type: "sigmoid" });
+  await expectModelError(openModel(folder), /a sigmoid gate on DeltaNet's output/);
+});
+
 test("settings files may have a byte order mark and CRLF", async () => {
   const folder = writeTinyModel("hybrid");
   for (const name of ["config.json", "tokenizer.json", "tokenizer_config.json"]) {

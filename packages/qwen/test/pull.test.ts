@@ -1,35 +1,47 @@
-import { existsSync, readdirSync, readFileSync, readlinkSync, statSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  realpathSync,
+  rmSync,
+  truncateSync,
+  writeFileSync,
+} from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { scanCacheDir } from "@huggingface/hub";
 import { dequantize } from "@luce/ggml";
-import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
-import { chooseFiles } from "../src/hub/choose.ts";
+import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
+import { writeGguf } from "../src/formats/gguf-writer.ts";
 import { locateModel, pullModel } from "../src/hub/locate.ts";
 import { openModel } from "../src/models/open.ts";
-import { startHub } from "./support/mock-hub.ts";
+import { filesOf, filesUnder, padded, useHub } from "./support/mock-hub.ts";
 import { contents, expectModelError, floats, sha256 } from "./support/models.ts";
-import { writeTinyGguf } from "./support/tiny-gguf.ts";
-import { scratchFolder, seededIntegers, writeTinyModel } from "./support/tiny-models.ts";
+import { tinyGgufParts, writeTinyGguf } from "./support/tiny-gguf.ts";
+import { scratchFolder, writeSafetensors, writeTinyModel } from "./support/tiny-models.ts";
+
+// Permissions don't bind root, so a read-only disk is played by failing every call that writes.
+const cache = vi.hoisted(() => ({ readOnly: false }));
+vi.mock("node:fs/promises", async (original) => {
+  const fs = await original();
+  const refusal = Object.assign(new Error("EROFS: read-only file system"), { syscall: "open" });
+  const guarded = (name) => [name, (...args) => (cache.readOnly ? Promise.reject(refusal) : fs[name](...args))];
+  return { ...fs, ...Object.fromEntries(["mkdir", "writeFile", "symlink", "rename", "rm"].map(guarded)) };
+});
 
 const GGUF = "tiny model-Q4_K_M.gguf";
-const noise = (seed) => Buffer.from(Uint32Array.from({ length: 75_000 }, seededIntegers(seed)).buffer);
-const filesOf = (folder) =>
-  Object.fromEntries(readdirSync(folder).map((name) => [name, readFileSync(join(folder, name))]));
-const filesUnder = (folder) =>
-  readdirSync(folder, { recursive: true }).filter((p) => statSync(join(folder, p)).isFile());
+const tiny = readFileSync(await writeTinyGguf("qwen3"));
+const large = padded(tiny);
+/** The same model in other bytes. */
+const variant = (mark) => Buffer.concat([tiny, Buffer.from(mark)]);
+const cacheFirst = (source, options = {}) => locateModel(source, options, "cache first");
 let hub = null;
 let home = "";
 
 beforeEach(async () => {
-  hub = await startHub({ [GGUF]: noise(1), "tiny model-Q8_0.gguf": noise(2), "README.md": Buffer.from("#") });
-  home = scratchFolder();
-  for (const name of ["HF_TOKEN", "HF_HUB_CACHE", "HF_ASSETS_CACHE", "HF_HUB_OFFLINE"]) vi.stubEnv(name, undefined);
-  vi.stubEnv("HF_HOME", home).stubEnv("HF_ENDPOINT", `${hub.url}/`);
-});
-
-afterEach(() => {
-  hub.close();
-  vi.unstubAllEnvs();
+  hub = await useHub({ [GGUF]: large, "tiny model-Q8_0.gguf": variant("8"), "README.md": Buffer.from("#") });
+  home = hub.home;
 });
 
 async function expectPulled(options) {
@@ -50,7 +62,7 @@ describe("downloads", () => {
     const path = await expectPulled({ onProgress: (progress) => seen.push(progress) });
     expect(path).toBe(join(home, "hub/models--me--tiny/snapshots", hub.commit, GGUF));
     expect(readlinkSync(path)).toBe(`../../blobs/${sha256(hub.files[GGUF])}`);
-    expect(seen.at(-1)).toEqual({ stage: "download", name: GGUF, doneBytes: 300_000, totalBytes: 300_000 });
+    expect(seen.at(-1)).toEqual({ stage: "download", name: GGUF, doneBytes: large.length, totalBytes: large.length });
     expect(await scanCacheDir(join(home, "hub"))).toMatchObject({
       warnings: [],
       repos: [{ id: { name: "me/tiny" }, filesCount: 1, revisions: [{ commitOid: hub.commit, refs: ["main"] }] }],
@@ -59,7 +71,7 @@ describe("downloads", () => {
 
   test("of safetensors take only what is read", async () => {
     const folder = writeTinyModel("qwen3");
-    Object.assign(hub.files, filesOf(folder), { "onnx/model.safetensors": noise(3) });
+    Object.assign(hub.files, filesOf(folder), { "onnx/model.safetensors": tiny });
     vi.stubEnv("HF_HUB_CACHE", join(home, "elsewhere"));
     const path = await pullModel("hf:me/tiny");
     expect(path).toContain(join(home, "elsewhere"));
@@ -69,9 +81,11 @@ describe("downloads", () => {
   });
 
   test("go on after a broken connection", async () => {
-    hub.send = breakAfter(110_000);
+    hub.send = breakAfter(7e6);
     await expectPulled();
-    expect(hub.transfers.map(({ range }) => range)).toEqual([undefined, "bytes=110000-", "bytes=220000-"]);
+    // What was still on its way when the connection broke is asked for again.
+    const millions = hub.transfers.map(({ range = "0" }) => Math.round(/\d+/.exec(range)[0] / 7e6) * 7);
+    expect(millions.slice(0, 3)).toEqual([0, 7, 14]);
   });
 
   test.each([true, false])("go on after an abort (ranges honoured: %s)", async (honoursRanges) => {
@@ -92,11 +106,47 @@ describe("downloads", () => {
 
   test("that arrive damaged are dropped", async () => {
     const { send } = hub;
-    hub.send = (response) => response.end(noise(9));
+    hub.send = (response) => response.end(padded(tiny, 9));
     await expectModelError(pullModel("hf:me/tiny"), /arrived damaged/);
     expect(filesUnder(home)).toEqual([]);
     hub.send = send;
     await expectPulled();
+  });
+
+  test("start over if what an earlier try left is damaged", async () => {
+    const blobs = join(home, "hub/models--me--tiny/blobs");
+    mkdirSync(blobs, { recursive: true });
+    writeFileSync(join(blobs, `${sha256(large)}.incomplete`), "junk");
+    await expectPulled();
+    expect(hub.transfers.map(({ range }) => range)).toEqual(["bytes=4-", undefined]);
+  });
+
+  test.each([/revision/, /tree/, /resolve/])("are tried again after a 429 or a 503 at %s", async (failing) => {
+    const date = new Date(Date.now() + 400).toUTCString();
+    const failures = [
+      [429, { ratelimit: '"api";r=0;t=0' }],
+      [503, { "retry-after": "0" }],
+      [502, { "retry-after": date }],
+    ];
+    Object.assign(hub, { failing, failures });
+    const onNotice = vi.fn();
+    await expectPulled({ onNotice });
+    expect(onNotice.mock.calls.map(([text]) => /answered (\d+); trying again/.exec(text)[1])).toEqual([
+      "429",
+      "503",
+      "502",
+    ]);
+  });
+
+  test("give up on a hub that keeps failing or asks for a long wait, and a wait can be aborted", async () => {
+    hub.failures = Array.from({ length: 6 }, () => [503, { "retry-after": "0" }]);
+    await expectModelError(pullModel("hf:me/tiny"), /answered 503 .*try again later/);
+    hub.failures = [[429, { "retry-after": "3600" }]];
+    await expectModelError(pullModel("hf:me/tiny"), /answered 429 .*try again later/);
+    hub.failures = [[429, { "retry-after": "200" }]];
+    const controller = new AbortController();
+    const options = { signal: controller.signal, onNotice: () => controller.abort(new Error("enough")) };
+    await expect(pullModel("hf:me/tiny", options)).rejects.toThrow(/^enough$/);
   });
 
   test("of one file at once all succeed", () => Promise.all([expectPulled(), expectPulled(), expectPulled()]));
@@ -110,7 +160,7 @@ describe("downloads", () => {
   });
 
   test("stay inside the cache", async () => {
-    hub.files = { "../../../../out-Q4_K_M.gguf": noise(1) };
+    hub.files = { "../../../../out-Q4_K_M.gguf": tiny };
     await expectModelError(pullModel("hf:me/tiny"), /leads out of the repository/);
     expect(filesUnder(home)).toEqual([]);
   });
@@ -124,12 +174,12 @@ describe("downloads", () => {
 test("a cached model loads without the hub, and only a pull updates it", async () => {
   const first = await expectPulled();
   const other = await pullModel("hf:me/tiny:Q8_0");
-  Object.assign(hub, { commit: "2".repeat(40), requests: 0 }).files[GGUF] = noise(4);
+  Object.assign(hub, { commit: "2".repeat(40), requests: 0 }).files[GGUF] = padded(tiny, 4);
   expect(await locateModel("hf:me/tiny:Q4_K_M", {}, "cache first")).toBe(first);
   expect(hub.requests).toBe(0);
   const second = await expectPulled();
   await expectPulled();
-  expect(hub.transfers).toHaveLength(3);
+  expect(hub.transfers.filter(({ path }) => path === GGUF)).toHaveLength(2);
 
   hub.close();
   expect(await pullModel("hf:me/tiny:Q4_K_M")).toBe(second);
@@ -139,6 +189,153 @@ test("a cached model loads without the hub, and only a pull updates it", async (
   await expectModelError(pullModel("hf:me/tiny:Q6_K"), /not in the cache/);
 });
 
+describe("a cache", () => {
+  const forgetListings = () => rmSync(join(home, "assets/luce/listings-v1"), { recursive: true });
+
+  describe.each([
+    ["Luce", () => {}],
+    ["another tool", forgetListings],
+  ])("that %s filled", (_, afterPull) => {
+    test("doesn't give UD-Q4_K_M for Q4_K_M if the repository has both", async () => {
+      hub.files = { "M-Q4_K_M.gguf": tiny, "M-UD-Q4_K_M.gguf": variant("UD") };
+      await pullModel("hf:me/tiny:UD-Q4_K_M");
+      afterPull();
+      expect(basename(await cacheFirst("hf:me/tiny:Q4_K_M"))).toBe("M-Q4_K_M.gguf");
+    });
+
+    test("gives UD-Q4_K_M for Q4_K_M if the repository has no other, and asks the hub at most once", async () => {
+      hub.files = { "M-UD-Q4_K_M.gguf": tiny };
+      const path = await pullModel("hf:me/tiny:Q4_K_M");
+      afterPull();
+      hub.requests = 0;
+      for (let load = 0; load < 3; load++) expect(await cacheFirst("hf:me/tiny:Q4_K_M")).toBe(path);
+      expect(hub.requests).toBe(afterPull === forgetListings ? 1 : 0);
+      afterPull();
+      hub.close();
+      expect(await cacheFirst("hf:me/tiny:Q4_K_M")).toBe(path);
+    });
+
+    test.each(["Q4_K_M", "Q8_0"])("doesn't quantise its safetensors if the repository has a %s GGUF", async (tag) => {
+      Object.assign(hub.files, filesOf(writeTinyModel("qwen3")), { [GGUF]: tiny });
+      await pullModel("hf:me/tiny");
+      afterPull();
+      expect(basename(await cacheFirst(`hf:me/tiny:${tag}`))).toBe(`tiny model-${tag}.gguf`);
+    });
+  });
+
+  const overwrite = (at) => (path) => writeFileSync(path, Buffer.from(tiny).fill(0xff, at, at + 4));
+
+  test.each([
+    ["a load", "that is cut off", cacheFirst, (path) => truncateSync(path, 50_000)],
+    ["a load", "with a damaged header", cacheFirst, overwrite(0)],
+    ["a pull", "with damaged weights", pullModel, overwrite(tiny.length - 100)],
+  ])("is repaired by %s of a blob %s", async (_, __, get, damage) => {
+    hub.files = { [GGUF]: tiny };
+    const path = await pullModel("hf:me/tiny");
+    damage(path);
+    const onNotice = vi.fn();
+    expect(await get("hf:me/tiny", { onNotice })).toBe(path);
+    expect(sha256(readFileSync(path))).toBe(sha256(tiny));
+    expect(onNotice).toHaveBeenCalledExactlyOnceWith(expect.stringMatching(/is damaged in the cache/));
+  });
+
+  test("that is damaged says so when the hub can't be reached", async () => {
+    truncateSync(await pullModel("hf:me/tiny:Q8_0"), 50_000);
+    hub.close();
+    await expectModelError(cacheFirst("hf:me/tiny:Q8_0"), /is cut off/);
+  });
+
+  test("that is read-only gives the model that it holds, even if the hub has a newer one", async () => {
+    const path = await pullModel("hf:me/tiny:Q8_0");
+    forgetListings();
+    onTestFinished(() => Object.assign(cache, { readOnly: false }));
+    cache.readOnly = true;
+    const onNotice = vi.fn();
+    expect(await cacheFirst("hf:me/tiny:Q8_0", { onNotice })).toBe(path);
+    expect(await pullModel("hf:me/tiny:Q8_0", { onNotice })).toBe(path);
+    expect(onNotice).not.toHaveBeenCalled();
+    Object.assign(hub, { commit: "2".repeat(40) }).files["tiny model-Q8_0.gguf"] = variant("new");
+    expect(await pullModel("hf:me/tiny:Q8_0", { onNotice })).toBe(path);
+    expect(onNotice).toHaveBeenCalledExactlyOnceWith(expect.stringMatching(/used as it is: EROFS/));
+    await expectModelError(pullModel("hf:me/tiny:Q4_K_M"), /can't store/);
+  });
+});
+
+describe("is refused before its weights are downloaded:", () => {
+  const expectRefused = async (message) => {
+    await expectModelError(pullModel("hf:me/tiny"), message);
+    expect(hub.transfers).toEqual([]);
+    expect(filesUnder(home)).toEqual([]);
+  };
+  const quantized = (settings) => ({ quantization_config: settings });
+
+  test.each([
+    [/hf:me\/tiny\/config.json uses awq quantisation/, quantized({ quant_method: "awq", bits: 4 })],
+    [/gptq quantisation/, quantized({ quant_method: "gptq", bits: 4 })],
+    [/compressed-tensors quantisation/, quantized({ quant_method: "compressed-tensors" })],
+    [/fp8 quantisation without block scales/, quantized({ quant_method: "fp8", weight_block_size: null })],
+    [/MLX quantisation/, { ...quantized({ bits: 4 }), quantization: { bits: 4, group_size: 64 } }],
+    [/is a "gemma3" model/, { model_type: "gemma3" }],
+    [/ffn_gate.weight has the shape/, { intermediate_size: 128 }],
+  ])("safetensors with %s", (message, change) => {
+    hub.files = filesOf(writeTinyModel("qwen3"));
+    hub.files["config.json"] = Buffer.from(JSON.stringify({ ...JSON.parse(hub.files["config.json"]), ...change }));
+    return expectRefused(message);
+  });
+
+  test("safetensors in MLX's layout", () => {
+    const rename = (tensors) => tensors.set("language_model.model.norm.weight", tensors.get("model.norm.weight"));
+    hub.files = filesOf(writeTinyModel("qwen3", undefined, rename));
+    return expectRefused(/MLX's layout/);
+  });
+
+  test.each([
+    [/is a "gemma3" model/, true, "general.architecture", "gemma3"],
+    [/scaled RoPE \(yarn\)/, false, "qwen3.rope.scaling.type", "yarn"],
+  ])("a GGUF that %s (ranges honoured: %s)", async (message, honoursRanges, key, value) => {
+    const path = await writeTinyGguf("qwen3", ({ metadata }) => Object.assign(metadata, { [key]: ["STRING", value] }));
+    Object.assign(hub, { honoursRanges, files: { [GGUF]: padded(readFileSync(path)) } });
+    await expectRefused(message);
+  });
+});
+
+test("the parts of a split GGUF are all fetched", async () => {
+  const { metadata, tensors } = await tinyGgufParts("qwen3");
+  const folder = scratchFolder();
+  const names = [1, 2].map((part) => `m-Q8_0-0000${part}-of-00002.gguf`);
+  await writeGguf(join(folder, names[0]), { ...metadata, "split.count": ["UINT16", 2] }, new Map());
+  await writeGguf(join(folder, names[1]), { "split.count": ["UINT16", 2] }, tensors);
+  hub.files = Object.fromEntries(names.map((name) => [`Q8_0/${name}`, readFileSync(join(folder, name))]));
+  expect(readdirSync(dirname(await pullModel("hf:me/tiny:Q8_0")))).toEqual(names);
+});
+
+test("shards are those of the index, whatever their names, and a load fetches one that the cache lacks", async () => {
+  const all = [];
+  const folder = writeTinyModel("qwen3", undefined, (tensors) => all.push(...tensors));
+  const shards = Map.groupBy(
+    all,
+    ([name]) => `${/layers\.\d/.exec(name)?.[0].replace(".", "-") ?? "outside"}.safetensors`,
+  );
+  rmSync(join(folder, "model.safetensors"));
+  for (const [file, tensors] of shards) writeSafetensors(join(folder, file), tensors);
+  const places = [...shards].flatMap(([file, tensors]) => tensors.map(([name]) => [name, file]));
+  writeFileSync(
+    join(folder, "model.safetensors.index.json"),
+    JSON.stringify({ weight_map: Object.fromEntries(places) }),
+  );
+  hub.files = { ...filesOf(folder), "consolidated.safetensors": tiny };
+  const path = await pullModel("hf:me/tiny");
+  expect(readdirSync(path)).toEqual(readdirSync(folder));
+  rmSync(realpathSync(join(path, "layers-1.safetensors")));
+  expect(await cacheFirst("hf:me/tiny")).toBe(path);
+  expect(filesOf(path)["layers-1.safetensors"].equals(hub.files["layers-1.safetensors"])).toBe(true);
+});
+
+test("a draft is not taken for the model", async () => {
+  hub.files = { "dflash-M-Q4_0.gguf": tiny, "M-Q8_0.gguf": tiny };
+  await expectModelError(pullModel("hf:me/tiny:Q4_0"), /has no Q4_0 model; .*: M-Q8_0$/);
+});
+
 test.each([
   ["hf:me/other", /answered 404 for me\/other/],
   ["hf:me/tiny:Q3_K_S", /has no Q3_K_S model; .*tiny model-Q8_0, tiny model-Q4_K_M/],
@@ -146,32 +343,6 @@ test.each([
   ["hf:me/..", /doesn't name a repository/],
   ["me/tiny", /no model at "me\/tiny"; .*hf:owner\/repo/],
 ])("the source %s is refused", (source, message) => expectModelError(pullModel(source), message));
-
-test("a suffix picks one GGUF of a repository", () => {
-  const split = ["BF16/m-BF16-00001-of-00002.gguf", "BF16/m-BF16-00002-of-00002.gguf"];
-  const singles = [
-    "m-UD-Q4_K_M",
-    "m-Q4_K_M",
-    "m-IQ4_NL",
-    "m.q8_0",
-    "mmproj-F16",
-    "mtp-m-Q6_K",
-    "m-Q5_K-00001-of-00002",
-  ];
-  const choose = (suffix) => chooseFiles([...split, ...singles.map((name) => `${name}.gguf`)], suffix)?.files;
-  expect(choose("bf16")).toEqual(split);
-  expect([undefined, "UD-Q4_K_M", "Q8_0", "m-IQ4_NL.gguf"].flatMap(choose)).toEqual(
-    ["m-Q4_K_M", "m-UD-Q4_K_M", "m.q8_0", "m-IQ4_NL"].map((name) => `${name}.gguf`),
-  );
-  expect(["F16", "Q4_NL", "Q4_K", "Q6_K", "Q5_K"].filter(choose)).toEqual([]);
-});
-
-test("safetensors are chosen only with all their shards", () => {
-  const shards = [1, 2].map((part) => `model.safetensors-0000${part}-of-00002.safetensors`);
-  const files = ["config.json", "tokenizer.json", "model.safetensors.index.json", ...shards];
-  expect(chooseFiles(files, undefined)).toEqual({ files });
-  for (const absent of files) expect(chooseFiles(files.filter((name) => name !== absent))).toBeUndefined();
-});
 
 describe("quantising a folder", () => {
   test.each(["hybrid", "qwen3"])("to F32 changes nothing of the %s model", async (kind) => {

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { open, readFile } from "node:fs/promises";
+import { open, stat } from "node:fs/promises";
 import type { z } from "zod";
 import { ModelError } from "../errors.ts";
 
@@ -30,6 +30,25 @@ export async function readRange(path: string, offset: number, length: number): P
   return bytes;
 }
 
+/** Where headers and settings are read from: the disk, or a repository on the hub before it is downloaded. */
+export interface Files {
+  isFolder(path: string): Promise<boolean>;
+  /** `undefined` if there is no such file. */
+  size(path: string): Promise<number | undefined>;
+  read(path: string, offset: number, length: number): Promise<Buffer>;
+}
+
+export const disk: Files = {
+  isFolder: async (path) => (await stat(path)).isDirectory(),
+  size: async (path) => (existsSync(path) ? (await stat(path)).size : undefined),
+  read: readRange,
+};
+
+export async function readWhole(files: Files, path: string): Promise<Buffer | undefined> {
+  const size = await files.size(path);
+  return size === undefined ? undefined : files.read(path, 0, size);
+}
+
 /** A clone made without Git LFS has a few lines of text in place of each large file. */
 export function refuseLfsPointer(path: string, head: Buffer): void {
   if (head.toString("latin1", 0, 23) === "version https://git-lfs") {
@@ -53,12 +72,12 @@ export function parseJson(bytes: Uint8Array, path: string): unknown {
   }
 }
 
-export async function readJson<T>(path: string, schema: z.ZodType<T>, ifAbsent?: T): Promise<T> {
-  if (!existsSync(path)) {
+export async function readJson<T>(files: Files, path: string, schema: z.ZodType<T>, ifAbsent?: T): Promise<T> {
+  const bytes = await readWhole(files, path);
+  if (!bytes) {
     if (ifAbsent) return ifAbsent;
     throw new ModelError(`${path} is missing; a model's folder needs config.json, tokenizer.json and safetensors`);
   }
-  const bytes = await readFile(path);
   refuseLfsPointer(path, bytes);
   return checked(schema, parseJson(bytes, path), path);
 }

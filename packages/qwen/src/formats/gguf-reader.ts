@@ -1,8 +1,7 @@
 // Reads GGUF. `@huggingface/gguf` is not used: it takes seconds over a large vocabulary, and reads a cut-off file as zeros.
-import { stat } from "node:fs/promises";
 import { byteSize, tensorType } from "@luce/ggml";
 import { ModelError } from "../errors.ts";
-import { cutOff, readRange, refuseLfsPointer } from "./files.ts";
+import { cutOff, disk, type Files, readRange, refuseLfsPointer } from "./files.ts";
 import { alignUp, DEFAULT_ALIGNMENT, MAGIC, SCALARS, VALUE_TYPES, type ValueType } from "./gguf-format.ts";
 import type { Weight } from "./weights.ts";
 
@@ -121,10 +120,11 @@ function checkMagic(path: string, head: Buffer): void {
   throw new ModelError(`${path} is not a GGUF file: it ${found}`);
 }
 
-export async function readGguf(path: string): Promise<GgufFile> {
-  const { size } = await stat(path);
+export async function readGguf(path: string, files: Files = disk): Promise<GgufFile> {
+  const size = await files.size(path);
+  if (size === undefined) throw new ModelError(`can't read ${path}: there is no such file`);
   for (let length = FIRST_READ_BYTES; ; length *= 2) {
-    const head = await readRange(path, 0, Math.min(length, size));
+    const head = await files.read(path, 0, Math.min(length, size));
     checkMagic(path, head);
     try {
       const file = parseHeader(path, new Cursor(head));

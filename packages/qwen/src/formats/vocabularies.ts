@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { z } from "zod";
 import { ModelError } from "../errors.ts";
-import { checked, readJson } from "./files.ts";
+import { checked, type Files, readJson } from "./files.ts";
 import type { Metadata } from "./gguf-reader.ts";
 import { tokenId } from "./schemas.ts";
 import { PIPELINES, TokenKind, type Vocabulary } from "./vocabulary.ts";
@@ -76,12 +76,13 @@ function fingerprint(normalizer: { type: string } | null | undefined, steps: rea
 }
 
 export async function folderVocabulary(
+  files: Files,
   folder: string,
   config: z.infer<typeof tokenizerConfig>,
   size: number,
 ): Promise<Vocabulary> {
   const path = join(folder, "tokenizer.json");
-  const file = await readJson(path, tokenizerFile);
+  const file = await readJson(files, path, tokenizerFile);
   const found = fingerprint(file.normalizer, file.pre_tokenizer?.pretokenizers ?? []);
   const pipeline = PIPELINE_NAMES.find(
     (n) => fingerprint(PIPELINES[n].normalizer, PIPELINES[n].pretokenizers) === found,

@@ -4,81 +4,73 @@ import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rename, symlink, writeFile } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
-import type { PullOptions } from "../api.ts";
-import { ModelError } from "../errors.ts";
-import { chooseFiles, ggufModels } from "./choose.ts";
-import { download } from "./download.ts";
-import { HubRepository } from "./hub.ts";
-import { quantizationType } from "./quantize.ts";
+import { z } from "zod";
+import { disk, readJson } from "../formats/files.ts";
 import type { HubSettings } from "./settings.ts";
 
-function repositoryFolder(repo: string, settings: HubSettings): string {
-  return join(settings.hubCache, `models--${repo.replace("/", "--")}`);
-}
+/** The version of the listings' format, which is a JSON array of paths. */
+const LISTING_VERSION = 1;
 
-/** The model's file or folder, from a snapshot that holds all of it: that of refs/main if it does. */
-export async function findCached(
-  repo: string,
-  suffix: string | undefined,
-  settings: HubSettings,
-): Promise<string | undefined> {
-  const folder = repositoryFolder(repo, settings);
-  const ref = join(folder, "refs/main");
-  const snapshots = join(folder, "snapshots");
-  if (!existsSync(ref) || !existsSync(snapshots)) return undefined;
-  const main = (await readFile(ref, "utf8")).trim();
-  const commits = (await readdir(snapshots)).filter((name) => /^[0-9a-f]{40}$/.test(name));
-  for (const commit of commits.sort((a, b) => Number(b === main) - Number(a === main))) {
-    const snapshot = join(snapshots, commit);
-    const paths = (await readdir(snapshot, { recursive: true })).filter((path) => existsSync(join(snapshot, path)));
-    const choice = chooseFiles(paths, suffix);
-    if (choice) return join(snapshot, choice.gguf ?? "");
+export class RepositoryCache {
+  readonly #folder: string;
+  readonly #listings: string;
+
+  constructor(repo: string, settings: HubSettings) {
+    const name = `models--${repo.replace("/", "--")}`;
+    this.#folder = join(settings.hubCache, name);
+    this.#listings = join(settings.assetsCache, "luce", `listings-v${LISTING_VERSION}`, name);
   }
-  return undefined;
-}
 
-function nothingToRun(repo: string, paths: readonly string[], suffix: string | undefined): ModelError {
-  const names = ggufModels(paths).map(([name]) => name);
-  if (names.length === 0) return new ModelError(`${repo} has neither a GGUF nor safetensors with a tokenizer.json`);
-  const advice = `put the end of one of these names after "hf:${repo}:"`;
-  return new ModelError(`${repo} has no ${suffix ?? "default"} model; ${advice}: ${names.join(", ")}`);
-}
-
-async function link(blob: string, path: string): Promise<void> {
-  if (existsSync(path)) return;
-  await mkdir(dirname(path), { recursive: true });
-  // A rename replaces a dangling link, and never leaves another pull without the link that it has just made.
-  const fresh = join(dirname(path), randomUUID());
-  await symlink(relative(dirname(path), blob), fresh);
-  await rename(fresh, path);
-}
-
-/** Brings the cache up to the hub's newest commit, and gives the model's file or folder. */
-export async function fetchToCache(
-  repo: string,
-  suffix: string | undefined,
-  settings: HubSettings,
-  options: PullOptions,
-): Promise<string> {
-  const hub = new HubRepository(repo, settings, options.signal);
-  const { commit, files } = await hub.list();
-  const paths = files.map(({ path }) => path);
-  const choice = chooseFiles(paths, suffix);
-  if (!choice) throw nothingToRun(repo, paths, suffix);
-  // A suffix that can't be made is refused before the download, not after it.
-  if (suffix && !choice.gguf) quantizationType(suffix);
-
-  const folder = repositoryFolder(repo, settings);
-  const snapshot = join(folder, "snapshots", commit);
-  for (const part of ["blobs", "refs"]) await mkdir(join(folder, part), { recursive: true });
-  for (const path of choice.files) {
-    const file = files[paths.indexOf(path)]!;
-    // The hub hides the hashes of a gated model from those who may not read it.
-    if (!/^[0-9a-f]+$/.test(file.hash)) throw hub.refusal(403);
-    const blob = join(folder, "blobs", file.hash);
-    if (!existsSync(blob)) await download(hub, commit, file, blob, options);
-    await link(blob, join(snapshot, path));
+  blob(hash: string): string {
+    return join(this.#folder, "blobs", hash);
   }
-  await writeFile(join(folder, "refs/main"), commit);
-  return join(snapshot, choice.gguf ?? "");
+
+  snapshot(commit: string, path = ""): string {
+    return join(this.#folder, "snapshots", commit, path);
+  }
+
+  async #main(): Promise<string> {
+    return (await readFile(join(this.#folder, "refs/main"), "utf8").catch(() => "")).trim();
+  }
+
+  /** Writes nothing if the commit is the main one already, so that a read-only cache works. */
+  async setMain(commit: string): Promise<void> {
+    if ((await this.#main()) === commit) return;
+    await mkdir(join(this.#folder, "refs"), { recursive: true });
+    await writeFile(join(this.#folder, "refs/main"), commit);
+  }
+
+  /** The commits that have a snapshot, that of refs/main first. */
+  async commits(): Promise<string[]> {
+    const main = await this.#main();
+    const names = await readdir(this.snapshot("")).catch(() => []);
+    return names.filter((name) => /^[0-9a-f]{40}$/.test(name)).sort((a, b) => Number(b === main) - Number(a === main));
+  }
+
+  /** The paths that a snapshot holds, without dangling links. */
+  async paths(commit: string): Promise<string[]> {
+    const paths = await readdir(this.snapshot(commit), { recursive: true });
+    return paths.filter((path) => existsSync(this.snapshot(commit, path)));
+  }
+
+  async link(commit: string, path: string, hash: string): Promise<void> {
+    const folder = dirname(this.snapshot(commit, path));
+    await mkdir(folder, { recursive: true });
+    // A rename replaces a dangling link, and never leaves another pull without the link that it has just made.
+    const fresh = join(folder, randomUUID());
+    await symlink(relative(folder, this.blob(hash)), fresh);
+    await rename(fresh, this.snapshot(commit, path));
+  }
+
+  /** All paths of a commit, cached or not. With them, a source means the same file offline as it does on the hub. */
+  listing(commit: string): Promise<string[] | undefined> {
+    return readJson(disk, join(this.#listings, `${commit}.json`), z.array(z.string())).catch(() => undefined);
+  }
+
+  /** A listing that can't be stored only costs a request at a later load. */
+  async saveListing(commit: string, paths: readonly string[]): Promise<void> {
+    await mkdir(this.#listings, { recursive: true })
+      .then(() => writeFile(join(this.#listings, `${commit}.json`), JSON.stringify(paths)))
+      .catch(() => {});
+  }
 }

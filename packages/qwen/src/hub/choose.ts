@@ -1,48 +1,81 @@
-// Which files of a repository make up the model that was asked for.
+// Which file of a repository a source stands for, from the names alone.
 import { basename } from "node:path";
 import { SHARD_INDEX, SINGLE_FILE } from "../formats/safetensors.ts";
-import { SETTINGS_FILES } from "../models/folder.ts";
 import { PART_SUFFIX } from "../models/gguf.ts";
+import { quantizationTypeNamed } from "./quantize.ts";
 
-const DEFAULT_GGUF = "Q4_K_M";
+const DEFAULT_TAG = "Q4_K_M";
+
+/** A weight type or a mix of types in a file's name, and its bits. */
+const TYPE_TAG = /(?<![a-z\d])(?:[IT]?Q|B?F|MXFP|NVFP)(\d+)\w*/i;
+const SIDE_FILE = /mmproj|^(mtp|dflash|eagle3|dspark)-/i;
 
 export interface Choice {
-  /** In the order to fetch them. Weights come last, so a snapshot that has them has the rest. */
-  readonly files: readonly string[];
-  /** The file to open. Without it, the files are a safetensors folder. */
-  readonly gguf?: string;
+  /** The GGUF to open, or "" for the safetensors in the repository's root. */
+  readonly path: string;
+  /** Whether a file that was not among the candidates could match better, as `M-Q4_K_M` does beside `M-UD-Q4_K_M`. */
+  readonly provisional: boolean;
 }
 
-const isWhole = (parts: readonly string[], count: string | undefined): boolean => parts.length === Number(count ?? 1);
-
-/** The parts of each whole GGUF, by its name without the extension, shortest name first. */
-export function ggufModels(paths: readonly string[]): [string, string[]][] {
-  const models = paths.filter((path) => /\.gguf$/i.test(path) && !/mmproj|imatrix|^mtp-/i.test(basename(path)));
-  return [...Map.groupBy(models.sort(), (path) => path.replace(PART_SUFFIX, "").replace(/\.gguf$/i, ""))]
-    .filter(([, parts]) => isWhole(parts, PART_SUFFIX.exec(parts[0]!)?.[1]))
-    .sort(([a], [b]) => a.length - b.length);
+export interface Gguf {
+  /** Its path without the extension and the part's number. */
+  readonly name: string;
+  /** Its first part. */
+  readonly path: string;
 }
 
-function chooseGguf(paths: readonly string[], suffix: string): Choice | undefined {
-  const wanted = suffix.toLowerCase().replace(/\.gguf$/, "");
-  const endsAsWanted = (name: string): boolean =>
-    [..."/-._"].some((separator) => `/${name}`.toLowerCase().endsWith(separator + wanted));
-  const parts = ggufModels(paths).find(([name]) => endsAsWanted(name))?.[1];
-  return parts && { files: parts, gguf: parts[0] };
+/** The GGUFs whose parts are all there, shortest name first. */
+export function ggufsIn(paths: readonly string[]): Gguf[] {
+  const files = paths.filter((path) => /\.gguf$/i.test(path)).sort();
+  return [...Map.groupBy(files, (path) => path.replace(PART_SUFFIX, "").replace(/\.gguf$/i, ""))]
+    .filter(([, parts]) => parts.length === Number(PART_SUFFIX.exec(parts[0]!)?.[1] ?? 1))
+    .map(([name, parts]) => ({ name, path: parts[0]! }))
+    .sort((a, b) => a.name.length - b.name.length);
 }
 
-function chooseSafetensors(paths: readonly string[]): Choice | undefined {
-  const settings = SETTINGS_FILES.filter((name) => paths.includes(name));
-  if (!SETTINGS_FILES.slice(0, 2).every((name) => settings.includes(name))) return undefined;
-  if (paths.includes(SINGLE_FILE)) return { files: [...settings, SINGLE_FILE] };
-  const shardName = /^model[^/]*-\d+-of-(\d+)\.safetensors$/;
-  const shards = paths.filter((path) => shardName.test(path)).sort();
-  const whole = shards.length >= Number(shardName.exec(shards[0] ?? "")?.[1]) && paths.includes(SHARD_INDEX);
-  return whole ? { files: [...settings, SHARD_INDEX, ...shards] } : undefined;
+/** Leaves out side files and importance matrices. A model that was made with such a matrix also names its type. */
+export function modelsIn(paths: readonly string[]): Gguf[] {
+  const isModel = (name: string): boolean => !SIDE_FILE.test(name) && (!/imatrix/i.test(name) || TYPE_TAG.test(name));
+  return ggufsIn(paths).filter(({ name }) => isModel(basename(name)));
 }
 
-/** With a suffix, the GGUF of that name, or else safetensors to quantise. Without, safetensors, or else Q4_K_M. */
-export function chooseFiles(paths: readonly string[], suffix: string | undefined): Choice | undefined {
-  if (suffix) return chooseGguf(paths, suffix) ?? chooseSafetensors(paths);
-  return chooseSafetensors(paths) ?? chooseGguf(paths, DEFAULT_GGUF);
+/** Those that have the tag as whole words with no other type after it. Names that end in it come first. */
+export function withTag(ggufs: readonly Gguf[], tag: string): (Gguf & Choice)[] {
+  const literal = tag.replace(/\.gguf$/i, "").replace(/\W/g, "\\$&");
+  // An underscore mostly continues a tag: Q4_K is not Q4_K_M.
+  const pattern = new RegExp(`^(.*[-./_])?${literal}((?:[-./]|_imat|_mtp).*)?$`, "i");
+  const matches = ggufs.flatMap((gguf) => {
+    const [matched, before = "", after = ""] = pattern.exec(gguf.name) ?? [];
+    const provisional = after !== "" || /(^|[-./_])UD-$/i.test(before);
+    return matched && !TYPE_TAG.test(after) ? [{ ...gguf, provisional }] : [];
+  });
+  return matches.sort((a, b) => Number(a.provisional) - Number(b.provisional));
+}
+
+export function hasSafetensors(paths: readonly string[]): boolean {
+  const has = (name: string): boolean => paths.includes(name);
+  return has("config.json") && has("tokenizer.json") && (has(SINGLE_FILE) || has(SHARD_INDEX));
+}
+
+/** With a tag: the GGUF that has it, or else safetensors to quantise. Without: safetensors, Q4_K_M, or the only GGUF. */
+export function chooseModel(paths: readonly string[], tag: string | undefined): Choice | undefined {
+  const models = modelsIn(paths);
+  const [tagged] = withTag(models, tag ?? DEFAULT_TAG);
+  const folder = hasSafetensors(paths) ? { path: "", provisional: tag !== undefined } : undefined;
+  if (tag) return tagged ?? (quantizationTypeNamed(tag) ? folder : undefined);
+  return folder ?? tagged ?? (models.length === 1 ? { path: models[0]!.path, provisional: true } : undefined);
+}
+
+/** The side file that suits a model best: one named after it, then one of its type, then the nearest in bits. */
+export function nearestTo(modelName: string, candidates: readonly Gguf[]): Choice | undefined {
+  const [modelTag = "", modelBits = 8] = TYPE_TAG.exec(modelName) ?? [];
+  const distance = ({ name }: Gguf): number => {
+    const [tag = "", bits = 16] = TYPE_TAG.exec(basename(name)) ?? [];
+    const stem = basename(name).replace(SIDE_FILE, "").split(TYPE_TAG)[0]!;
+    const otherName = Number(!modelName.toLowerCase().startsWith(stem.toLowerCase()));
+    const otherType = Number(tag.toUpperCase() !== modelTag.toUpperCase());
+    return 1000 * otherName + 100 * otherType + Math.abs(Number(bits) - Number(modelBits));
+  };
+  const [best] = candidates.toSorted((a, b) => distance(a) - distance(b));
+  return best && { path: best.path, provisional: false };
 }

@@ -1,64 +1,162 @@
+// From a source, as users write it, to an opened model.
 import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import type { PullOptions } from "../api.ts";
+import type { LoadOptions, PullOptions } from "../api.ts";
 import { ModelError } from "../errors.ts";
-import { fetchToCache, findCached } from "./cache.ts";
-import { HubUnavailable } from "./hub.ts";
-import { quantizeFolder } from "./quantize.ts";
+import { disk } from "../formats/files.ts";
+import { isFp8 } from "../models/folder.ts";
+import { openModel, warn } from "../models/open.ts";
+import type { OpenedModel } from "../models/types.ts";
+import { chooseModel, hasSafetensors, modelsIn } from "./choose.ts";
+import { cannotQuantize, quantizeFolder } from "./quantize.ts";
+import { isSystemError, type Preference, Repository, type Wanted } from "./repository.ts";
 import { type HubSettings, hubSettings } from "./settings.ts";
+import { SIDE_FILES, type SideFile, sideFilesIn, wantedSideFile } from "./side-files.ts";
 
-type Preference = "cache first" | "hub first";
-
-interface Found {
+export interface OpenedSource {
+  /** The local file or folder of the model itself. */
   readonly path: string;
-  readonly suffix?: string;
+  readonly model: OpenedModel;
+  /** Present if the model has side files that nobody asked for: the same model without them. */
+  readonly withoutExtras?: OpenedModel | undefined;
 }
 
 const FORMS = "give a GGUF file, a safetensors folder, hf:owner/repo or hf:owner/repo:Q4_K_M";
 
 const isFolder = (path: string): boolean => existsSync(path) && statSync(path).isDirectory();
 
-function onDisk(source: string): Found {
+function parseLocal(source: string): { path: string; tag?: string } {
   if (existsSync(source)) return { path: resolve(source) };
-  const [, path, suffix] = /^(.+):(\w+)$/s.exec(source) ?? [];
-  if (path && isFolder(path)) return { path: resolve(path), suffix };
-  if (path && existsSync(path))
-    throw new ModelError(`:${suffix} applies to a safetensors folder, and ${path} is a file`);
+  const [, path, tag] = /^(.+):(\w+)$/s.exec(source) ?? [];
+  if (path && isFolder(path)) return { path: resolve(path), tag };
+  if (path && existsSync(path)) throw new ModelError(`:${tag} applies to a safetensors folder, and ${path} is a file`);
   throw new ModelError(`there is no model at "${source}"; ${FORMS}`);
 }
 
-async function onHub(source: string, settings: HubSettings, options: PullOptions, prefer: Preference): Promise<Found> {
-  const [, repo, suffix] = /^hf:(\w[\w.-]*\/\w[\w.-]*)(?::(.+))?$/.exec(source) ?? [];
+function parseRemote(source: string): { repo: string; tag: string | undefined } {
+  const [, repo, tag] = /^hf:(\w[\w.-]*\/\w[\w.-]*)(?::(.+))?$/.exec(source) ?? [];
   if (!repo) throw new ModelError(`"${source}" doesn't name a repository; ${FORMS}`);
-  const cached = await findCached(repo, suffix, settings);
-  if (cached && prefer === "cache first") return { path: cached, suffix };
-  try {
-    return { path: await fetchToCache(repo, suffix, settings, options), suffix };
-  } catch (error) {
-    if (cached && error instanceof HubUnavailable) return { path: cached, suffix };
-    throw error;
+  return { repo, tag };
+}
+
+function noSuchModel(repo: string, paths: readonly string[], tag: string | undefined): ModelError {
+  const names = modelsIn(paths).map(({ name }) => name);
+  const advice = `put the end of one of these names after "hf:${repo}:": ${names.join(", ")}`;
+  if (names.length > 0) return new ModelError(`${repo} has no ${tag ?? "default"} model; ${advice}`);
+  if (tag && hasSafetensors(paths)) return cannotQuantize(tag);
+  return new ModelError(`${repo} has neither a model's GGUF nor safetensors with a tokenizer.json`);
+}
+
+/** One load or pull. */
+class Locator {
+  readonly #settings: HubSettings = hubSettings(process.env);
+  readonly #options: LoadOptions;
+  readonly #prefer: Preference;
+
+  constructor(options: LoadOptions, prefer: Preference) {
+    this.#options = { ...options, onNotice: options.onNotice ?? warn };
+    this.#prefer = prefer;
+  }
+
+  /** A folder with a tag stands for its quantised copy. No kernel reads FP8 weights, so those always get one. */
+  async converted(path: string, tag: string | undefined): Promise<string> {
+    const type = isFolder(path) && (tag ?? ((await isFp8(path)) && "Q8_0"));
+    return type ? quantizeFolder(path, type, this.#settings.assetsCache, this.#options) : path;
+  }
+
+  async #openLocal(source: string, tag: string | undefined): Promise<OpenedSource> {
+    const path = await this.converted(source, tag);
+    return { path, model: await openModel(path, { onNotice: this.#options.onNotice }) };
+  }
+
+  async #openModel(source: string): Promise<OpenedSource & { repository?: Repository }> {
+    if (!source.startsWith("hf:")) {
+      const { path, tag } = parseLocal(source);
+      return this.#openLocal(path, tag);
+    }
+    const { repo, tag } = parseRemote(source);
+    const repository = new Repository(repo, this.#settings, this.#options);
+    const wanted: Wanted<OpenedSource> = {
+      choose: (paths) => chooseModel(paths, tag),
+      absent: (paths) => noSuchModel(repo, paths, tag),
+      check: (path, files) => openModel(path, { files, onNotice() {} }),
+      open: (path) => this.#openLocal(path, tag),
+    };
+    return { ...(await repository.open(wanted, this.#prefer)), repository };
+  }
+
+  #withNamed(side: SideFile, model: OpenedModel, source: string): Promise<OpenedModel> {
+    if (!String(source).startsWith("hf:")) return side.attach(model, source, disk);
+    const { repo, tag } = parseRemote(source);
+    const wanted = wantedSideFile(side, model, { repo, tag, anyName: true });
+    return new Repository(repo, this.#settings, this.#options).open(wanted, this.#prefer);
+  }
+
+  /** Nobody asked for this side file, so no failure of it fails the load, and a cached model doesn't wait for it. */
+  async #withExtra(side: SideFile, model: OpenedModel, repository: Repository): Promise<OpenedModel> {
+    if (!side.isUseful(model, this.#options) || sideFilesIn(repository.paths, side).length === 0) return model;
+    const wanted = wantedSideFile(side, model, { repo: repository.name, anyName: false });
+    let reason = "it is not in the cache; pull the model to fetch it";
+    try {
+      const extended = await (repository.isOnline
+        ? repository.open(wanted, "hub first")
+        : repository.fromCache(wanted));
+      if (extended) return extended;
+    } catch (error) {
+      if (this.#options.signal?.aborted || !(error instanceof ModelError || isSystemError(error))) throw error;
+      reason = (error as Error).message;
+    }
+    this.#options.onNotice?.(`the ${side.part} of ${repository.name} is left out: ${reason}`);
+    return model;
+  }
+
+  async open(source: string): Promise<OpenedSource> {
+    let { path, model, repository } = await this.#openModel(source);
+    for (const side of SIDE_FILES) {
+      const named = this.#options[side.option];
+      if (named !== undefined) model = await this.#withNamed(side, model, named);
+    }
+    const asked = model;
+    for (const side of SIDE_FILES) {
+      if (repository && this.#options[side.option] === undefined)
+        model = await this.#withExtra(side, model, repository);
+    }
+    return { path, model, withoutExtras: model === asked ? undefined : asked };
   }
 }
 
-/** Gives the local file or folder that a source stands for, downloading and quantising as needed. */
-export async function locateModel(source: string, options: PullOptions, prefer: Preference): Promise<string> {
+/** Reports an abort as its reason, and a failure of the disk as a `ModelError`. */
+async function locating<T>(source: string, { signal }: PullOptions, work: () => Promise<T>): Promise<T> {
   if (typeof source !== "string") throw new ModelError(`the model must be named by a string; ${FORMS}`);
-  options.signal?.throwIfAborted();
+  signal?.throwIfAborted();
   try {
-    const settings = hubSettings(process.env);
-    const { path, suffix } = source.startsWith("hf:") ? await onHub(source, settings, options, prefer) : onDisk(source);
-    return suffix && isFolder(path) ? await quantizeFolder(path, suffix, settings.assetsCache, options) : path;
+    return await work();
   } catch (cause) {
-    options.signal?.throwIfAborted();
-    if (!(cause as NodeJS.ErrnoException).syscall) throw cause;
+    signal?.throwIfAborted();
+    if (!isSystemError(cause)) throw cause;
     const advice = "HF_HOME sets where models are kept";
     throw new ModelError(`can't store ${source}: ${(cause as Error).message}; ${advice}`, { cause });
   }
 }
 
+/** Opens a model with its side files, downloading and quantising as needed. What is cached is used as it is. */
+export function openSource(source: string, options: LoadOptions): Promise<OpenedSource> {
+  return locating(source, options, () => new Locator(options, "cache first").open(source));
+}
+
+/** Gives the local file or folder that a source stands for. A file on disk is not opened. */
+export function locateModel(source: string, options: PullOptions, prefer: Preference): Promise<string> {
+  return locating(source, options, async () => {
+    const locator = new Locator(options, prefer);
+    if (source.startsWith("hf:")) return (await locator.open(source)).path;
+    const { path, tag } = parseLocal(source);
+    return locator.converted(path, tag);
+  });
+}
+
 /**
  * Fetches what `loadModel` needs for a source, and gives a local path that it accepts.
- * A cached model is brought up to date, or kept as it is when the hub can't be reached.
+ * A cached model is verified and brought up to date, or kept as it is when the hub can't be reached.
  */
 export function pullModel(source: string, options: PullOptions = {}): Promise<string> {
   return locateModel(source, options, "hub first");

@@ -6,6 +6,7 @@ import { dirname, join } from "node:path";
 import { blockSize, byteSize, dequantize, quantize, type TensorType } from "@luce/ggml";
 import type { PullOptions } from "../api.ts";
 import { ModelError } from "../errors.ts";
+import { disk } from "../formats/files.ts";
 import { writeGguf } from "../formats/gguf-writer.ts";
 import { shardNames } from "../formats/safetensors.ts";
 import type { Weight } from "../models/description.ts";
@@ -37,15 +38,17 @@ const FALLBACKS = new Map<TensorType, TensorType>([
 /** Values converted at a time. It bounds memory, and how long the event loop waits. */
 const BATCH_VALUES = 2 ** 22;
 
-export function quantizationType(suffix: string): TensorType {
-  const type = FALLBACKS.keys().find((name) => name === suffix.toUpperCase());
-  if (type) return type;
-  throw new ModelError(`safetensors can't be quantised to ${suffix}; use one of ${[...FALLBACKS.keys()].join(", ")}`);
+export function quantizationTypeNamed(tag: string): TensorType | undefined {
+  return FALLBACKS.keys().find((name) => name === tag.toUpperCase());
 }
 
-function typeFor(wanted: TensorType, rowLength: number, isOutput: boolean): TensorType {
-  // An error in the output matrix goes straight into the logits, so it keeps at least six bits.
-  let type: TensorType = isOutput && /Q[45]/.test(wanted) ? "Q6_K" : wanted;
+export function cannotQuantize(tag: string): ModelError {
+  return new ModelError(`safetensors can't be quantised to ${tag}; use one of ${[...FALLBACKS.keys()].join(", ")}`);
+}
+
+function typeFor(wanted: TensorType, rowLength: number, isLmHead: boolean): TensorType {
+  // An error in the LM head goes straight into the logits, so it keeps at least six bits.
+  let type: TensorType = isLmHead && /Q[45]/.test(wanted) ? "Q6_K" : wanted;
   while (rowLength % blockSize(type) !== 0) type = FALLBACKS.get(type)!;
   return type;
 }
@@ -66,15 +69,17 @@ async function convert(weight: Weight, type: TensorType, onBatch: (bytes: number
   return target;
 }
 
-/** Changes when any file that is read does, as after more training. */
+/** Names a folder's copies. It changes when any file that is read does, as after more training. */
 async function fingerprint(folder: string): Promise<string> {
-  const paths = [...SETTINGS_FILES, ...(await shardNames(folder))].map((name) => join(folder, name)).filter(existsSync);
+  const paths = [...SETTINGS_FILES, ...(await shardNames(disk, folder))]
+    .map((name) => join(folder, name))
+    .filter(existsSync);
   const facts = paths.map((path) => [realpathSync(path), statSync(path).size, statSync(path).mtimeMs]);
   return createHash("sha256").update(JSON.stringify(facts)).digest("hex").slice(0, 16);
 }
 
 async function writeQuantized(folder: string, wanted: TensorType, path: string, options: PullOptions): Promise<void> {
-  const model = await openModel(folder);
+  const model = await openModel(folder, { onNotice: options.onNotice });
   const tensors = ggufTensors(model.description);
   const output = tensors.has("output.weight") ? "output.weight" : "token_embd.weight";
   let doneBytes = 0;
@@ -96,11 +101,12 @@ async function writeQuantized(folder: string, wanted: TensorType, path: string, 
 
 export async function quantizeFolder(
   folder: string,
-  suffix: string,
+  tag: string,
   cache: string,
   options: PullOptions,
 ): Promise<string> {
-  const type = quantizationType(suffix);
+  const type = quantizationTypeNamed(tag);
+  if (!type) throw cannotQuantize(tag);
   const name = `${folderName(folder)}-${type}.gguf`;
   const path = join(cache, "luce", `quantized-v${FORMAT_VERSION}`, await fingerprint(folder), name);
   if (existsSync(path)) return path;

@@ -1,20 +1,19 @@
-import { existsSync } from "node:fs";
-import { readFile } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
 import { z } from "zod";
 import { ModelError } from "../errors.ts";
-import { checked, readJson, unsupported } from "../formats/files.ts";
+import { checked, disk, type Files, readJson, readWhole } from "../formats/files.ts";
+import { type BlockSize, withFp8Scaled } from "../formats/fp8.ts";
 import { readSafetensors } from "../formats/safetensors.ts";
-import { recommendedSampling, tokenId } from "../formats/schemas.ts";
+import { recommendedSampling, size, tokenId } from "../formats/schemas.ts";
 import { folderVocabulary, tokenizerConfig } from "../formats/vocabularies.ts";
 import { stopTokens } from "../formats/vocabulary.ts";
 import type { Architecture } from "./architecture.ts";
-import type { ModelConfig, ModelDescription } from "./description.ts";
+import type { ModelDescription } from "./description.ts";
 import { describeModel } from "./layout.ts";
 import { architectureOfModelType } from "./registry.ts";
 import type { OpenedModel } from "./types.ts";
 
-/** The files that are read besides the weights. The first two must exist. */
+/** The files that are read besides the weights. The first two must exist. A quantised copy is found by these files, so changing the list orphans copies. */
 export const SETTINGS_FILES = [
   "config.json",
   "tokenizer.json",
@@ -35,19 +34,40 @@ const textConfig = z.looseObject({
 const configFile = z.looseObject({
   model_type: z.string(),
   text_config: z.looseObject({}).optional(),
-  quantization_config: z.object({ quant_method: z.string().default("unnamed") }).optional(),
+  quantization_config: z
+    .object({
+      quant_method: z.string().optional(),
+      weight_block_size: z.tuple([size, size]).optional().catch(undefined),
+    })
+    .optional(),
 });
 
-async function readConfig(path: string) {
-  const file = await readJson(path, configFile);
+/** Gives the block size of FP8 weights, which are the only quantised safetensors that Luce reads. */
+function fp8Block(path: string, file: z.infer<typeof configFile>): BlockSize | undefined {
+  if (!file.quantization_config && !file.quantization) return undefined;
+  // MLX names no method, and keeps its settings in `quantization`.
+  const { quant_method: method = file.quantization ? "MLX" : "unnamed", weight_block_size: block } =
+    file.quantization_config ?? {};
+  if (method === "fp8" && block) return block;
+  const kind = `${method} quantisation${method === "fp8" ? " without block scales" : ""}`;
+  throw new ModelError(`${path} uses ${kind}, which Luce doesn't read; take a GGUF, or BF16 or Qwen's FP8 safetensors`);
+}
+
+export async function isFp8(folder: string): Promise<boolean> {
+  return (await readJson(disk, join(folder, "config.json"), configFile)).quantization_config?.quant_method === "fp8";
+}
+
+async function readConfig(files: Files, path: string) {
+  const file = await readJson(files, path, configFile);
   const architecture = architectureOfModelType(file.model_type, path);
-  if (file.quantization_config) throw unsupported(path, `${file.quantization_config.quant_method} quantisation`);
+  const block = fp8Block(path, file);
   const text = checked(textConfig, file.text_config ?? file, path);
   // RoPE's settings lie in one of three places, depending on the version of Transformers.
   const keys = { ...text, ...text.rope_parameters, ...text.rope_scaling };
   return {
     architecture,
     config: { architecture: architecture.name, ...architecture.configFromJson(keys, path) },
+    block,
     tied: Boolean(file.tie_word_embeddings || text.tie_word_embeddings),
     eos: text.eos_token_id ?? [],
   };
@@ -68,15 +88,16 @@ function luceName(name: string, { weightNames }: Architecture, layers: number): 
 }
 
 async function describeFolder(
+  files: Files,
   folder: string,
-  architecture: Architecture,
-  config: ModelConfig,
+  { architecture, config, block }: Awaited<ReturnType<typeof readConfig>>,
+  onNotice: (message: string) => void,
 ): Promise<ModelDescription> {
-  const stored = await readSafetensors(folder, (name) => !UNUSED.test(name));
+  const stored = withFp8Scaled(folder, await readSafetensors(files, folder, (name) => !UNUSED.test(name)), block);
   const hasMtp = stored.keys().some((name) => name.endsWith("mtp.fc.weight"));
   const used = stored.entries().filter(([name]) => hasMtp || !name.includes("mtp."));
   const named = new Map(used.map(([name, weight]) => [luceName(name, architecture, config.layers.length), weight]));
-  const { weights, draftHead } = describeModel(folder, config, named);
+  const { weights, draftHead } = describeModel(folder, config, named, onNotice);
   const imported = (some: typeof weights): typeof weights =>
     new Map(
       some.entries().map(([name, weight]) => [name, architecture.importWeight?.(name, weight, config) ?? weight]),
@@ -84,9 +105,13 @@ async function describeFolder(
   return { config, weights: imported(weights), ...(draftHead && { draftHead: imported(draftHead) }) };
 }
 
-async function chatTemplate(folder: string, config: z.infer<typeof tokenizerConfig>): Promise<string | undefined> {
-  const path = join(folder, "chat_template.jinja");
-  if (existsSync(path)) return new TextDecoder().decode(await readFile(path));
+async function chatTemplate(
+  files: Files,
+  folder: string,
+  config: z.infer<typeof tokenizerConfig>,
+): Promise<string | undefined> {
+  const own = await readWhole(files, join(folder, "chat_template.jinja"));
+  if (own) return new TextDecoder().decode(own);
   const given = config.chat_template;
   return Array.isArray(given) ? given.find(({ name }) => name === "default")?.template : given;
 }
@@ -97,21 +122,26 @@ export function folderName(folder: string): string {
   return /models--.+?--([^/\\]+)[/\\]snapshots[/\\][^/\\]+$/.exec(path)?.[1] ?? basename(path);
 }
 
-export async function openFolder(folder: string): Promise<OpenedModel> {
-  const { architecture, config, tied, eos } = await readConfig(join(folder, "config.json"));
-  const description = await describeFolder(folder, architecture, config);
+export async function openFolder(
+  folder: string,
+  files: Files,
+  onNotice: (message: string) => void,
+): Promise<OpenedModel> {
+  const settings = await readConfig(files, join(folder, "config.json"));
+  const { architecture, config, tied, eos } = settings;
+  const description = await describeFolder(files, folder, settings, onNotice);
   if (!tied && !description.weights.has("output.weight")) {
     throw new ModelError(`${folder} lacks lm_head.weight, and its config doesn't tie it to the embedding`);
   }
-  const tokenizer = await readJson(join(folder, "tokenizer_config.json"), tokenizerConfig, {});
-  const generation = await readJson(join(folder, "generation_config.json"), generationConfig, {});
-  const vocabulary = await folderVocabulary(folder, tokenizer, config.vocabulary);
+  const tokenizer = await readJson(files, join(folder, "tokenizer_config.json"), tokenizerConfig, {});
+  const generation = await readJson(files, join(folder, "generation_config.json"), generationConfig, {});
+  const vocabulary = await folderVocabulary(files, folder, tokenizer, config.vocabulary);
   const { temperature, top_k: topK, top_p: topP, min_p: minP } = generation;
   return {
     name: folderName(folder),
     description,
     vocabulary,
-    chatTemplate: await chatTemplate(folder, tokenizer),
+    chatTemplate: await chatTemplate(files, folder, tokenizer),
     stopTokens: stopTokens(vocabulary, [...eos, ...(generation.eos_token_id ?? [])]),
     advice: architecture.advice,
     sampling: recommendedSampling.parse({ temperature, topK, topP, minP }),

@@ -1,9 +1,8 @@
-import { existsSync } from "node:fs";
 import { basename } from "node:path";
 import { byteSize } from "@luce/ggml";
 import { z } from "zod";
 import { ModelError } from "../errors.ts";
-import { checked, unsupported } from "../formats/files.ts";
+import { checked, type Files, unsupported } from "../formats/files.ts";
 import { type GgufFile, readGguf, type StoredWeight, storedWeight } from "../formats/gguf-reader.ts";
 import { layerCount, recommendedSampling, size, tokenId } from "../formats/schemas.ts";
 import { ggufVocabulary } from "../formats/vocabularies.ts";
@@ -23,8 +22,8 @@ const keys = z.object({
 });
 
 /** Any part of a split model opens the whole. */
-async function readParts(path: string): Promise<GgufFile> {
-  const file = await readGguf(path);
+async function readParts(path: string, files: Files): Promise<GgufFile> {
+  const file = await readGguf(path, files);
   const count = checked(size.max(99_999), file.metadata["split.count"] || 1, `${path}: split.count`);
   if (count === 1) return file;
   if (!PART_SUFFIX.test(path)) {
@@ -33,8 +32,9 @@ async function readParts(path: string): Promise<GgufFile> {
   const parts: GgufFile[] = [];
   for (let number = 1; number <= count; number++) {
     const part = path.replace(PART_SUFFIX, (suffix) => `-${String(number).padStart(5, "0")}${suffix.slice(6)}`);
-    if (!existsSync(part)) throw new ModelError(`${part} is missing: it is part ${number} of ${count} of the model`);
-    parts.push(part === path ? file : await readGguf(part));
+    if ((await files.size(part)) === undefined)
+      throw new ModelError(`${part} is missing: it is part ${number} of ${count} of the model`);
+    parts.push(part === path ? file : await readGguf(part, files));
   }
   return { metadata: parts[0]!.metadata, tensors: new Map(parts.flatMap((part) => [...part.tensors])) };
 }
@@ -105,8 +105,12 @@ function textWeights(path: string, { tensors }: GgufFile, config: ModelConfig, b
 }
 
 /** Opens an MTP head in a file of its own. The file's copies of the embedding and the LM head are not used. */
-export async function openMtpHead(path: string, config: ModelConfig): Promise<ModelDescription["draftHead"]> {
-  const file = await readParts(path);
+export async function openMtpHead(
+  path: string,
+  files: Files,
+  config: ModelConfig,
+): Promise<ModelDescription["draftHead"]> {
+  const file = await readParts(path, files);
   const weights = textWeights(path, file, config, Number.POSITIVE_INFINITY);
   const own = new Map(weights.entries().filter(([name]) => name.startsWith(`blk.${config.layers.length}.`)));
   const head = describeMtpHead(path, config, own);
@@ -117,11 +121,11 @@ export async function openMtpHead(path: string, config: ModelConfig): Promise<Mo
   return head;
 }
 
-export async function openGguf(path: string): Promise<OpenedModel> {
-  const file = await readParts(path);
+export async function openGguf(path: string, files: Files, onNotice: (message: string) => void): Promise<OpenedModel> {
+  const file = await readParts(path, files);
   const { metadata } = file;
   const { config, blocks } = readConfig(path, file);
-  const description = describeModel(path, config, textWeights(path, file, config, blocks));
+  const description = describeModel(path, config, textWeights(path, file, config, blocks), onNotice);
   const vocabulary = ggufVocabulary(path, metadata);
   const given = checked(keys, metadata, path);
   const fileName = basename(path).replace(PART_SUFFIX, "");

@@ -77,7 +77,7 @@ function expectedShapes(config: ModelConfig, tied: boolean): Map<string, number[
 }
 
 /** Refuses shapes that Luce's kernels or ggml's would fail on. */
-export function checkConfig(where: string, { attention, delta, experts, vocabulary }: ModelConfig): void {
+function checkConfig(where: string, { attention, delta, experts, vocabulary }: ModelConfig): void {
   const { heads, kvHeads, headSize, ropeDimensions, ropeSections } = attention;
   if (headSize % 2 !== 0) throw unsupported(where, `attention heads of ${headSize} dimensions`);
   if (ropeSections?.every((pairs) => pairs === 0)) throw unsupported(where, "mRoPE with three empty sections");
@@ -99,6 +99,7 @@ export function checkConfig(where: string, { attention, delta, experts, vocabula
 
 /** What an unexpected tensor stands for. Ignoring it would give wrong text. */
 const FEATURES: readonly [RegExp, string][] = [
+  [/^(language_model\.model|vision_tower)\./, "MLX's layout"],
   [/\.bias$/, "biases"],
   [/scale(s|_inv|_2)?$/, "scales beside its weights, as in FP8 and NVFP4"],
   [/^rope_(freqs|factors)/, "scaled RoPE"],
@@ -155,6 +156,7 @@ export function describeModel(
   where: string,
   config: ModelConfig,
   found: ReadonlyMap<string, Weight>,
+  onNotice: (message: string) => void,
 ): ModelDescription {
   checkConfig(where, config);
   const prefix = `blk.${config.layers.length}.`;
@@ -166,7 +168,7 @@ export function describeModel(
   try {
     draftHead = describeMtpHead(where, config, part(true));
   } catch (error) {
-    process.emitWarning(`the MTP head is left out: ${(error as Error).message}`);
+    onNotice(`the MTP head is left out: ${(error as Error).message}`);
   }
   return { config, weights, ...(draftHead && { draftHead }) };
 }

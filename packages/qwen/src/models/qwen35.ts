@@ -53,6 +53,7 @@ const jsonKeys = z.object({
   mrope_section: ropeSections,
   layer_types: z.array(z.string()).optional(),
   full_attention_interval: size.default(4),
+  output_gate_type: z.string().default("swish"),
   linear_conv_kernel_dim: size.default(4),
   linear_key_head_dim: size.default(128),
   linear_value_head_dim: size.default(128),
@@ -65,6 +66,8 @@ function configFromJson(keys: Keys, path: string): Hyperparameters {
   if (given.linear_key_head_dim !== given.linear_value_head_dim) {
     throw unsupported(path, "DeltaNet keys and values of different sizes");
   }
+  if (!["silu", "swish"].includes(given.output_gate_type))
+    throw unsupported(path, `a ${given.output_gate_type} gate on DeltaNet's output`);
   const otherLayers = given.layer_types?.filter((type) => type !== "linear_attention");
   const config = transformerFromJson({ ...keys, head_dim: given.head_dim, layer_types: otherLayers }, path, {
     gated: true,

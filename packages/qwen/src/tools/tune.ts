@@ -2,8 +2,7 @@ import { openDevice } from "@luce/ggml";
 import { saveTuning, type TunedProduct, tuneProduct } from "@luce/ggml/tuning";
 import type { EngineOptions, PullOptions } from "../api.ts";
 import { ModelError } from "../errors.ts";
-import { locateModel } from "../hub/locate.ts";
-import { openModel } from "../models/open.ts";
+import { openSource } from "../hub/locate.ts";
 import { weightSpecs } from "../runtime/weights.ts";
 import { modelShapes } from "./qualify/shapes.ts";
 
@@ -13,7 +12,7 @@ export interface TuneOptions extends PullOptions, Pick<EngineOptions, "device"> 
 
 /** Times the routes and tiles of a model's products on a GPU, and stores the fastest. Gives the file's path. */
 export async function tuneModel(source: string, options: TuneOptions = {}): Promise<string> {
-  const { name, description } = await openModel(await locateModel(source, options, "cache first"));
+  const { name, description } = (await openSource(source, options)).model;
   await using device = await openDevice({ device: options.device });
   if (!device.kernels)
     throw new ModelError(`${device.info.name} runs ggml's own products, so there is nothing to tune`);

@@ -5,9 +5,8 @@ import { type CheckResult, modelChecks, runChecks, smallChecks, tilingChecks } f
 import type { EngineOptions, LoadOptions, PullOptions, StageInfo } from "../../api.ts";
 import { ModelError } from "../../errors.ts";
 import { Tokenizer } from "../../frontend/text/tokenizer.ts";
-import { locateModel } from "../../hub/locate.ts";
+import { openSource } from "../../hub/locate.ts";
 import type { ModelDescription } from "../../models/description.ts";
-import { openModel } from "../../models/open.ts";
 import type { OpenedModel } from "../../models/types.ts";
 import { Runner } from "../../runtime/runner.ts";
 import { PAGE_SIZE } from "../../runtime/sizing.ts";
@@ -184,7 +183,7 @@ async function checkAnswers(model: OpenedModel, reference: Reference, options: Q
 
 /** Checks each operation against the CPU, then the whole model against a reference, with fusion on and F16 KV. */
 export async function qualifyModel(source: string, options: QualifyOptions = {}): Promise<Qualification> {
-  const model = await openModel(await locateModel(source, options, "cache first"), options);
+  const { model } = await openSource(source, options);
   const { reference: from = {}, saveReference } = options;
   const reference =
     typeof from === "string"

@@ -15,7 +15,10 @@ export interface ModelFlags extends Omit<EngineOptions, "contextLength" | "plann
 export function addPlacementFlags(command: Command): Command {
   return command
     .requiredOption("-m, --model <source>", SOURCE_HELP)
-    .option("--mtp <file>", "a GGUF with the model's MTP head, if its own file has none")
+    .option(
+      "--mtp <source>",
+      "the MTP head: a GGUF file or hf:owner/repo[:Q8_0] (default: the model's, or its repository's)",
+    )
     .option(
       "--device <name>",
       "auto, cpu, cuda, hip, vulkan, a name such as CUDA1, a back end's path, or a list (default: auto)",
