@@ -4,7 +4,7 @@
 // Start both servers on MODEL with one slot (`-np 1`), the second with `--device none`.
 
 import { openModel } from "../packages/qwen/src/models/open.ts";
-import { Runner } from "../packages/qwen/src/runtime/runner.ts";
+import { openRunner } from "../packages/qwen/src/runtime/open.ts";
 import { answerAll } from "../packages/qwen/src/tools/qualify/answer.ts";
 
 const [PROMPT_TOKENS, POSITIONS, COMPARED, REPORTED] = [96, 64, 5, 20];
@@ -35,8 +35,8 @@ async function fromServer(url: string, forced?: readonly number[]): Promise<Top[
 }
 
 async function fromLuce(model: string, forced: readonly number[]): Promise<Top[]> {
-  await using runner = await Runner.open((await openModel(model)).description, { kvTokens: 1024, maxSequences: 1 });
-  const options = { stepSize: 512, forced: [forced], onStep: () => {} };
+  await using runner = await openRunner((await openModel(model)).description, { kvTokens: 1024, maxSequences: 1 });
+  const options = { stepSize: 512, forced: [forced] };
   const [answer] = await answerAll(runner, [{ prompt, answerLength: POSITIONS }], options);
   return answer!.map(([, ...top]) => top);
 }

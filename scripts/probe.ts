@@ -2,7 +2,7 @@
 //   probe checks DEVICE [PATTERN [fp8]]   each operation at small, ragged and edge shapes
 //   probe contract DEVICE                 the engine's contract on a random hybrid
 //   probe cache DEVICE                    hits of the prefix cache against cold runs, on the same
-//   probe drafts DEVICE                   logits after injected drafts against plain steps, and the draft head's
+//   probe drafts DEVICE                   logits after injected drafts against plain steps, and the MTP head's
 //   probe stages DEVICE LIST...           tokens on each list of two devices against those on one
 //   probe steps MODEL OPTIONS STEP...     whole steps: d32@1000 is 32 decodes at position 1000, p4096@0 a prompt, and
 //                                         v3@1000 three drafts with their check. A trailing ! adds the time of each
@@ -11,14 +11,18 @@ import { isDeepStrictEqual } from "node:util";
 import { runChecks, smallChecks } from "../packages/ggml/src/checks.ts";
 import { type DeviceOptions, openDevice } from "../packages/ggml/src/index.ts";
 import { engineContract } from "../packages/planner/src/contract.ts";
+import { MtpDrafter } from "../packages/qwen/src/drafters/mtp.ts";
+import { withDraftModel } from "../packages/qwen/src/drafters/registry.ts";
 import { openModel } from "../packages/qwen/src/models/open.ts";
-import { Runner, type Task } from "../packages/qwen/src/runtime/runner.ts";
-import { GREEDY, LAST_SAMPLED } from "../packages/qwen/src/runtime/work.ts";
-import { startEngine } from "../packages/qwen/src/scheduler/start.ts";
+import { openRunner } from "../packages/qwen/src/runtime/open.ts";
+import type { Runner } from "../packages/qwen/src/runtime/runner.ts";
+import { GREEDY, ON_DEVICE, type UnplacedSegment } from "../packages/qwen/src/runtime/segment.ts";
+import { KvManager } from "../packages/qwen/src/scheduler/kv-manager.ts";
+import { describeRunner, startEngine } from "../packages/qwen/src/scheduler/start.ts";
 import { openExecutor } from "../packages/qwen/src/tools/executor.ts";
 import { profileStep } from "../packages/qwen/src/tools/profile.ts";
 import { cacheScenario, randomPrompt, spillScenario } from "../packages/qwen/test/support/cache-scenario.ts";
-import { draftScenario, headScenario, largestDifference } from "../packages/qwen/test/support/draft-scenario.ts";
+import { draftScenario, largestDifference, mtpScenario } from "../packages/qwen/test/support/draft-scenario.ts";
 import { answerTogether, meanDifference, mixedRequests, tokensOf } from "../packages/qwen/test/support/mixed-load.ts";
 import { inF32, randomModel, VOCABULARY } from "../packages/qwen/test/support/random-model.ts";
 
@@ -74,10 +78,10 @@ async function drafts(device: string): Promise<void> {
   const options = { speculation: true, kvTokens: 1024, maxSequences: 2 };
   for (const experts of [false, true]) {
     const model = await randomModel(experts ? "Q8_0" : "F32", true, { experts, head: true });
-    await using runner = await Runner.open(model, { ...options, device });
-    await using cpu = await Runner.open(inF32(model), { ...options, device: "cpu" });
+    await using runner = await openRunner(withDraftModel(model), { ...options, device });
+    await using cpu = await openRunner(withDraftModel(inF32(model)), { ...options, device: "cpu" });
     const later = Math.max(await draftScenario(runner, 3), await draftScenario(runner, 7));
-    const [got, wanted] = await Promise.all([runner, cpu].map((one) => headScenario(one, randomPrompt(90, 1), [])));
+    const [got, wanted] = await Promise.all([runner, cpu].map((one) => mtpScenario(one, randomPrompt(90, 1), [])));
     const head = Math.max(
       ...got!.map((logits: Float32Array, pass: number) => largestDifference(logits, wanted![pass])),
     );
@@ -107,41 +111,47 @@ async function stages(device: string, ...lists: string[]): Promise<void> {
 }
 
 /** The pools hold whatever they held: the time of a step does not depend on their values. */
-async function stepMilliseconds(runner: Runner, tasks: readonly Task[], repeats: number): Promise<number> {
-  await runner.step(tasks);
+async function stepMilliseconds(runner: Runner, step: readonly UnplacedSegment[], repeats: number): Promise<number> {
+  const segments = new KvManager(runner).place(step);
+  await runner.step(segments);
   const start = performance.now();
-  await Promise.all(Array.from({ length: repeats }, () => runner.step(tasks)));
-  const elapsed = performance.now() - start;
-  for (const { id } of tasks) runner.ledger.release(id);
-  return elapsed / repeats;
+  await Promise.all(Array.from({ length: repeats }, () => runner.step(segments)));
+  return (performance.now() - start) / repeats;
 }
 
 /** As when serving, the host waits for each check. Each replays all drafts of the last. */
-async function draftCycle(runner: Runner, count: number, from: number): Promise<string> {
+async function draftCycle(runner: Runner, count: number, position: number): Promise<string> {
   const [warmUps, repeats] = [20, 50];
-  const samples = new Array(count).fill(GREEDY);
-  const withHead = runner.info.drafts.includes("head");
-  await runner.step([{ id: 0, from: from - 1, tokens: [300], sample: GREEDY }]);
+  const kv = new KvManager(runner);
+  const draws = new Array(count).fill(GREEDY);
+  const mtp = runner.stages.at(-1)!.tensors.draftModel && new MtpDrafter(runner.stages);
+  const tokens = new Array(position + 1).fill(300);
+  const sequence = { id: 0, promptLength: position, tokens, ropePositions: () => undefined };
+  await runner.step(kv.place([{ id: 0, position: position - 1, tokens: [300], draws: [GREEDY] }]));
   let start = 0;
   for (let turn = 0; turn < warmUps + repeats; turn++) {
     if (turn === warmUps) start = performance.now();
     const replay = { first: (turn % 2) * count, count };
-    const tokens = samples.map((_, at) => (withHead ? LAST_SAMPLED : 301 + at + turn));
-    const drafts = { tokens, row: count - replay.first, samples };
+    const draftRow = count - replay.first;
+    const drafts = draws.map((_, at) => (mtp ? ON_DEVICE : 301 + at + turn));
+    const step = kv.place([{ id: 0, position, tokens: [300, ...drafts], draws: [GREEDY, ...draws], draftRow, replay }]);
+    const { pages, writeSlot: slot } = step[0]!;
     await Promise.all([
-      withHead && runner.draft([{ id: 0, from, token: 300, row: drafts.row, samples, replay }]),
-      runner.step([{ id: 0, from, tokens: [300], sample: GREEDY, drafts, replay }]),
+      mtp?.propose([{ sequence, draws, pages, slot, journalRow: draftRow, accepted: replay }]),
+      runner.step(step),
     ]);
   }
-  runner.ledger.release(0);
   return `${((performance.now() - start) / repeats).toFixed(2)} ms`;
 }
 
-async function steps(path: string, options: string, ...specs: string[]): Promise<void> {
+async function steps(path: string, json: string, ...specs: string[]): Promise<void> {
   const { description } = await openModel(path);
-  await using runner = await Runner.open(description, JSON.parse(options));
+  const options = JSON.parse(json);
+  await using runner = await openRunner(options.speculation ? withDraftModel(description) : description, options);
   const arenas = await Promise.all(runner.stages.map(async ({ device }) => (await device.memory()).arena));
-  console.log(`loaded after ${(performance.now() / 1000).toFixed(1)} s: ${JSON.stringify({ ...runner.info, arenas })}`);
+  console.log(
+    `loaded after ${(performance.now() / 1000).toFixed(1)} s: ${JSON.stringify({ ...(await describeRunner(runner)), arenas })}`,
+  );
   for (const spec of specs) {
     const [count, position] = spec.match(/\d+/g)!.map(Number) as [number, number];
     if (spec.startsWith("v")) {
@@ -150,17 +160,17 @@ async function steps(path: string, options: string, ...specs: string[]): Promise
     }
     const decode = spec.startsWith("d");
     const tokens = (id: number): number[] => Array.from({ length: decode ? 1 : count }, (_, row) => 300 + row + id);
-    const tasks = Array.from({ length: decode ? count : 1 }, (_, id) => ({
+    const segments = Array.from({ length: decode ? count : 1 }, (_, id) => ({
       id,
-      from: position,
+      position,
       tokens: tokens(id),
-      sample: GREEDY,
+      draws: [GREEDY],
     }));
-    const milliseconds = await stepMilliseconds(runner, tasks, decode ? 20 : 2);
+    const milliseconds = await stepMilliseconds(runner, segments, decode ? 20 : 2);
     console.log(`${spec}: ${milliseconds.toFixed(2)} ms, ${((1000 * count) / milliseconds).toFixed(0)} tokens/s`);
     if (!spec.endsWith("!")) continue;
     const step = { [decode ? "decodes" : "promptTokens"]: count, position };
-    for (const total of (await profileStep(runner, description.config.vocabulary, step)).slice(0, 20)) {
+    for (const total of (await profileStep(runner, step)).slice(0, 20)) {
       const each = ((1000 * total.milliseconds) / total.calls).toFixed(1);
       console.log(
         `  ${total.milliseconds.toFixed(2)} ms ${total.calls}×${each} µs ${total.operation} ${total.operands}`,

@@ -92,6 +92,13 @@ export class KvLedger {
     return this.countHeld(this.pagesOf(id), 2);
   }
 
+  /** Frees the pages that a sequence holds beyond its first `tokens`, such as those reserved for rejected drafts. */
+  trim(id: number, tokens: number): void {
+    const { pages } = this.#allocation(id);
+    const kept = Math.ceil(whole("tokens", tokens, 0) / this.pageSize);
+    if (pages.length > kept) this.#unref(pages.splice(kept));
+  }
+
   /** Frees what a sequence holds, if anything. */
   release(id: number): void {
     const allocation = this.#allocations.get(id);

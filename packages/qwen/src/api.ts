@@ -32,13 +32,13 @@ export interface EngineOptions {
   threads?: number;
   /** The precision of stored keys and values. Default: "F16". "Q8_0" nearly halves the pool; "F32" is for the CPU. */
   kvType?: "F16" | "Q8_0" | "F32";
-  /** With `false`, each of Luce's operations is spelled in stock ggml operations. Default: `true`. */
+  /** With `false`, each of Luce's operations is built from stock ggml operations. Default: `true`. */
   fusion?: boolean;
   /** With "ggml", a GPU multiplies by the weights with ggml's own kernels. "fp8" is faster and lossy. Default: "luce". */
   products?: "luce" | "ggml" | "fp8";
   /** On a GPU, how DeltaNet decodes: a column of the state to a warp, or several. Default: by device. */
   deltaKernel?: "column" | "grouped";
-  /** Over the `LUCE_*` environment variables, which are over the defaults. */
+  /** The planner's budgets. These win over the `LUCE_*` environment variables, which win over the defaults. */
   planner?: Partial<Policy>;
   /** A file to write the steps and their packing to, as a trace that Perfetto opens. */
   trace?: string;
@@ -59,12 +59,12 @@ export interface StageInfo {
   readonly dropped?: readonly string[];
 }
 
-/** What the engine settled on. */
+/** The devices and sizes that the engine chose at load. */
 export interface EngineInfo {
   /** Several are joined by commas. */
   readonly device: string;
   readonly stages: readonly StageInfo[];
-  /** Where drafts come from. */
+  /** The drafters in use. "head" is the model's MTP head. */
   readonly drafts: readonly ("look-up" | "head")[];
   readonly contextLength: number;
   readonly kvTokens: number;

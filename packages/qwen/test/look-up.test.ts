@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { Journal } from "../src/drafters/journal.ts";
 import { LookUp } from "../src/drafters/look-up.ts";
+import { Journal } from "../src/scheduler/journal.ts";
 
 const range = (first, count) => Array.from({ length: count }, (_, index) => first + index);
 

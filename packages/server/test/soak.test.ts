@@ -32,9 +32,9 @@ test("a short soak passes, through preemptions, cancels and a full queue", async
 test("it finds a wrong row in crowded steps, and a pool that fails its audit", async () => {
   const { failures } = await shortSoak(60, () => {
     const step = Runner.prototype.step;
-    vi.spyOn(Runner.prototype, "step").mockImplementation(function (tasks) {
-      const spoiled = (task) => (task.inPrompt ? { ...task, tokens: task.tokens.with(-1, 7) } : task);
-      return step.call(this, tasks.length > 3 ? tasks.map(spoiled) : tasks);
+    vi.spyOn(Runner.prototype, "step").mockImplementation(function (segments) {
+      const spoiled = (segment) => (segment.inPrompt ? { ...segment, tokens: segment.tokens.with(-1, 7) } : segment);
+      return step.call(this, segments.length > 3 ? segments.map(spoiled) : segments);
     });
     vi.spyOn(KvLedger.prototype, "audit").mockImplementation(() => {
       throw new Error("a page has leaked");

@@ -1,24 +1,24 @@
-/** What is expected counts as this many trials. */
+/** The prior counts as this many trials. */
 const PRIOR_TRIALS = 2;
-/** Each trial fades those before it. */
-const FADE = 0.97;
+/** Each trial multiplies the weight of the earlier ones by this. */
+const DECAY = 0.97;
 
 /** The chance that a draft is right, from how the recent ones fared. */
 export class Acceptance {
-  readonly #expected: number;
+  readonly #prior: number;
   #right = 0;
   #trials = 0;
 
-  constructor(expected: number) {
-    this.#expected = expected;
+  constructor(prior: number) {
+    this.#prior = prior;
   }
 
   get chance(): number {
-    return (this.#right + PRIOR_TRIALS * this.#expected) / (this.#trials + PRIOR_TRIALS);
+    return (this.#right + PRIOR_TRIALS * this.#prior) / (this.#trials + PRIOR_TRIALS);
   }
 
-  note(right: number, trials: number): void {
-    this.forget(FADE ** trials);
+  record(right: number, trials: number): void {
+    this.forget(DECAY ** trials);
     this.#right += right;
     this.#trials += trials;
   }

@@ -1,25 +1,26 @@
 // Drafts from the request's own text: what followed the last time that its latest tokens stood there.
 import { Acceptance } from "./acceptance.ts";
+import type { Drafter, DraftRequest, DraftSubject } from "./drafter.ts";
 
-/** So many tokens have to match. */
+/** A guess needs this many matching tokens. */
 const KEY_TOKENS = 3;
-/** A match of this length is no accident, and is trusted apart from shorter ones. */
+/** A match of this length is rarely chance, so its acceptance is counted apart from that of shorter ones. */
 const LONG_MATCH = 8;
 
-export interface Guess {
+interface Guess {
   readonly tokens: readonly number[];
   /** For each token, the chance that it is right if those before it are. */
   readonly chances: readonly number[];
 }
 
-/** It checks its guess at every token, drafted or not, so learning what it is worth costs the device nothing. */
+/** An index of one sequence's n-grams. It scores its guess at every token, drafted or not, at no cost to the device. */
 export class LookUp {
   readonly #promptLength: number;
-  /** By the hash of a key: where the text went on after it last. */
+  /** For the hash of an n-gram: the position after its latest occurrence. */
   readonly #ends = new Map<number, number>();
   readonly #acceptance = { short: new Acceptance(0.4), long: new Acceptance(0.85) };
   #seen = 0;
-  /** The text before `#source` ends as the whole text does, for `#matched` tokens. */
+  /** The `#matched` tokens before position `#source` equal the last tokens of the text. */
   #source = 0;
   #matched = 0;
 
@@ -35,7 +36,7 @@ export class LookUp {
     const end = ++this.#seen;
     if (this.#matched > 0) {
       const right = tokens[this.#source++] === tokens[end - 1];
-      this.#acceptanceAt(this.#matched).note(Number(right), 1);
+      this.#acceptanceAt(this.#matched).record(Number(right), 1);
       this.#matched = right ? this.#matched + 1 : 0;
     }
     if (end < KEY_TOKENS) return;
@@ -51,14 +52,32 @@ export class LookUp {
   }
 
   /** `tokens` only grows from call to call. */
-  guess(tokens: readonly number[], most: number): Guess {
+  guess(tokens: readonly number[], max: number): Guess {
     while (this.#seen < tokens.length) this.#follow(tokens);
-    const length = this.#matched > 0 ? most : 0;
+    const length = this.#matched > 0 ? max : 0;
     // A text that repeats itself goes on repeating.
     const period = tokens.length - this.#source;
     return {
       tokens: Array.from({ length }, (_, at) => tokens[this.#source + (at % period)]!),
       chances: Array.from({ length }, (_, at) => this.#acceptanceAt(this.#matched + at).chance),
     };
+  }
+}
+
+export class LookUpDrafter implements Drafter {
+  readonly passCost = 0;
+  readonly #indexes = new WeakMap<DraftSubject, LookUp>();
+
+  #guess(sequence: DraftSubject, max: number): Guess {
+    if (!this.#indexes.has(sequence)) this.#indexes.set(sequence, new LookUp(sequence.promptLength));
+    return this.#indexes.get(sequence)!.guess(sequence.tokens, max);
+  }
+
+  chances(sequence: DraftSubject, max: number): readonly number[] {
+    return this.#guess(sequence, max).chances;
+  }
+
+  propose(requests: readonly DraftRequest[]): (readonly number[])[] {
+    return requests.map(({ sequence, draws }) => this.#guess(sequence, draws.length).tokens);
   }
 }

@@ -167,13 +167,17 @@ export class TextModel implements Model {
     yield* (options.n ?? 1) > 1 ? interleaveChoices(options.n!, options.signal, answer) : answer(0, options.signal);
   }
 
-  async *#answer({ syntax, constraints }: TokenizedRequest, request: TokenRequest, options: CheckedOptions): Events {
+  async *#answer(
+    { prompt, syntax, constraints }: TokenizedRequest,
+    request: TokenRequest,
+    options: CheckedOptions,
+  ): Events {
     using grammar = needsGrammar(constraints) ? await this.#grammars!.start(constraints) : undefined;
     yield* answerEvents(this.#engine.generate({ ...request, grammar }), this.#tokenizer, {
       syntax,
       stop: options.stop ?? [],
       logprobs: options.logprobs !== undefined,
-      promptTokens: request.prompt.length,
+      promptTokens: prompt.length,
     });
   }
 }

@@ -2,14 +2,30 @@
 import {
   Activation,
   type Batch,
+  type ExpertCache,
   type Extent,
   type FeedForwardWeights,
   feedForward,
   mixtureOfExperts,
   project,
+  type StoredTensor,
   type Tensor,
 } from "@luce/ggml";
-import { mixerOf, type Stage } from "../runtime/stage.ts";
+import type { LayerMemory, Pools } from "@luce/kv/attention";
+import type { EngineOptions } from "../api.ts";
+import type { ModelConfig } from "./description.ts";
+
+/** What the graph of some consecutive layers reads on their device. */
+export interface LayerTensors {
+  readonly config: ModelConfig;
+  /** The model's numbers for the layers, in the order of the pools. A draft model's layers follow them there. */
+  readonly layers: readonly number[];
+  readonly weights: Readonly<Record<string, StoredTensor>>;
+  /** In the same order, if the experts are not among the weights. */
+  readonly expertCache?: ExpertCache | undefined;
+  readonly pools: Pools;
+  readonly deltaKernel?: EngineOptions["deltaKernel"];
+}
 
 /** The residual stream, [width, rows], and how many of its rows are in use. */
 export interface Stream {
@@ -17,34 +33,50 @@ export interface Stream {
   readonly extent: Extent;
 }
 
-interface Layer {
-  readonly stage: Stage;
+export interface Layer {
+  readonly tensors: LayerTensors;
   readonly batch: Batch;
-  /** Its place in the model, and in the stage. */
+  /** Its number in the model, and its index in the pools. */
   readonly number: number;
   readonly index: number;
   weight(name: string): Tensor;
 }
 
-/** `q` is split into heads already. */
-function attend({ stage, batch, index, weight }: Layer, q: Tensor, k: Tensor, v: Tensor): Tensor {
-  const { architecture, epsilon, attention } = stage.config;
-  return stage.pools.attend(batch, index, {
+/** A layer past the model's last belongs to the MTP head, and is attention. */
+export function mixerOf(config: ModelConfig, layer: number): ModelConfig["layers"][number] {
+  return config.layers[layer] ?? "attention";
+}
+
+/** What a layer keeps for each sequence: KV pages or recurrent state. */
+export function layerMemory(config: ModelConfig, layer: number, kvType: EngineOptions["kvType"] = "F16"): LayerMemory {
+  const kind = mixerOf(config, layer);
+  return kind === "attention" ? { kind, ...config.attention, type: kvType } : { kind, ...config.delta! };
+}
+
+/** Stores `k` and `v` in the layer's pages, and attends. `q` is split into heads already. */
+export function attend({ tensors, batch, index, weight }: Layer, q: Tensor, k: Tensor, v: Tensor): Tensor {
+  const { epsilon, attention } = tensors.config;
+  return tensors.pools.attend(batch, index, {
     q,
     k: k.heads(attention.headSize),
     v: v.heads(attention.headSize),
     norm:
-      architecture === "llama"
+      attention.qkNorm === false
         ? undefined
         : { q: weight("attn_q_norm.weight"), k: weight("attn_k_norm.weight"), epsilon },
-    rope: { base: attention.ropeBase, dimensions: attention.ropeDimensions, pairing: attention.ropePairing },
+    rope: {
+      base: attention.ropeBase,
+      dimensions: attention.ropeDimensions,
+      pairing: attention.ropePairing,
+      sections: attention.ropeSections,
+    },
   });
 }
 
 /** softmax(q kᵀ / √d) v over the request's own pages. In the hybrid, each head of q brings a gate, and σ(gate) scales it. */
 function attention(layer: Layer, input: Activation): Activation {
-  const { stage, batch, weight } = layer;
-  const { heads, headSize, gated } = stage.config.attention;
+  const { tensors, batch, weight } = layer;
+  const { heads, headSize, gated } = tensors.config.attention;
   const matrices = [weight("attn_q.weight"), weight("attn_k.weight"), weight("attn_v.weight")] as const;
   const [both, k, v] = project(input, matrices, { extent: batch.rows });
   const queries = both.heads(gated ? 2 * headSize : headSize);
@@ -58,27 +90,27 @@ function attention(layer: Layer, input: Activation): Activation {
  * q, k, v = silu(conv(W x)), with q and k at unit length; β = σ(beta); g = a · softplus(alpha + dt).
  * For each token, S ← eᵍ S, then S ← S + k β (v − Sᵀk)ᵀ, and o = Sᵀq / √d. The result is silu(gate) ⊙ rmsNorm(o).
  */
-function deltaNet({ stage, batch, index, weight }: Layer, input: Activation): Activation {
+function deltaNet({ tensors, batch, index, weight }: Layer, input: Activation): Activation {
   const [qkv, gate, beta, alpha] = project(
     input,
     [weight("attn_qkv.weight"), weight("attn_gate.weight"), weight("ssm_beta.weight"), weight("ssm_alpha.weight")],
     { extent: batch.rows },
   );
-  const mixed = stage.pools.recur(batch, index, {
+  const mixed = tensors.pools.recur(batch, index, {
     qkv,
     alpha,
     beta,
     convWeight: weight("ssm_conv1d.weight"),
     a: weight("ssm_a"),
     dt: weight("ssm_dt.bias"),
-    decodeKernel: stage.deltaKernel,
+    decodeKernel: tensors.deltaKernel,
   });
-  return Activation.gatedNorm(mixed, gate.heads(mixed.shape[0]), weight("ssm_norm.weight"), stage.config.epsilon);
+  return Activation.gatedNorm(mixed, gate.heads(mixed.shape[0]), weight("ssm_norm.weight"), tensors.config.epsilon);
 }
 
 /** x + W_out · mixer(rmsNorm(x)) */
-function mix(layer: Layer, { x, extent }: Stream): Stream {
-  const { config } = layer.stage;
+export function mix(layer: Layer, { x, extent }: Stream): Stream {
+  const { config } = layer.tensors;
   const input = Activation.norm(x, layer.weight("attn_norm.weight"), config.epsilon);
   const [mixer, output] =
     mixerOf(config, layer.number) === "attention" ? [attention, "attn_output.weight"] : [deltaNet, "ssm_out.weight"];
@@ -86,8 +118,8 @@ function mix(layer: Layer, { x, extent }: Stream): Stream {
 }
 
 /** x + W_down (silu(W_gate h) ⊙ W_up h) for h = rmsNorm(x), or that summed over the picked experts and a shared one. */
-function transform({ stage, batch, index, weight }: Layer, { x, extent }: Stream): Stream {
-  const { epsilon, experts } = stage.config;
+export function transform({ tensors, batch, index, weight }: Layer, { x, extent }: Stream): Stream {
+  const { epsilon, experts } = tensors.config;
   const input = Activation.norm(x, weight("ffn_norm.weight"), epsilon);
   const matrices = (suffix: string): FeedForwardWeights => ({
     gate: weight(`ffn_gate${suffix}.weight`),
@@ -98,74 +130,63 @@ function transform({ stage, batch, index, weight }: Layer, { x, extent }: Stream
   const mixture = {
     router: weight("ffn_gate_inp.weight"),
     picks: experts.picks,
-    experts: stage.expertCache?.use(batch.graph, index) ?? matrices("_exps"),
+    experts: tensors.expertCache?.use(batch.graph, index) ?? matrices("_exps"),
     shared: { ...matrices("_shexp"), weight: weight("ffn_gate_inp_shexp.weight") },
   };
   return { x: mixtureOfExperts(input, mixture, { residual: x, extent }), extent };
 }
 
-function layerAt(stage: Stage, batch: Batch, index: number): Layer {
-  const number = stage.layers[0]! + index;
-  return { stage, batch, number, index, weight: (name) => batch.graph.use(stage.weights[`blk.${number}.${name}`]!) };
+export function layerAt(tensors: LayerTensors, batch: Batch, index: number): Layer {
+  const number = tensors.layers[0]! + index;
+  return {
+    tensors,
+    batch,
+    number,
+    index,
+    weight: (name) => batch.graph.use(tensors.weights[`blk.${number}.${name}`]!),
+  };
 }
 
-/** The draft head has a final norm of its own, and may have its own embedding and LM head. */
-type Whose = "model" | "draft";
-
-const DRAFT_HEADS_OWN = { token_embd: "embed_tokens", output_norm: "shared_head_norm", output: "shared_head_head" };
-
-function globalWeight(
-  { config, weights }: Stage,
-  { graph }: Pick<Tensor, "graph">,
-  name: keyof typeof DRAFT_HEADS_OWN,
-  whose: Whose,
-): Tensor {
-  const own =
-    whose === "draft" ? weights[`blk.${config.layers.length}.nextn.${DRAFT_HEADS_OWN[name]}.weight`] : undefined;
-  return graph.use(own ?? weights[`${name}.weight`] ?? weights["token_embd.weight"]!);
+/** The weights outside the layers. */
+export interface EndWeights {
+  readonly embedding: StoredTensor;
+  readonly finalNorm: StoredTensor;
+  readonly lmHead: StoredTensor;
 }
 
-export function embed(stage: Stage, batch: Batch, tokens: Tensor, whose: Whose = "model"): Stream {
-  return { x: globalWeight(stage, tokens, "token_embd", whose).getRows(tokens), extent: batch.rows };
+/** Only the first stage has the embedding, and only the last the other two. A tied LM head is the embedding. */
+export function endWeights({ weights }: LayerTensors): EndWeights {
+  const embedding = weights["token_embd.weight"]!;
+  return { embedding, finalNorm: weights["output_norm.weight"]!, lmHead: weights["output.weight"] ?? embedding };
 }
 
-/** `keep` picks the rows whose output is wanted. Nothing after the stage's last mixer needs the others. */
-export function runLayers(stage: Stage, batch: Batch, input: Stream, keep: (stream: Stream) => Stream): Stream {
-  return stage.layers.reduce((stream, _, index) => {
-    const layer = layerAt(stage, batch, index);
-    const mixed = mix(layer, stream);
-    return transform(layer, index === stage.layers.length - 1 ? keep(mixed) : mixed);
-  }, input);
+export function embed({ embedding }: EndWeights, tokens: Tensor): Tensor {
+  return tokens.graph.use(embedding).getRows(tokens);
 }
 
-export function finalNorm(stage: Stage, x: Tensor, whose: Whose): Tensor {
-  return Activation.norm(x, globalWeight(stage, x, "output_norm", whose), stage.config.epsilon).compute();
+/**
+ * Gives each layer's output. Nothing after the last mixer needs the rows that get no token, so `keep` may drop them
+ * there.
+ */
+export function runLayers(
+  tensors: LayerTensors,
+  batch: Batch,
+  input: Tensor,
+  keep: (stream: Stream) => Stream,
+): Stream[] {
+  const outputs: Stream[] = [];
+  for (const index of tensors.layers.keys()) {
+    const layer = layerAt(tensors, batch, index);
+    const mixed = mix(layer, outputs.at(-1) ?? { x: input, extent: batch.rows });
+    outputs.push(transform(layer, index === tensors.layers.length - 1 ? keep(mixed) : mixed));
+  }
+  return outputs;
 }
 
-export function logitsOf(stage: Stage, { x, extent }: Stream, whose: Whose): Tensor {
-  const input = Activation.norm(x, globalWeight(stage, x, "output_norm", whose), stage.config.epsilon);
-  return project(input, [globalWeight(stage, x, "output", whose)], { extent })[0];
+export function finalNorm({ epsilon }: ModelConfig, weights: EndWeights, x: Tensor): Activation {
+  return Activation.norm(x, x.graph.use(weights.finalNorm), epsilon);
 }
 
-/** What enters the MTP head at a position: its final hidden state, and the token after it. */
-function draftInput({ stage, batch, weight }: Layer, tokens: Tensor, hidden: Tensor): Stream {
-  const normed = (x: Tensor, name: string): Tensor => Activation.norm(x, weight(name), stage.config.epsilon).compute();
-  const { x: embedded, extent } = embed(stage, batch, tokens, "draft");
-  const joined = normed(embedded, "nextn.enorm.weight").concat(normed(hidden, "nextn.hnorm.weight"), 0);
-  return { x: project(Activation.of(joined), [weight("nextn.eh_proj.weight")], { extent })[0], extent };
-}
-
-/** The MTP head's stream for the token after `tokens`. */
-export function draftLayer(stage: Stage, batch: Batch, tokens: Tensor, hidden: Tensor): Stream {
-  const layer = layerAt(stage, batch, stage.layers.length);
-  return transform(layer, mix(layer, draftInput(layer, tokens, hidden)));
-}
-
-/** Only stores the head's keys and values. Nothing reads the attention, so the keys stand in for its queries. */
-export function storeDraftKeys(stage: Stage, batch: Batch, tokens: Tensor, hidden: Tensor): void {
-  const layer = layerAt(stage, batch, stage.layers.length);
-  const { x, extent } = draftInput(layer, tokens, hidden);
-  const input = Activation.norm(x, layer.weight("attn_norm.weight"), stage.config.epsilon);
-  const [k, v] = project(input, [layer.weight("attn_k.weight"), layer.weight("attn_v.weight")], { extent });
-  attend(layer, k.heads(stage.config.attention.headSize), k, v);
+export function logitsOf(config: ModelConfig, weights: EndWeights, { x, extent }: Stream): Tensor {
+  return project(finalNorm(config, weights, x), [x.graph.use(weights.lmHead)], { extent })[0];
 }

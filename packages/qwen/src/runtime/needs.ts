@@ -2,30 +2,21 @@
 import type { Device } from "@luce/ggml";
 import { Pools } from "@luce/kv/attention";
 import type { EngineOptions } from "../api.ts";
-import type { ModelConfig, ModelDescription } from "../models/description.ts";
+import type { ModelConfig } from "../models/description.ts";
+import { layerMemory } from "../models/layers.ts";
+import type { ServedModel } from "./draft-model.ts";
 import type { Needs } from "./placement.ts";
-import { layerMemory } from "./stage.ts";
 import { bytesOf, isExperts, layerOf, partOf, weightSpecs } from "./weights.ts";
 
 /** The pools that a placement has to leave room for. */
-export interface PoolWish {
+export interface PoolDemand {
   readonly tokens: number;
   readonly slots: number;
   readonly journalRows: number;
 }
 
-/** Whether it computes with the host's own cores and memory. */
-export function onHost({ info }: Device): boolean {
-  return ["cpu", "emulator"].includes(info.backend);
-}
-
-/** Left for the driver's context, the BLAS library's kernels, and captured graphs. */
-export function driverBytes(device: Device): number {
-  return onHost(device) ? 0 : 768 * 2 ** 20;
-}
-
 /** A little more than the intermediate results of the largest step take. */
-export function workingBytes(config: ModelConfig, rows: number, headRows: number): number {
+export function workingBytes(config: ModelConfig, rows: number, sampledRows: number): number {
   const { width, ffnWidth, attention, delta, experts, vocabulary } = config;
   const channels = delta ? (2 * delta.keyHeads + delta.valueHeads) * delta.headSize : 0;
   const mixer = Math.max(channels, 1.5 * attention.heads * attention.headSize);
@@ -35,20 +26,14 @@ export function workingBytes(config: ModelConfig, rows: number, headRows: number
   const peaks = [
     12 * mixer * rows + widened,
     feedForward * rows + Math.max(widened, fetched),
-    8 * vocabulary * headRows,
+    8 * vocabulary * sampledRows,
   ];
   return 12 * width * rows + Math.max(...peaks);
 }
 
-export function needsOf(
-  device: Device,
-  description: ModelDescription,
-  kvType: EngineOptions["kvType"],
-  pools: PoolWish,
-): Needs {
-  const { config, draftHead } = description;
-  const count = config.layers.length;
-  const specs = Object.entries(weightSpecs(device, partOf(description)));
+export function needsOf(device: Device, model: ServedModel, kvType: EngineOptions["kvType"], pools: PoolDemand): Needs {
+  const { config, draftModel } = model;
+  const specs = Object.entries(weightSpecs(device, partOf(model)));
   const total = (wanted: (name: string) => boolean): number =>
     bytesOf(specs.filter(([name]) => wanted(name)).map(([, spec]) => spec));
   const layer = (number: number): Needs["layers"][number] => {
@@ -58,14 +43,15 @@ export function needsOf(
     return { bytes: total((name) => layerOf(name) === number) - experts + pooled, experts };
   };
   const embedding = total((name) => name === "token_embd.weight");
-  const common = draftHead || !description.weights.has("output.weight") ? embedding : 0;
-  const head = draftHead ? layer(count) : { bytes: 0, experts: 0 };
+  const common = draftModel || !model.weights.has("output.weight") ? embedding : 0;
+  const draftLayers = draftModel?.layers.map(layer) ?? [];
+  const ofDraftModel = (part: "bytes" | "experts"): number => draftLayers.reduce((sum, own) => sum + own[part], 0);
   return {
     layers: config.layers.map((_, number) => layer(number)),
     first: embedding,
-    last: total((name) => name.startsWith("output")) + common + head.bytes,
+    last: total((name) => name.startsWith("output")) + common + ofDraftModel("bytes"),
     common,
-    lastExperts: head.experts,
+    lastExperts: ofDraftModel("experts"),
     expertCount: config.experts?.count ?? 0,
   };
 }

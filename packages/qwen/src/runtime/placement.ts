@@ -7,27 +7,26 @@ export interface Needs {
   readonly first: number;
   readonly last: number;
   readonly common: number;
-  /** The draft head's experts, on the last stage. */
+  /** A draft model's experts, on the last stage. */
   readonly lastExperts: number;
   /** In each layer. */
   readonly expertCount: number;
 }
 
-export interface Site {
+export interface Capacity {
   /** For weights and pools. A CPU has no limit here. */
   readonly room: number;
   /** Whether it can hold only some of the experts. */
   readonly caches: boolean;
 }
 
-export interface Share {
+export interface LayerRange {
   readonly layers: readonly number[];
-  /** Absent: the device holds all experts. */
-  readonly expertPlaces?: number | undefined;
+  /** How many experts of each layer the device holds. Absent: all. */
+  readonly cachedExperts?: number | undefined;
 }
 
-/** With fewer, a cache would hardly ever be hit. */
-const LEAST_PLACES = 1;
+const MIN_CACHED_EXPERTS_PER_LAYER = 1;
 
 function range(first: number, count: number): number[] {
   return Array.from({ length: count }, (_, index) => first + index);
@@ -38,7 +37,7 @@ function sum(values: readonly number[]): number {
 }
 
 /** What a stage with these layers needs. */
-function load(needs: Needs, layers: readonly number[]): { bytes: number; experts: number } {
+function needsOfRange(needs: Needs, layers: readonly number[]): { bytes: number; experts: number } {
   const [first, last] = [layers[0] === 0, layers.at(-1) === needs.layers.length - 1];
   const ends = (first ? needs.first : 0) + (last ? needs.last : 0) - (first && last ? needs.common : 0);
   return {
@@ -52,21 +51,21 @@ function layersOf(counts: readonly number[]): number[][] {
 }
 
 /**
- * Starts with a layer on each site, and hands out the others one by one to the GPU that is least full. A CPU gets one
+ * Starts with a layer on each device, and hands out the others one by one to the GPU that is least full. A CPU gets one
  * only if no GPU has room for it. `held` is the share of the experts that counts.
  */
-function deal(needs: Needs, sites: readonly Site[], held: number): number[] {
-  const counts = sites.map(() => 1);
+function countLayers(needs: Needs, devices: readonly Capacity[], held: number): number[] {
+  const counts = devices.map(() => 1);
   const spare = (): number => needs.layers.length - sum(counts);
-  // Until all are dealt, the spare layers lie just after the site that is asked about.
+  // The layers not yet given out are taken to lie just after the device in question.
   const fullness = (index: number): number => {
-    const last = index === sites.length - 1;
+    const last = index === devices.length - 1;
     const first = last ? needs.layers.length - counts[index]! - 1 : sum(counts.slice(0, index));
-    const { bytes, experts } = load(needs, range(first, counts[index]! + 1));
-    return (bytes + held * experts) / Math.max(sites[index]!.room, 1);
+    const { bytes, experts } = needsOfRange(needs, range(first, counts[index]! + 1));
+    return (bytes + held * experts) / Math.max(devices[index]!.room, 1);
   };
   const [cpus, gpus] = [false, true].map((finite) =>
-    range(0, sites.length).filter((index) => Number.isFinite(sites[index]!.room) === finite),
+    range(0, devices.length).filter((index) => Number.isFinite(devices[index]!.room) === finite),
   ) as [number[], number[]];
   while (spare() > 0) {
     const gpu = gpus.toSorted((a, b) => fullness(a) - fullness(b))[0];
@@ -76,8 +75,8 @@ function deal(needs: Needs, sites: readonly Site[], held: number): number[] {
   // Layers differ in size, so a GPU that the CPU's layers have shifted may be over by a little.
   const overfull = (): number | undefined =>
     gpus.find((index) => {
-      const { bytes, experts } = load(needs, layersOf(counts)[index]!);
-      return counts[index]! > 1 && bytes + held * experts > sites[index]!.room;
+      const { bytes, experts } = needsOfRange(needs, layersOf(counts)[index]!);
+      return counts[index]! > 1 && bytes + held * experts > devices[index]!.room;
     });
   for (let gpu = overfull(); gpu !== undefined && cpus.length > 0; gpu = overfull()) {
     counts[gpu]!--;
@@ -87,19 +86,22 @@ function deal(needs: Needs, sites: readonly Site[], held: number): number[] {
 }
 
 /**
- * Gives each site at least one layer, in order, or nothing if they can't hold the model. `split` fixes their counts.
+ * Gives each device at least one layer, in order, or nothing if they can't hold the model. `split` fixes their counts.
  * A GPU that can't hold all of its experts caches them, if it can.
  */
-export function place(needs: Needs, sites: readonly Site[], split?: readonly number[]): Share[] | undefined {
-  const caching = needs.expertCount > 0 && sites.every(({ room, caches }) => caches || !Number.isFinite(room));
-  const besideCpu = sites.some(({ room }) => !Number.isFinite(room));
-  const counts = split ?? deal(needs, sites, caching && besideCpu ? LEAST_PLACES / needs.expertCount : 1);
-  const shares = layersOf(counts).map((layers, index): Share | undefined => {
-    const { room, caches } = sites[index]!;
-    const { bytes, experts } = load(needs, layers);
+export function place(needs: Needs, devices: readonly Capacity[], split?: readonly number[]): LayerRange[] | undefined {
+  const caching = needs.expertCount > 0 && devices.every(({ room, caches }) => caches || !Number.isFinite(room));
+  const besideCpu = devices.some(({ room }) => !Number.isFinite(room));
+  const counts =
+    split ?? countLayers(needs, devices, caching && besideCpu ? MIN_CACHED_EXPERTS_PER_LAYER / needs.expertCount : 1);
+  const ranges = layersOf(counts).map((layers, index): LayerRange | undefined => {
+    const { room, caches } = devices[index]!;
+    const { bytes, experts } = needsOfRange(needs, layers);
     if (bytes + experts <= room) return { layers };
-    const expertPlaces = Math.floor(((room - bytes) / experts) * needs.expertCount);
-    return caches && experts > 0 && expertPlaces >= LEAST_PLACES ? { layers, expertPlaces } : undefined;
+    const cachedExperts = Math.floor(((room - bytes) / experts) * needs.expertCount);
+    return caches && experts > 0 && cachedExperts >= MIN_CACHED_EXPERTS_PER_LAYER
+      ? { layers, cachedExperts }
+      : undefined;
   });
-  return shares.every((share) => share !== undefined) ? shares : undefined;
+  return ranges.every((share) => share !== undefined) ? ranges : undefined;
 }

@@ -1,38 +1,45 @@
-// Plan, queue, commit: the loop that shares steps among requests.
+// The serving loop: plan a step, queue it, and commit its tokens.
 import { setTimeout as sleep } from "node:timers/promises";
 import { type DeviceError, Sampler } from "@luce/ggml";
-import type { Activity, Audit, EngineInfo } from "../api.ts";
-import type { Speculator } from "../drafters/speculator.ts";
+import type { Policy } from "@luce/planner";
+import type { Activity, Audit } from "../api.ts";
 import { ModelError } from "../errors.ts";
-import { promptTokensOf, type Runner, type Task } from "../runtime/runner.ts";
-import type { StepResult } from "../runtime/step.ts";
-import { ExpertUpkeep } from "./expert-upkeep.ts";
+import type { Runner } from "../runtime/runner.ts";
+import { promptRowsOf, type Segment } from "../runtime/segment.ts";
+import type { StepResult } from "../runtime/step-program.ts";
+import type { ExpertUpkeep } from "./expert-upkeep.ts";
 import { Faults } from "./faults.ts";
+import { KvManager } from "./kv-manager.ts";
 import { Meter } from "./meter.ts";
 import { Pipeline } from "./pipeline.ts";
-import type { SampledToken, TokenEngine, TokenRequest } from "./request.ts";
-import { Roster, type Step } from "./scheduler.ts";
-import { Generation } from "./sequence.ts";
+import type { SampledToken, TokenRequest } from "./request.ts";
+import { Scheduler, type Step } from "./scheduler.ts";
+import { Sequence } from "./sequence.ts";
+import { type Speculation, Speculator } from "./speculator.ts";
 import type { Trace } from "./trace.ts";
 
-/** How long the next step waits for the masks of guided requests. A slower one joins a later step. */
-const GUIDE_PATIENCE_MS = 3;
+/** How long the next step waits for grammars. A sequence whose mask takes longer joins a later step. */
+const MASK_WAIT_MS = 3;
 
-export interface LoopOptions {
+export interface EngineParts {
+  /** Default: the runner's. Its steps must be no larger. */
+  readonly policy?: Policy;
+  readonly pipeline?: boolean | undefined;
+  readonly prefixCache?: boolean;
+  readonly speculation?: Speculation | undefined;
+  readonly experts?: ExpertUpkeep | undefined;
   readonly trace?: Trace | undefined;
-  readonly pipeline?: boolean;
-  readonly speculator?: Speculator | undefined;
 }
 
-export class Loop implements TokenEngine {
-  readonly info: EngineInfo;
+/** Serves requests on a runner, which it has to itself while it has any. */
+export class Engine {
   readonly #loss = Promise.withResolvers<DeviceError>();
   readonly lost = this.#loss.promise;
   readonly #runner: Runner;
+  readonly #kv: KvManager;
   readonly #trace: Trace | undefined;
-  readonly #pipeline: Pipeline;
   readonly #faults: Faults;
-  readonly #roster: Roster;
+  readonly #scheduler: Scheduler;
   readonly #speculator: Speculator | undefined;
   readonly #experts: ExpertUpkeep | undefined;
   readonly #meter = new Meter();
@@ -41,32 +48,32 @@ export class Loop implements TokenEngine {
   /** Why no request is served any more. */
   #refusal: Error | undefined;
 
-  constructor(runner: Runner, { trace, pipeline = true, speculator }: LoopOptions = {}) {
-    this.info = runner.info;
+  constructor(runner: Runner, parts: EngineParts = {}) {
+    const { policy = runner.policy, pipeline = true, speculation } = parts;
     this.#runner = runner;
-    this.#trace = trace;
-    this.#pipeline = new Pipeline(runner.stages, pipeline);
-    this.#faults = new Faults(runner.policy);
-    this.#roster = new Roster(runner, this.#pipeline, this.#faults, this.#meter);
-    this.#speculator = speculator;
-    this.#experts = ExpertUpkeep.of(runner);
+    this.#kv = new KvManager(runner, parts.prefixCache);
+    this.#trace = parts.trace;
+    this.#faults = new Faults(policy);
+    this.#scheduler = new Scheduler(this.#kv, new Pipeline(runner.stages, pipeline), this.#faults, this.#meter);
+    this.#speculator = speculation && new Speculator(runner, this.#kv, speculation);
+    this.#experts = parts.experts;
   }
 
   async *generate(request: TokenRequest): AsyncGenerator<SampledToken, void> {
     if (this.#refusal) throw this.#refusal;
     const { signal } = request;
     signal?.throwIfAborted();
-    const generation = new Generation(++this.#lastId, request, this.#runner.relaysTokens);
+    const sequence = new Sequence(++this.#lastId, request, this.#runner.config.width);
     const cancel = (): void => {
-      if (signal?.aborted && !generation.ended) this.#meter.cancelled[generation.phase]++;
-      generation.fail(signal?.reason);
+      if (signal?.aborted && !sequence.ended) this.#meter.cancelled[sequence.phase]++;
+      sequence.output.fail(signal?.reason);
       this.#advanceSoon();
     };
     signal?.addEventListener("abort", cancel);
-    this.#roster.add(generation);
+    this.#scheduler.add(sequence);
     this.#advanceSoon();
     try {
-      yield* generation.read();
+      yield* sequence.output.read(signal);
     } finally {
       signal?.removeEventListener("abort", cancel);
       cancel();
@@ -79,10 +86,10 @@ export class Loop implements TokenEngine {
   }
 
   #advance(): void {
-    while (!this.#refusal && this.#pipeline.takesAnother(this.#inFlight.size, this.#roster.live)) {
+    while (!this.#refusal && this.#scheduler.wantsStep(this.#inFlight.size)) {
       const step = this.#plan();
       if (!step) return;
-      if (step.tasks.length === 0) continue;
+      if (step.segments.length === 0) continue;
       const running = this.#run(step).then(() => {
         this.#inFlight.delete(running);
         this.#advance();
@@ -94,61 +101,64 @@ export class Loop implements TokenEngine {
   #plan(): Step | undefined {
     using _range = this.#runner.range("plan");
     const start = performance.now();
-    const step = this.#roster.nextStep();
+    const step = this.#scheduler.nextStep();
     if (step) this.#trace?.plan({ start, end: performance.now() }, step.preempted, step.freePages);
     return step;
   }
 
   async #run(step: Step): Promise<void> {
-    const { tasks, generations } = step;
-    const name = promptTokensOf(tasks) > 0 ? "prefill" : "decode";
+    const { segments, sequences, drafts } = step;
+    const name = promptRowsOf(segments) > 0 ? "prefill" : "decode";
     using _range = this.#runner.range(name);
     const queued = performance.now();
-    const queue = (marked: readonly Task[]): Promise<StepResult> => this.#runner.step(marked);
-    // A failure voids all that is in flight.
+    const queue = (marked: readonly Segment[]): Promise<StepResult> => this.#runner.step(marked);
+    // Any failure restarts all sequences, which makes the results of the steps then in flight stale.
     const { failedSteps } = this.#meter.totals;
-    const counts = (): boolean => this.#meter.totals.failedSteps === failedSteps;
-    const fail = (error: unknown): void => void (counts() && this.#recover(error, step));
+    const isStale = (): boolean => this.#meter.totals.failedSteps !== failedSteps;
+    const fail = (error: unknown): void => void (isStale() || this.#recover(error, step));
     try {
-      const result = await (this.#roster.prefixes?.withSnapshots(tasks, generations, queue) ?? queue(tasks));
-      if (tasks.some(({ drafts }) => drafts)) await this.#speculator!.drafted;
-      if (!counts()) return;
-      const span = this.#meter.step(queued, tasks);
-      this.#trace?.step(name, span, tasks);
+      const result = await (this.#scheduler.prefixes?.withSnapshots(segments, sequences, queue) ?? queue(segments));
+      await Promise.all(drafts.flatMap((checked) => checked?.arrival ?? []));
+      if (isStale()) return;
+      const span = this.#meter.step(queued, segments);
+      this.#trace?.step(name, span, segments);
       this.#faults.succeeded();
-      this.#experts?.afterStep(tasks);
-      const guided = tasks.flatMap((task, index) => this.#commit(generations[index]!, task, result, index) ?? []);
-      if (guided.length > 0) await this.#hearGuides(guided);
-      if (counts()) await this.#speculator?.propose(generations, this.#roster.live, fail);
+      this.#experts?.afterStep(segments);
+      this.#commit(step, result);
+      await this.#awaitMasks(sequences);
+      if (isStale() || !this.#speculator) return;
+      await this.#speculator.propose(sequences, this.#scheduler.live, fail);
+      await this.#awaitMasks(sequences.filter((sequence) => sequence.drafts.proposed));
     } catch (error) {
       fail(error);
     }
   }
 
-  /** Hands a task's tokens to its request. If a guide has to see them, this gives a promise that it has. */
-  #commit(generation: Generation, task: Task, { choices, rows }: StepResult, index: number): Promise<void> | undefined {
-    const { sample, drafts } = task;
-    if (!sample) return undefined;
-    const { accepted, guided } = generation.accept(task, (offset) =>
-      Sampler.read(choices, rows[index]! + offset, sample.alternatives),
-    );
-    if (drafts) {
-      this.#meter.drafts(drafts.tokens.length, accepted);
-      this.#speculator!.note(drafts.tokens, accepted);
+  #commit({ segments, sequences, drafts }: Step, { choices, rows }: StepResult): void {
+    for (const [index, { draws }] of segments.entries()) {
+      if (draws.length === 0) continue;
+      const checked = drafts[index];
+      const accepted = sequences[index]!.commit(checked, (row) =>
+        Sampler.read(choices, rows[index]! + row, draws[0]!.alternatives),
+      );
+      if (!checked) continue;
+      this.#meter.drafts(checked.tokens.length, accepted);
+      checked.drafter.onChecked?.(checked.tokens.length, accepted);
     }
-    return guided;
   }
 
-  async #hearGuides(rules: readonly Promise<void>[]): Promise<void> {
-    await Promise.race([Promise.all(rules), sleep(GUIDE_PATIENCE_MS)]);
-    for (const rule of rules) void rule.then(() => this.#advanceSoon());
+  async #awaitMasks(sequences: readonly Sequence[]): Promise<void> {
+    const masks = sequences.flatMap(({ grammar }) => grammar.pending ?? []);
+    if (masks.length === 0) return;
+    await Promise.race([Promise.all(masks), sleep(MASK_WAIT_MS)]);
+    for (const mask of masks) void mask.then(() => this.#advanceSoon());
   }
 
-  #recover(error: unknown, { tasks, generations }: Step): void {
+  #recover(error: unknown, { segments, sequences }: Step): void {
     this.#meter.totals.failedSteps++;
-    this.#roster.rewind();
-    const verdict = this.#faults.judge(error, tasks);
-    if (verdict === "fail") for (const generation of generations) generation.fail(error);
+    this.#scheduler.restartAll();
+    const verdict = this.#faults.judge(error, segments);
+    if (verdict === "fail") for (const { output } of sequences) output.fail(error);
     else if (verdict !== "retry") {
       this.#loss.resolve(verdict);
       this.#refuse(verdict);
@@ -158,29 +168,29 @@ export class Loop implements TokenEngine {
 
   #refuse(reason: Error): void {
     this.#refusal ??= reason;
-    for (const generation of this.#roster.live) generation.fail(reason);
+    for (const { output } of this.#scheduler.live) output.fail(reason);
   }
 
   activity(): Activity {
-    const { ledger, cache } = this.#runner;
+    const { ledger, cache, running } = this.#kv;
     return {
-      running: this.#roster.running,
-      waiting: this.#roster.waiting,
-      heldTokens: this.info.kvTokens - ledger.freePages * ledger.pageSize,
+      running,
+      waiting: this.#scheduler.live.length - running,
+      heldTokens: this.#runner.sizes.kvTokens - ledger.freePages * ledger.pageSize,
       cache: cache?.size ?? { entries: 0, onHost: 0 },
       ...this.#meter.read(),
       ...(this.#experts && { experts: this.#experts.totals }),
     };
   }
 
-  audit(): Promise<Audit> {
-    return this.#runner.audit();
+  async audit(): Promise<Audit> {
+    this.#kv.audit();
+    return { deviceBytes: await this.#runner.deviceBytes() };
   }
 
-  async close(): Promise<void> {
+  /** Fails all requests, and waits for the steps in flight. The runner stays open. */
+  async stop(): Promise<void> {
     this.#refuse(new ModelError("the model was closed"));
     await Promise.all(this.#inFlight);
-    await this.#runner[Symbol.asyncDispose]();
-    await this.#trace?.close();
   }
 }

@@ -1,39 +1,39 @@
+import type { ExpertCache } from "@luce/ggml";
 import type { Activity } from "../api.ts";
-import type { Runner, Task } from "../runtime/runner.ts";
+import type { Runner } from "../runtime/runner.ts";
+import { rowsOf, type Segment } from "../runtime/segment.ts";
 
-/** A cache is adapted after this many rows. That waits for the device, so it also takes some steps. */
-const LEAST_ROWS = 32;
-const LEAST_STEPS = 8;
+/** Adapting a cache waits for the device, so it is done only after this many rows and this many steps. */
+const MIN_ROWS = 32;
+const MIN_STEPS = 8;
 
-/** Lets the expert caches follow what the steps use. */
+export function expertCachesOf({ stages }: Runner): ExpertCache[] {
+  return stages.flatMap(({ tensors }) => tensors.expertCache ?? []);
+}
+
+/** Now and then lets the expert caches swap in the experts that recent steps picked. */
 export class ExpertUpkeep {
-  readonly #runner: Runner;
+  readonly #caches: readonly ExpertCache[];
   #rows = 0;
   #steps = 0;
   #busy = false;
 
-  private constructor(runner: Runner) {
-    this.#runner = runner;
-  }
-
-  static of(runner: Runner): ExpertUpkeep | undefined {
-    return runner.stages.some(({ expertCache }) => expertCache) ? new ExpertUpkeep(runner) : undefined;
+  constructor(caches: readonly ExpertCache[]) {
+    this.#caches = caches;
   }
 
   get totals(): NonNullable<Activity["experts"]> {
-    const sum = (of: "picks" | "hits"): number =>
-      this.#runner.stages.reduce((total, { expertCache }) => total + (expertCache?.totals[of] ?? 0), 0);
+    const sum = (of: "picks" | "hits"): number => this.#caches.reduce((total, { totals }) => total + totals[of], 0);
     return { picks: sum("picks"), hits: sum("hits") };
   }
 
-  afterStep(tasks: readonly Task[]): void {
-    this.#rows += tasks.reduce((rows, { tokens }) => rows + tokens.length, 0);
-    if (++this.#steps < LEAST_STEPS || this.#rows < LEAST_ROWS || this.#busy) return;
+  afterStep(segments: readonly Segment[]): void {
+    this.#rows += rowsOf(segments);
+    if (++this.#steps < MIN_STEPS || this.#rows < MIN_ROWS || this.#busy) return;
     [this.#rows, this.#steps, this.#busy] = [0, 0, true];
-    // This fails only with a device, which the next step then reports.
-    const done = (): void => {
+    // Adapting fails only if the device does, and the next step reports that.
+    void Promise.allSettled(this.#caches.map((cache) => cache.adapt())).then(() => {
       this.#busy = false;
-    };
-    this.#runner.adaptExperts().then(done, done);
+    });
   }
 }

@@ -1,28 +1,18 @@
 // What a failed step means: smaller steps, the end of its requests, or the end of the device.
 import { DeviceError } from "@luce/ggml";
 import type { Policy } from "@luce/planner";
-import { promptTokensOf, type Task } from "../runtime/runner.ts";
+import { isOutOfMemory, withPromptsUpTo } from "../runtime/limits.ts";
+import { promptRowsOf, type Segment } from "../runtime/segment.ts";
 
 /** Some back ends report a lost device as an ordinary failure of every step. */
 const FAILURES_IN_A_ROW = 3;
-/** Finding the limit again costs the prefix cache, so a shortage is remembered for this long. */
+/** Each failed step clears the prefix cache, so smaller limits stay for this long before the usual ones are tried. */
 const SHORTAGE_MS = 300_000;
 
-export const isFull = (error: unknown): error is DeviceError => error instanceof DeviceError && error.kind === "full";
-
-export function withPromptsUpTo(policy: Policy, tokens: number): Policy {
-  return {
-    ...policy,
-    mixedPrefillTokens: Math.min(policy.mixedPrefillTokens, tokens),
-    longMixedPrefillTokens: Math.min(policy.longMixedPrefillTokens, tokens),
-    idlePrefillTokens: Math.min(policy.idlePrefillTokens, tokens),
-  };
-}
-
 export class Faults {
-  /** What steps may hold for now. */
+  /** The limits on a step, which shrink when the device runs out of memory. */
   policy: Policy;
-  sequences = Number.POSITIVE_INFINITY;
+  maxRunning = Number.POSITIVE_INFINITY;
   readonly #usual: Policy;
   #inARow = 0;
   #shrunkAt = Number.NEGATIVE_INFINITY;
@@ -35,16 +25,16 @@ export class Faults {
     this.#inARow = 0;
   }
 
-  /** Call it while no request is running. */
+  /** Restores the usual limits if the shortage is long past. Call it only while no sequence is running. */
   relax(): void {
     if (performance.now() - this.#shrunkAt < SHORTAGE_MS) return;
     this.policy = this.#usual;
-    this.sequences = Number.POSITIVE_INFINITY;
+    this.maxRunning = Number.POSITIVE_INFINITY;
   }
 
-  /** With "retry", steps are now smaller. With "fail", the step's requests end. A `DeviceError` ends all. */
-  judge(error: unknown, tasks: readonly Task[]): "retry" | "fail" | DeviceError {
-    if (isFull(error)) return this.#shrink(error, tasks) ? "retry" : "fail";
+  /** With "retry", steps are now smaller. With "fail", the step's requests end. A `DeviceError` ends all requests. */
+  judge(error: unknown, segments: readonly Segment[]): "retry" | "fail" | DeviceError {
+    if (isOutOfMemory(error)) return this.#shrink(error, segments) ? "retry" : "fail";
     if (!(error instanceof DeviceError)) return "fail";
     if (error.kind === "lost") return error;
     if (++this.#inARow < FAILURES_IN_A_ROW) return "fail";
@@ -53,15 +43,15 @@ export class Faults {
   }
 
   /** Halves whatever the step had more of. Gives false if it was a single row. */
-  #shrink(error: DeviceError, tasks: readonly Task[]): boolean {
-    const promptTokens = promptTokensOf(tasks);
-    const most = Math.floor(Math.max(promptTokens, tasks.length) / 2);
-    if (most === 0) return false;
-    if (promptTokens > tasks.length) this.policy = withPromptsUpTo(this.policy, most);
-    else this.sequences = Math.min(this.sequences, most);
+  #shrink(error: DeviceError, segments: readonly Segment[]): boolean {
+    const promptTokens = promptRowsOf(segments);
+    const max = Math.floor(Math.max(promptTokens, segments.length) / 2);
+    if (max === 0) return false;
+    if (promptTokens > segments.length) this.policy = withPromptsUpTo(this.policy, max);
+    else this.maxRunning = Math.min(this.maxRunning, max);
     this.#shrunkAt = performance.now();
-    const unit = promptTokens > tasks.length ? "prompt tokens" : "requests";
-    process.emitWarning(`${error.message}; steps take up to ${most} ${unit} for now`);
+    const unit = promptTokens > segments.length ? "prompt tokens" : "requests";
+    process.emitWarning(`${error.message}; steps take up to ${max} ${unit} for now`);
     return true;
   }
 }

@@ -1,5 +1,5 @@
 import type { Activity, StepRecord } from "../api.ts";
-import { promptTokensOf, type Task } from "../runtime/runner.ts";
+import { promptRowsOf, type Segment } from "../runtime/segment.ts";
 import type { Span } from "./trace.ts";
 
 const KEPT_STEPS = 128;
@@ -31,16 +31,18 @@ export class Meter {
     this.totals.cachedTokens += cachedTokens;
   }
 
-  /** Notes a step that has just ended, and gives the time that it had the device. */
-  step(queued: number, tasks: readonly Task[]): Span {
+  /** Records a step that has just ended, and gives the span in which the device worked on it. */
+  step(queued: number, segments: readonly Segment[]): Span {
     const [start, end] = [Math.max(queued, this.#lastEnd), performance.now()];
     this.#lastEnd = end;
-    const speed = promptTokensOf(tasks) / Math.max(end - start, 0.01);
+    const speed = promptRowsOf(segments) / Math.max(end - start, 0.01);
     if (speed > 0) this.promptTokensPerMs = (3 * (this.promptTokensPerMs ?? speed) + speed) / 4;
-    const prompts = tasks.filter(({ inPrompt }) => inPrompt).map(({ id, tokens }) => ({ id, tokens: tokens.length }));
+    const prompts = segments
+      .filter(({ inPrompt }) => inPrompt)
+      .map(({ id, tokens }) => ({ id, tokens: tokens.length }));
     this.totals.computedTokens += prompts.reduce((sum, { tokens }) => sum + tokens, 0);
-    this.totals.outputTokens += tasks.filter(({ sample }) => sample).length;
-    this.#steps.push({ milliseconds: end - start, prompts, decodes: tasks.length - prompts.length });
+    this.totals.outputTokens += segments.filter(({ draws }) => draws.length > 0).length;
+    this.#steps.push({ milliseconds: end - start, prompts, decodes: segments.length - prompts.length });
     if (this.#steps.length > KEPT_STEPS) this.#steps.shift();
     return { start, end };
   }

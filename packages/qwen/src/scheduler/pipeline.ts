@@ -1,55 +1,42 @@
-// How many steps are in flight, and which decode rows each takes.
-import type { Run } from "@luce/planner";
-import { isCpu } from "../runtime/sites.ts";
+import { isCpu } from "../runtime/memory.ts";
 import type { Stage } from "../runtime/stage.ts";
-import type { Generation } from "./sequence.ts";
 
-/** Below this, a CPU takes as long for a group as for all, and so holds up a GPU twice. */
-const LEAST_GROUP_BESIDE_CPU = 8;
-
-/**
- * A lone request in the first slice of its prompt may be the first of a burst. A second slice queued now could pass the
- * point where the others' prompts part from it, with no snapshot there.
- */
-function mayLeadBurst(live: readonly Generation[]): boolean {
-  return live.length === 1 && live.every(({ steps, computed, promptLength }) => steps === 1 && computed < promptLength);
-}
+/** Below this, a CPU takes as long for a group as for all rows, and so would hold up a GPU twice. */
+const MIN_GROUP_BESIDE_CPU = 8;
 
 /**
- * On one device, a step runs while the next waits there. No more than two: a request then has at most one token pending
- * when a step is planned, and that one is the last sampled for its slot.
+ * How many steps keep the stages busy.
  *
- * On several, each can have a step. The slices of a prompt follow each other through them. A decode row needs the token
- * from the last, so decoding requests form groups that take turns.
+ * On one device, a step runs while the next is queued there. With no more than two, a sequence has at most one token
+ * pending when a step is planned, and that is the one in its place in the token buffer.
+ *
+ * On several, each stage can work on a step. A prompt's slices follow each other through them. A decode row needs its
+ * token from the last stage, so decoding sequences form groups that take turns.
  */
 export class Pipeline {
-  readonly #stages: number;
-  readonly #on: boolean;
-  readonly #leastGroup: number;
+  readonly stages: number;
+  readonly #enabled: boolean;
+  readonly #minGroup: number;
 
-  constructor(stages: readonly Stage[], on: boolean) {
-    this.#stages = stages.length;
-    this.#on = on;
-    this.#leastGroup = new Set(stages.map(({ device }) => isCpu(device))).size > 1 ? LEAST_GROUP_BESIDE_CPU : 1;
+  constructor(stages: readonly Stage[], enabled: boolean) {
+    this.stages = stages.length;
+    this.#enabled = enabled;
+    this.#minGroup = new Set(stages.map(({ device }) => isCpu(device))).size > 1 ? MIN_GROUP_BESIDE_CPU : 1;
   }
 
   #groups(decoding: number): number {
-    return this.#on ? Math.max(1, Math.min(this.#stages, Math.floor(decoding / this.#leastGroup))) : 1;
+    return this.#enabled ? Math.max(1, Math.min(this.stages, Math.floor(decoding / this.#minGroup))) : 1;
   }
 
-  takesAnother(inFlight: number, live: readonly Generation[]): boolean {
-    if (inFlight === 0 || !this.#on) return inFlight === 0;
-    // Planning ahead would leave a request that waits for the host out of every second step.
-    if (this.#stages === 1) return inFlight < 2 && !live.some(({ needsHost }) => needsHost) && !mayLeadBurst(live);
-    const decoding = live.filter(({ decoding }) => decoding).length;
-    return inFlight < (decoding < live.length ? this.#stages : this.#groups(decoding));
+  /** The most steps in flight, with `live` sequences of which `decoding` are past their prompts. */
+  depth(live: number, decoding: number): number {
+    if (!this.#enabled) return 1;
+    if (this.stages === 1) return 2;
+    return decoding < live ? this.stages : this.#groups(decoding);
   }
 
-  /** Leaves the decode rows past one group's for the next step. */
-  oneGroup(runs: readonly Run[], live: ReadonlyMap<number, Generation>): readonly Run[] {
-    if (this.#stages === 1) return runs;
-    const decoding = [...live.values()].filter(({ decoding }) => decoding).length;
-    let room = Math.ceil(decoding / this.#groups(decoding));
-    return runs.filter(({ id }) => !live.get(id)!.decoding || room-- > 0);
+  /** The most decode rows in a step. */
+  groupSize(decoding: number): number {
+    return Math.ceil(decoding / this.#groups(decoding));
   }
 }

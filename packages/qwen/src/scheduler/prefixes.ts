@@ -1,98 +1,105 @@
-// Where requests resume from the prefix cache, where they leave snapshots in it, and who waits for whom.
-import { type KvLedger, type PrefixCache, PrefixTree } from "@luce/kv";
-import type { Task } from "../runtime/runner.ts";
-import type { Generation } from "./sequence.ts";
+// How sequences use the prefix cache: where they resume, and at which marks they leave snapshots.
+import { type PrefixCache, PrefixTree } from "@luce/kv";
+import { SNAPSHOTS_PER_STEP } from "../runtime/limits.ts";
+import type { Segment } from "../runtime/segment.ts";
+import type { Sequence } from "./sequence.ts";
 
-/** Snapshots that one step can take inside its prompt slices. */
-export const SNAPSHOTS_PER_STEP = 24;
 /** A snapshot that saves fewer tokens than this over an earlier one is not worth its slot. */
-const LEAST_GAIN = 16;
+const MIN_SNAPSHOT_GAIN = 16;
 /** Prompts that share fewer tokens than this beyond what is cached are not worth a wait, or a snapshot on a guess. */
-const LEAST_SHARED = 64;
+const MIN_SHARED_TOKENS = 64;
 
-/** Marks a position, or gives the mark just before it that will do. */
-function markNear({ marks }: Generation, position: number): number {
-  const near = marks.values().find((mark) => mark <= position && position - mark < LEAST_GAIN);
-  if (near === undefined && position >= LEAST_GAIN) marks.add(position);
-  return near ?? position;
+/** An older sequence that has the same first `position` tokens, and will leave a snapshot after them. */
+export interface Leader {
+  readonly sequence: Sequence;
+  readonly position: number;
+}
+
+export interface PrefixMatch {
+  readonly cached: number;
+  readonly sharedPages: number;
+  readonly leader?: Leader;
 }
 
 /** The last token is always computed, for its logits. */
-function skippable({ prompt }: Generation): Int32Array {
-  return prompt.subarray(0, -1);
+function skippable({ prompt }: Sequence): Int32Array {
+  return prompt.cacheKeys.subarray(0, -1);
 }
 
 export class Prefixes {
   readonly #cache: PrefixCache;
-  readonly #ledger: KvLedger;
-  readonly #prompts = new PrefixTree<Generation>();
+  readonly #prompts = new PrefixTree<Sequence>();
+  /** For each sequence, the lengths at which it leaves a snapshot. */
+  readonly #marks = new Map<Sequence, Set<number>>();
 
-  constructor(cache: PrefixCache, ledger: KvLedger) {
+  constructor(cache: PrefixCache) {
     this.#cache = cache;
-    this.#ledger = ledger;
   }
 
-  arrive(generation: Generation): void {
-    markNear(generation, generation.promptLength - 1);
-    this.#prompts.add(skippable(generation), generation);
+  /** Marks a position, or gives a mark just before it that will do. */
+  #markNear(sequence: Sequence, position: number): number {
+    const marks = this.#marks.get(sequence)!;
+    const near = marks.values().find((mark) => mark <= position && position - mark < MIN_SNAPSHOT_GAIN);
+    if (near === undefined && position >= MIN_SNAPSHOT_GAIN) marks.add(position);
+    return near ?? position;
   }
 
-  /** Call it before the ledger releases the sequence. What a cancelled request has computed is kept too. */
-  leave(generation: Generation): void {
-    this.#prompts.delete(generation);
-    const tokens = generation.computedTokens();
-    if (!tokens || tokens.length < LEAST_GAIN || markNear(generation, tokens.length) !== tokens.length) return;
-    this.#cache.store(generation.id, tokens, generation.marks);
+  add(sequence: Sequence): void {
+    this.#marks.set(sequence, new Set(sequence.request.marks));
+    this.#markNear(sequence, sequence.promptLength - 1);
+    this.#prompts.add(skippable(sequence), sequence);
   }
 
-  /** Tells the planner what is shared and cached. It admits at most `admissions`, so only that many are looked up. */
-  survey(generations: readonly Generation[], admissions: number): void {
-    let left = admissions;
-    for (const generation of generations) {
-      if (generation.computed > 0) generation.sharedPages = this.#ledger.sharedPages(generation.id);
-      else if (left > 0 && generation.known > 0 && this.#lookUp(generation)) left--;
+  /** Caches what the sequence has computed, even if it was cancelled. Call it before the ledger releases its pages. */
+  remove(sequence: Sequence): void {
+    const keys = sequence.computedKeys;
+    if (keys && keys.length >= MIN_SNAPSHOT_GAIN && this.#markNear(sequence, keys.length) === keys.length) {
+      this.#cache.store(sequence.id, keys, this.#marks.get(sequence)!);
     }
+    this.#prompts.delete(sequence);
+    this.#marks.delete(sequence);
   }
 
-  /** Gives false if the request had better wait for an older one, which is still to compute their common beginning. */
-  #lookUp(generation: Generation): boolean {
-    const { cached, sharedPages, common } = this.#cache.match(skippable(generation));
-    generation.cached = cached;
-    generation.sharedPages = sharedPages;
-    if (common >= cached + LEAST_SHARED) markNear(generation, common);
-    for (const { value: other, common: shared } of this.#prompts.neighbours(generation)) {
-      if (shared < cached + LEAST_SHARED) break;
-      const position = markNear(generation, shared);
-      if (other.id > generation.id || other.ended || other.computed >= position) continue;
-      other.marks.add(position);
-      generation.leader = { generation: other, position };
-      return false;
+  /** Finds what is cached of a waiting sequence's prompt, and marks where it differs from cached and live prompts. */
+  lookUp(sequence: Sequence): PrefixMatch {
+    const { cached, sharedPages, common } = this.#cache.match(skippable(sequence));
+    if (common >= cached + MIN_SHARED_TOKENS) this.#markNear(sequence, common);
+    for (const { value: other, common: shared } of this.#prompts.neighbours(sequence)) {
+      if (shared < cached + MIN_SHARED_TOKENS) break;
+      const position = this.#markNear(sequence, shared);
+      if (other.id > sequence.id || other.ended || other.computed >= position) continue;
+      this.#marks.get(other)!.add(position);
+      return { cached, sharedPages, leader: { sequence: other, position } };
     }
-    return true;
+    return { cached, sharedPages };
   }
 
-  resume(generations: readonly Generation[]): void {
-    this.#cache.resume(generations.map((generation) => ({ id: generation.id, tokens: skippable(generation) })));
+  resume(sequences: readonly Sequence[]): void {
+    this.#cache.resume(sequences.map((sequence) => ({ id: sequence.id, tokens: skippable(sequence) })));
   }
 
-  /** Queues a step through `queue`, with the snapshots that its tasks pass, and enters those in the cache. */
-  withSnapshots<T>(tasks: readonly Task[], generations: readonly Generation[], queue: (tasks: Task[]) => T): T {
-    const kept: { generation: Generation; length: number; slot?: number | undefined }[] = [];
+  /** Adds a snapshot at each mark that the segments pass, queues the step through `queue`, and then caches them. */
+  withSnapshots<T>(segments: readonly Segment[], sequences: readonly Sequence[], queue: (marked: Segment[]) => T): T {
+    const entries: { sequence: Sequence; length: number; slot: number | undefined }[] = [];
     let room = SNAPSHOTS_PER_STEP;
-    const marked = tasks.map((task, index): Task => {
-      const generation = generations[index]!;
-      const end = task.from + task.tokens.length;
-      const marks = [...generation.marks].filter((mark) => mark > task.from && mark <= end).sort((a, b) => a - b);
-      const snapshots = marks.flatMap((length) => {
-        const slot = length < end && room-- > 0 ? this.#cache.claim() : undefined;
-        if (slot !== undefined || length === end || !this.#cache.recurrent) kept.push({ generation, length, slot });
-        return slot === undefined ? [] : { offset: length - task.from, slot };
-      });
-      return { ...task, snapshots };
+    const marked = segments.map((segment, index): Segment => {
+      const sequence = sequences[index]!;
+      const { position } = segment;
+      const end = position + (segment.draftRow === undefined ? segment.length : 1);
+      const passed = [...this.#marks.get(sequence)!].filter((mark) => mark > position && mark <= end);
+      const snapshots = passed
+        .sort((a, b) => a - b)
+        .flatMap((length) => {
+          // The state at a segment's end is copied from the sequence's own slot instead.
+          const slot = length < end && room-- > 0 ? this.#cache.claim() : undefined;
+          if (slot !== undefined || length === end || !this.#cache.recurrent) entries.push({ sequence, length, slot });
+          return slot === undefined ? [] : { offset: length - position, slot };
+        });
+      return { ...segment, snapshots };
     });
     const result = queue(marked);
-    for (const { generation, length, slot } of kept) {
-      this.#cache.store(generation.id, generation.prompt.subarray(0, length), generation.marks, slot);
+    for (const { sequence, length, slot } of entries) {
+      this.#cache.store(sequence.id, sequence.prompt.cacheKeys.subarray(0, length), this.#marks.get(sequence)!, slot);
     }
     return result;
   }

@@ -1,5 +1,6 @@
 import type { DeviceError, Penalties } from "@luce/ggml";
 import type { Activity, Audit, EngineInfo } from "../api.ts";
+import type { Prompt } from "./prompt.ts";
 
 export interface Sampling {
   /** Zero is greedy. */
@@ -16,26 +17,39 @@ export interface Sampling {
 export interface TokenMask {
   /** Token t may be drawn if bit t % 32 of word t / 32 is set. Absent: any may. */
   readonly allowed?: Int32Array;
-  /** For how many tokens no mask will be needed, this one included. Those don't wait for their rule. */
+  /** How many tokens need no mask, this one included. The engine samples those without waiting for the grammar. */
   readonly free?: number;
+  /** Tokens that spell the text that the grammar forces from here on. They are offered as drafts. */
+  readonly forced?: readonly number[];
 }
 
 export interface Grammar {
   readonly first: TokenMask;
-  /** Is given each token in turn, perhaps before the last call has settled. */
-  next(token: number): Promise<TokenMask>;
+  /**
+   * Takes each token of the answer in turn, perhaps before the last call has settled, and gives the next one's mask.
+   * The engine reads a mask's words until the step that uses it has ended.
+   */
+  next(token: number): TokenMask | Promise<TokenMask>;
+  /**
+   * The mask after each of these drafts, up to the first draft that is not allowed. The grammar's state stays as it is.
+   * Without this method, drafts are made only among free tokens.
+   */
+  lookAhead?(drafts: readonly number[]): readonly TokenMask[] | Promise<readonly TokenMask[]>;
 }
 
 /** The engine trusts this: ids are in the vocabulary, and 1 ≤ prompt, 1 ≤ maxTokens, prompt + maxTokens ≤ context. */
 export interface TokenRequest {
-  readonly prompt: readonly number[];
+  /** A list of tokens is a prompt of plain text. */
+  readonly prompt: readonly number[] | Prompt;
   readonly maxTokens: number;
   readonly sampling: Sampling;
   readonly penalties?: Penalties;
   /** Added to the logits, by token. */
   readonly bias?: ReadonlyMap<number, number>;
   readonly grammar?: Grammar | undefined;
-  /** Lengths of the prompt at which later prompts are likely to part from it. */
+  /** Teacher forcing: the answer goes on with these tokens, while the sampled ones are reported. Not with penalties. */
+  readonly forced?: readonly number[] | undefined;
+  /** Lengths of the prompt at which later prompts are likely to differ from it. */
   readonly marks?: readonly number[];
   readonly stopTokens: ReadonlySet<number>;
   /** How many of the likeliest tokens to report at each position, from 0 to 20. */

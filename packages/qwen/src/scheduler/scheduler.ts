@@ -1,107 +1,170 @@
-// The requests in the engine, and which of their tokens the next step takes.
-import { plan } from "@luce/planner";
-import type { Runner, Task } from "../runtime/runner.ts";
+// Who runs next. This file says which sequences can run and when a step is due; the planner shares the step out.
+import { type Sequence as PlannedSequence, plan, type Run } from "@luce/planner";
+import type { Segment } from "../runtime/segment.ts";
+import type { Drafts } from "./draft-state.ts";
 import type { Faults } from "./faults.ts";
+import type { KvManager } from "./kv-manager.ts";
 import type { Meter } from "./meter.ts";
 import type { Pipeline } from "./pipeline.ts";
-import { Prefixes } from "./prefixes.ts";
-import type { Generation } from "./sequence.ts";
+import { type Leader, Prefixes } from "./prefixes.ts";
+import type { Sequence } from "./sequence.ts";
 
 export interface Step {
-  readonly tasks: readonly Task[];
-  /** One for each task. */
-  readonly generations: readonly Generation[];
+  readonly segments: readonly Segment[];
+  /** For each segment, its sequence and the drafts that it checks. */
+  readonly sequences: readonly Sequence[];
+  readonly drafts: readonly (Drafts | undefined)[];
   readonly preempted: readonly number[];
   readonly freePages: number;
 }
 
-export class Roster {
+/** Its next row can't be planned until the host has the result of a step or of a drafter. */
+function needsHost(sequence: Sequence): boolean {
+  const { ended, pending, awaitsMask, drafts } = sequence;
+  return !ended && (drafts.awaited || (pending > 0 && (awaitsMask || drafts.checking !== undefined)));
+}
+
+/**
+ * A lone sequence in the first slice of its prompt may be the first of a burst. A second slice queued now could pass
+ * the point where the others' prompts differ from it, and leave no snapshot there.
+ */
+function mayLeadBurst(live: readonly Sequence[]): boolean {
+  return live.length === 1 && live.every(({ steps, computed, promptLength }) => steps === 1 && computed < promptLength);
+}
+
+function countDecoding(sequences: readonly Sequence[]): number {
+  return sequences.filter(({ decoding }) => decoding).length;
+}
+
+export class Scheduler {
   readonly prefixes: Prefixes | undefined;
-  readonly #runner: Runner;
+  readonly #kv: KvManager;
   readonly #pipeline: Pipeline;
   readonly #faults: Faults;
   readonly #meter: Meter;
   /** Oldest first. */
-  readonly #live = new Map<number, Generation>();
+  readonly #live = new Map<number, Sequence>();
+  /** Waiting sequences that start only once an older one has computed their common prefix. */
+  readonly #leaders = new WeakMap<Sequence, Leader | undefined>();
 
-  constructor(runner: Runner, pipeline: Pipeline, faults: Faults, meter: Meter) {
-    this.prefixes = runner.cache && new Prefixes(runner.cache, runner.ledger);
-    this.#runner = runner;
+  constructor(kv: KvManager, pipeline: Pipeline, faults: Faults, meter: Meter) {
+    this.prefixes = kv.cache && new Prefixes(kv.cache);
+    this.#kv = kv;
     this.#pipeline = pipeline;
     this.#faults = faults;
     this.#meter = meter;
   }
 
-  get live(): Generation[] {
+  get live(): Sequence[] {
     return [...this.#live.values()];
   }
 
-  get running(): number {
-    return this.#runner.ledger.slots - this.#runner.ledger.freeSlots;
-  }
-
-  get waiting(): number {
-    return this.#live.size - this.running;
-  }
-
-  add(generation: Generation): void {
+  add(sequence: Sequence): void {
     if (this.#live.size === 0) this.#faults.relax();
-    this.#live.set(generation.id, generation);
-    this.prefixes?.arrive(generation);
+    this.#live.set(sequence.id, sequence);
+    this.prefixes?.add(sequence);
+  }
+
+  /** Whether to plan another step while these many are in flight. */
+  wantsStep(inFlight: number): boolean {
+    if (inFlight === 0) return true;
+    const { live } = this;
+    // On one device, planning ahead would leave a sequence that needs the host out of every second step.
+    if (this.#pipeline.stages === 1 && (live.some(needsHost) || mayLeadBurst(live))) return false;
+    return inFlight < this.#pipeline.depth(live.length, countDecoding(live));
+  }
+
+  /** The length up to which a sequence can be computed now. The planner calls it `known`. */
+  #runnableLength(sequence: Sequence): number {
+    const { computed, pending } = sequence;
+    const leader = this.#leaders.get(sequence);
+    if (leader && !leader.sequence.ended && leader.sequence.computed < leader.position) return 0;
+    // A pending token can be read on the device only by the stage that sampled it, and only from a slot still held.
+    const awaitsToken = pending > 0 && (this.#pipeline.stages > 1 || computed === 0);
+    return awaitsToken || sequence.awaitsMask || needsHost(sequence) ? computed : sequence.length;
+  }
+
+  /** The sequences as the planner sees them. It admits at most `admissions`, so only that many are looked up. */
+  #survey(admissions: number): PlannedSequence[] {
+    let lookUps = admissions;
+    return this.live.map((sequence) => {
+      const { id, promptLength, computed } = sequence;
+      const planned = { id, promptLength, computed, known: this.#runnableLength(sequence) };
+      if (!this.prefixes) return planned;
+      if (computed > 0) return { ...planned, sharedPages: this.#kv.ledger.sharedPages(id) };
+      if (lookUps === 0 || planned.known === 0) return planned;
+      const { leader, ...match } = this.prefixes.lookUp(sequence);
+      this.#leaders.set(sequence, leader);
+      if (leader) return { ...planned, known: 0 };
+      lookUps--;
+      return { ...planned, ...match };
+    });
+  }
+
+  /** Leaves the decode rows past one group of the pipeline for the next step. */
+  #oneGroup(runs: readonly Run[]): readonly Run[] {
+    let room = this.#pipeline.groupSize(countDecoding(this.live));
+    return runs.filter(({ id }) => !this.#live.get(id)!.decoding || room-- > 0);
   }
 
   /** Gives nothing if nothing can happen until a step ends or a request comes. */
   nextStep(): Step | undefined {
-    this.#dismissEnded();
-    const { ledger } = this.#runner;
+    this.#releaseUnused();
+    const { ledger, running } = this.#kv;
     const { pageSize, freePages } = ledger;
-    const { policy, sequences: mostRunning } = this.#faults;
-    const freeSlots = Math.max(0, Math.min(ledger.freeSlots, mostRunning - this.running));
-    const sequences = this.live;
-    this.prefixes?.survey(sequences, Math.min(freeSlots, policy.maxConcurrentPrefills));
+    const { policy, maxRunning } = this.#faults;
+    const freeSlots = Math.max(0, Math.min(ledger.freeSlots, maxRunning - running));
+    const surveyed = this.#survey(Math.min(freeSlots, policy.maxConcurrentPrefills));
     const { promptTokensPerMs } = this.#meter;
-    const { runs: planned, preempt } = plan({ sequences, pageSize, freePages, freeSlots, promptTokensPerMs }, policy);
-    const runs = this.#pipeline.oneGroup(planned, this.#live);
-    if (runs.length + preempt.length === 0) return undefined;
+    const planned = plan({ sequences: surveyed, pageSize, freePages, freeSlots, promptTokensPerMs }, policy);
+    const runs = this.#oneGroup(planned.runs);
+    if (runs.length + planned.preempt.length === 0) return undefined;
 
-    for (const id of preempt) {
+    for (const id of planned.preempt) {
       ledger.release(id);
       this.#live.get(id)!.preempt();
       this.#meter.totals.preemptions++;
     }
-    const generations = runs.map(({ id }) => this.#live.get(id)!);
-    this.#start(generations.filter(({ computed }) => computed === 0));
-    const tasks = runs.map((run, index) => generations[index]!.take(run));
-    return { tasks, generations, preempted: preempt, freePages };
+    const sequences = runs.map(({ id }) => this.#live.get(id)!);
+    this.prefixes?.resume(sequences.filter(({ computed }, index) => computed === 0 && runs[index]!.from > 0));
+    const drafts = sequences.map((sequence) => sequence.drafts.proposed);
+    const segments = runs.map(({ from, count }, index) => {
+      const sequence = sequences[index]!;
+      if (sequence.cachedTokens === undefined) this.#meter.admit(sequence.promptLength, from);
+      sequence.cachedTokens ??= from;
+      return sequence.schedule(from, count);
+    });
+    return { segments: this.#kv.place(segments), sequences, drafts, preempted: planned.preempt, freePages };
   }
 
   /**
    * After a failed step, no state can be trusted: the steps behind it went on from its pages and its snapshots, for
-   * other requests too. So all start over from their tokens.
+   * other sequences too. So all start over from their tokens.
    */
-  rewind(): void {
-    for (const generation of this.#live.values()) {
-      this.#runner.ledger.release(generation.id);
-      generation.rewind();
+  restartAll(): void {
+    for (const sequence of this.#live.values()) {
+      this.#kv.ledger.release(sequence.id);
+      this.#leaders.delete(sequence);
+      sequence.restart();
     }
-    this.#runner.cache?.clear();
+    this.#kv.cache?.clear();
   }
 
-  /** Queued steps may still write to what is released here, but whoever gets it next runs after them. */
-  #dismissEnded(): void {
-    for (const generation of this.#live.values()) {
-      if (!generation.ended) continue;
-      this.prefixes?.leave(generation);
-      this.#live.delete(generation.id);
-      this.#runner.ledger.release(generation.id);
-    }
-  }
-
-  #start(starting: readonly Generation[]): void {
-    this.prefixes?.resume(starting.filter(({ cached }) => cached > 0));
-    for (const generation of starting.filter(({ cachedTokens }) => cachedTokens === undefined)) {
-      generation.cachedTokens = generation.cached;
-      this.#meter.admit(generation.promptLength, generation.cached);
+  /**
+   * Frees what ended sequences hold, and the pages of rejected drafts, which the planner doesn't know of. Steps in
+   * flight may still write there, but whoever gets that memory next runs after them.
+   */
+  #releaseUnused(): void {
+    const { ledger } = this.#kv;
+    for (const sequence of this.#live.values()) {
+      const { id, ended, computed, drafts } = sequence;
+      if (!ended) {
+        if (computed > 0) ledger.trim(id, computed + drafts.rowsAhead);
+        continue;
+      }
+      this.prefixes?.remove(sequence);
+      this.#live.delete(id);
+      ledger.release(id);
     }
   }
 }

@@ -1,23 +1,51 @@
-import type { EngineOptions } from "../api.ts";
-import { Speculator } from "../drafters/speculator.ts";
+// Puts a runner, its drafters and an engine together.
+import type { EngineInfo, StageInfo } from "../api.ts";
+import { checkCosts } from "../drafters/costs.ts";
+import { draftersFor, withDraftModel } from "../drafters/registry.ts";
 import type { ModelDescription } from "../models/description.ts";
-import { Runner } from "../runtime/runner.ts";
-import type { LoadControl } from "../runtime/weights.ts";
-import { Loop } from "./engine.ts";
+import { openRunner, type RunnerOptions } from "../runtime/open.ts";
+import type { Runner } from "../runtime/runner.ts";
+import { Engine } from "./engine.ts";
+import { ExpertUpkeep, expertCachesOf } from "./expert-upkeep.ts";
 import type { TokenEngine } from "./request.ts";
 import { Trace } from "./trace.ts";
 
-export async function startEngine(
-  description: ModelDescription,
-  options: EngineOptions & LoadControl = {},
-): Promise<TokenEngine> {
-  const trace = options.trace === undefined ? undefined : await Trace.open(options.trace);
-  try {
-    const { prefixCache = true, speculation = true, pipeline = true } = options;
-    const runner = await Runner.open(description, { ...options, prefixCache, speculation });
-    return new Loop(runner, { trace, pipeline, speculator: runner.journalRows ? new Speculator(runner) : undefined });
-  } catch (error) {
-    await trace?.close();
-    throw error;
+export async function describeRunner({ stages, sizes }: Runner): Promise<Omit<EngineInfo, "drafts">> {
+  const infos: StageInfo[] = [];
+  for (const { info, device } of stages) {
+    const onCpu = await device.declined();
+    infos.push({ ...info, ...(onCpu.length > 0 && { onCpu }) });
   }
+  const { journalRows: _, ...pools } = sizes;
+  return { device: infos.map(({ device }) => device).join(","), ...pools, stages: infos };
+}
+
+export async function startEngine(description: ModelDescription, options: RunnerOptions = {}): Promise<TokenEngine> {
+  const { prefixCache = true, speculation = true, pipeline } = options;
+  await using opened = new AsyncDisposableStack();
+  const trace = options.trace === undefined ? undefined : await Trace.open(options.trace);
+  opened.defer(() => trace?.close());
+  const model = speculation ? withDraftModel(description) : description;
+  const runner = opened.use(await openRunner(model, { ...options, prefixCache, speculation }));
+  const drafters = draftersFor(runner);
+  const expertCaches = expertCachesOf(runner);
+  const engine = new Engine(runner, {
+    pipeline,
+    prefixCache,
+    speculation: drafters.size > 0 ? { drafters: [...drafters.values()], costs: checkCosts(runner.stages) } : undefined,
+    experts: expertCaches.length > 0 ? new ExpertUpkeep(expertCaches) : undefined,
+    trace,
+  });
+  opened.defer(() => engine.stop());
+  const info = { ...(await describeRunner(runner)), drafts: [...drafters.keys()] };
+  const owned = opened.move();
+  let closing: Promise<void> | undefined;
+  return {
+    info,
+    lost: engine.lost,
+    generate: (request) => engine.generate(request),
+    activity: () => engine.activity(),
+    audit: () => engine.audit(),
+    close: () => (closing ??= owned.disposeAsync()),
+  };
 }

@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { createWriteStream, type WriteStream } from "node:fs";
 import { finished } from "node:stream/promises";
-import type { Task } from "../runtime/runner.ts";
+import { isSlice, type Segment } from "../runtime/segment.ts";
 
 /** Milliseconds, as `performance.now()` gives them. */
 export interface Span {
@@ -41,15 +41,13 @@ export class Trace {
     this.#write("plan", PROCESSES.engine, THREADS.host, span, { preempted, freePages });
   }
 
-  /** The step goes on the device's track, and each of its tasks on that request's. */
-  step(name: string, span: Span, tasks: readonly Task[]): void {
-    const prompts = tasks.map(({ tokens }) => tokens.length).filter((length) => length > 1);
-    this.#write(name, PROCESSES.engine, THREADS.device, span, { prompts, decodes: tasks.length - prompts.length });
-    for (const { id, from, tokens } of tasks) {
-      this.#write(tokens.length > 1 ? "prefill" : "decode", PROCESSES.requests, id, span, {
-        from,
-        rows: tokens.length,
-      });
+  /** The step goes on the device's track, and each of its segments on that request's. */
+  step(name: string, span: Span, segments: readonly Segment[]): void {
+    const prompts = segments.filter(isSlice).map(({ length }) => length);
+    this.#write(name, PROCESSES.engine, THREADS.device, span, { prompts, decodes: segments.length - prompts.length });
+    for (const segment of segments) {
+      const { id, position: from, length: rows } = segment;
+      this.#write(isSlice(segment) ? "prefill" : "decode", PROCESSES.requests, id, span, { from, rows });
     }
   }
 

@@ -1,8 +1,11 @@
+import type { OperationTime } from "@luce/ggml";
 import type { LoadOptions } from "../api.ts";
 import { locateModel } from "../hub/locate.ts";
 import { openModel } from "../models/open.ts";
-import { Runner, type Task } from "../runtime/runner.ts";
-import { GREEDY } from "../runtime/work.ts";
+import { openRunner } from "../runtime/open.ts";
+import type { Runner } from "../runtime/runner.ts";
+import { GREEDY, type UnplacedSegment } from "../runtime/segment.ts";
+import { KvManager } from "../scheduler/kv-manager.ts";
 
 /** The step to profile: a prompt slice, decode rows, or both. */
 export interface ProfileOptions extends LoadOptions {
@@ -21,27 +24,32 @@ export interface OperationTotal {
   readonly milliseconds: number;
 }
 
-const PRELUDE_SLICE = 512;
+/** The context before the profiled step is computed in slices of this many tokens. */
+const CONTEXT_SLICE = 512;
 
 /** Times one step on a runner that holds no sequence, an operation at a time. Slowest first. */
-export async function profileStep(runner: Runner, vocabulary: number, step: ProfileOptions): Promise<OperationTotal[]> {
+export async function profileStep(runner: Runner, step: ProfileOptions): Promise<OperationTotal[]> {
   const { promptTokens = 0, decodes = promptTokens ? 0 : 1, position } = step;
-  const task = (id: number, from: number, length: number): Task => {
-    const tokens = Array.from({ length }, (_, index) => (7919 * (from + index) + 104729 * id) % vocabulary);
-    return { id, from, tokens, sample: GREEDY };
+  const kv = new KvManager(runner);
+  const segment = (id: number, from: number, length: number): UnplacedSegment => {
+    const tokens = Array.from(
+      { length },
+      (_, index) => (7919 * (from + index) + 104729 * id) % runner.config.vocabulary,
+    );
+    return { id, position: from, tokens, draws: [GREEDY] };
   };
-  const tasks = Array.from({ length: decodes }, (_, index) => task(index + 1, position ?? 128, 1));
-  if (promptTokens) tasks.push(task(0, position ?? 0, promptTokens));
-  if (tasks.length === 0) throw new RangeError("there is nothing to profile; give prompt tokens or decodes");
-  for (const { id, from } of tasks) {
-    for (let done = 0; done < from; done += PRELUDE_SLICE) {
-      await runner.step([task(id, done, Math.min(PRELUDE_SLICE, from - done))]);
+  const segments = Array.from({ length: decodes }, (_, index) => segment(index + 1, position ?? 128, 1));
+  if (promptTokens) segments.push(segment(0, position ?? 0, promptTokens));
+  if (segments.length === 0) throw new RangeError("there is nothing to profile; give prompt tokens or decodes");
+  for (const { id, position: from } of segments) {
+    for (let done = 0; done < from; done += CONTEXT_SLICE) {
+      await runner.step(kv.place([segment(id, done, Math.min(CONTEXT_SLICE, from - done))]));
     }
   }
-  await runner.step(tasks);
+  await runner.step(kv.place(segments));
 
-  const times = await runner.profile(tasks);
-  for (const { id } of tasks) runner.ledger.release(id);
+  const times: OperationTime[] = [];
+  for (const stage of runner.stages) times.push(...(await stage.profile(kv.place(segments))));
   const groups = Map.groupBy(times, ({ operation, operands }) => `${operation} ${operands}`).values();
   return Array.from(groups, (calls) => ({
     operation: calls[0]!.operation,
@@ -55,11 +63,11 @@ export async function profileStep(runner: Runner, vocabulary: number, step: Prof
 export async function profileModel(source: string, options: ProfileOptions = {}): Promise<OperationTotal[]> {
   const { description } = await openModel(await locateModel(source, options, "cache first"));
   const maxSequences = options.maxSequences ?? (options.decodes ?? 0) + 1;
-  await using runner = await Runner.open(description, {
+  await using runner = await openRunner(description, {
     ...options,
     maxSequences,
     speculation: false,
     onProgress: undefined,
   });
-  return await profileStep(runner, description.config.vocabulary, options);
+  return await profileStep(runner, options);
 }

@@ -1,22 +1,25 @@
 import { join } from "node:path";
 import { engineContract } from "@luce/planner/contract";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
+import { DeviceError } from "../../../ggml/src/errors.ts";
 import { libraryFolder } from "../../../ggml/src/native.ts";
 import { qualifyModel } from "../../src/evidence.ts";
 import { openModel } from "../../src/models/open.ts";
-import { openTrusted } from "../../src/runtime/trust.ts";
+import { openChecked } from "../../src/runtime/self-check.ts";
 import { startEngine } from "../../src/scheduler/start.ts";
 import { openExecutor } from "../../src/tools/executor.ts";
 import { differenceOf } from "../support/cache-scenario.ts";
 import { answerTogether, mixedRequests, tokensOf } from "../support/mixed-load.ts";
 import { TINY_VOCABULARY, writeTinyModel } from "../support/tiny-models.ts";
 
-// Wrong kernels: they scale their input, where their stock spelling doesn't.
+// Wrong kernels: they scale their input, where their unfused form doesn't.
 const planted = vi.hoisted(() => new Set());
 vi.mock("../../../ggml/src/ops/recurrent.ts", async (original) => {
   const right = await original();
-  const causalConv = (batch, pool, x, ...rest) =>
-    right.causalConv(batch, pool, planted.has("conv") && batch.graph.device.kernels ? x.scale(1.1) : x, ...rest);
+  const causalConv = (batch, pool, x, ...rest) => {
+    if (planted.has("no memory")) throw new DeviceError("out of memory", { kind: "full" });
+    return right.causalConv(batch, pool, planted.has("conv") && batch.graph.device.kernels ? x.scale(1.1) : x, ...rest);
+  };
   return { ...right, causalConv };
 });
 vi.mock("../../../ggml/src/ops/experts.ts", async (original) => {
@@ -87,11 +90,20 @@ test.each([
   [join(libraryFolder, "libggml-base.so"), /it is no back end for this version of ggml/],
 ])("the back end %s is refused", (device, message) => expect(start(device)).rejects.toThrow(message));
 
+test("a check that has no memory to run drops no kernel, and leaves no verdict", async () => {
+  planted.add("no memory");
+  const warned = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
+  const { device, fused, dropped } = await openChecked({ device: "emulator", threads: 1 }, () => true);
+  onTestFinished(() => device.close());
+  expect([fused, dropped]).toEqual([true, []]);
+  expect(warned.mock.calls).toEqual([[expect.stringMatching(/could not all be checked on emulator: .*out of memory/)]]);
+});
+
 test("wrong kernels are dropped at first use, loudly", async () => {
   planted.add("conv").add("experts");
   const warned = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
-  const { device, spelled, dropped } = await openTrusted({ device: "emulator", threads: 1 }, () => true);
+  const { device, fused, dropped } = await openChecked({ device: "emulator", threads: 1 }, () => true);
   onTestFinished(() => device.close());
-  expect([spelled, dropped, device.gpuProducts]).toEqual([true, ["causalConv", "mixtureOfExperts"], false]);
+  expect([fused, dropped, device.gpuProducts]).toEqual([false, ["causalConv", "mixtureOfExperts"], false]);
   expect(warned.mock.calls[0][0]).toMatch(/^Luce's causalConv is wrong on emulator/);
 });

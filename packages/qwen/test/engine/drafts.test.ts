@@ -1,12 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { Speculator } from "../../src/drafters/speculator.ts";
+import { LookUpDrafter } from "../../src/drafters/look-up.ts";
+import { MtpDrafter } from "../../src/drafters/mtp.ts";
+import { withDraftModel } from "../../src/drafters/registry.ts";
 import { openModel } from "../../src/models/open.ts";
-import { Runner } from "../../src/runtime/runner.ts";
-import { Loop } from "../../src/scheduler/engine.ts";
+import { openRunner } from "../../src/runtime/open.ts";
+import { Engine } from "../../src/scheduler/engine.ts";
 import { startEngine } from "../../src/scheduler/start.ts";
 import { differenceOf, randomPrompt, respond } from "../support/cache-scenario.ts";
-import { draftScenario, headScenario, largestDifference } from "../support/draft-scenario.ts";
+import { draftScenario, largestDifference, mtpScenario } from "../support/draft-scenario.ts";
 import { answerTogether, mixedRequests, tokensOf } from "../support/mixed-load.ts";
 import { expected, f32Weight, writeTinyGguf } from "../support/tiny-gguf.ts";
 import { seededIntegers, writeTinyModel } from "../support/tiny-models.ts";
@@ -22,11 +24,23 @@ async function plainEngine(model, options = {}) {
   return engine;
 }
 
+const open = (model, options) => openRunner(withDraftModel(model), options);
+
+/** `guess` stands in for look-up. A model with an MTP head drafts with that too. */
 async function draftingEngine(model, guess, costs, options = {}) {
-  const runner = await Runner.open(model, { ...defaults, speculation: true, prefixCache: true, ...options });
-  const engine = new Loop(runner, { speculator: new Speculator(runner, guess, costs) });
-  onTestFinished(() => engine.close());
-  return { engine, runner };
+  const { prefixCache = true } = options;
+  const runner = await open(model, { ...defaults, speculation: true, prefixCache, ...options });
+  const guesser = {
+    passCost: 0,
+    chances: (sequence, max) => guess(sequence, max).chances,
+    propose: (requests) =>
+      requests.map(({ sequence, draws }) => guess(sequence, draws.length).tokens.slice(0, draws.length)),
+  };
+  const drafters = [guess ? guesser : new LookUpDrafter()];
+  if (model.draftHead) drafters.push(new MtpDrafter(runner.stages, costs.pass));
+  const engine = new Engine(runner, { prefixCache, speculation: { drafters, costs } });
+  onTestFinished(() => engine.stop().then(() => runner[Symbol.asyncDispose]()));
+  return { engine };
 }
 
 /** Knows the answers, and spoils its guess at a place that moves on each time. */
@@ -47,15 +61,15 @@ describe.each([true, false])("with fusion %s", (fusion) => {
   test.each(Object.keys(models))(
     "the %s model's later logits don't depend on how many drafts were right",
     async (kind) => {
-      await using runner = await Runner.open(models[kind], { ...defaults, speculation: true, fusion });
+      await using runner = await open(models[kind], { ...defaults, speculation: true, fusion });
       for (const count of [1, 3, 7]) expect(await draftScenario(runner, count)).toBeLessThan(1e-3);
     },
   );
 
-  test.each([{}, { device: "cpu,cpu" }])("the draft head has the logits of the slow reference, %j", async (options) => {
-    await using runner = await Runner.open(models.moe, { ...defaults, speculation: true, fusion, ...options });
+  test.each([{}, { device: "cpu,cpu" }])("the MTP head has the logits of the slow reference, %j", async (options) => {
+    await using runner = await open(models.moe, { ...defaults, speculation: true, fusion, ...options });
     for (const { prompt, answer, logits } of expected("tiny-moe").drafts) {
-      const passes = await headScenario(runner, prompt, answer);
+      const passes = await mtpScenario(runner, prompt, answer);
       for (const [pass, wanted] of logits.entries()) expect(largestDifference(wanted, passes[pass])).toBeLessThan(1e-3);
     }
   });
@@ -73,12 +87,12 @@ test("a head in a file of its own gives the same drafts as an embedded one", asy
     "mtp-tiny.gguf",
   );
   expect((await openModel(main)).description.draftHead).toBeUndefined();
-  await using runner = await Runner.open((await openModel(main, { mtp })).description, {
+  await using runner = await open((await openModel(main, { mtp })).description, {
     ...defaults,
     speculation: true,
   });
   const [{ prompt, answer, logits }] = expected("tiny-moe").drafts;
-  expect(largestDifference(logits[2], (await headScenario(runner, prompt, answer))[2])).toBeLessThan(1e-3);
+  expect(largestDifference(logits[2], (await mtpScenario(runner, prompt, answer))[2])).toBeLessThan(1e-3);
   await expect(openModel(main, { mtp: main })).rejects.toThrow("holds no MTP head for a qwen35moe model of 3 layers");
   await expect(openModel(mtp)).rejects.toThrow("holds only an MTP head");
 });
@@ -93,7 +107,7 @@ test.each([
 ])("greedy, sampled and penalised answers of the %s model are those of plain decoding, %j", async (kind, options) => {
   const requests = mixedRequests(70);
   const plain = await answerTogether(await plainEngine(models[kind]), requests);
-  const { engine, runner } = await draftingEngine(models[kind], oracle(requests, plain), free, options);
+  const { engine } = await draftingEngine(models[kind], oracle(requests, plain), free, options);
   const drafted = await answerTogether(engine, requests);
   expect(tokensOf(drafted)).toEqual(tokensOf(plain));
   for (const [index, answer] of drafted.entries()) expect(differenceOf(answer, plain[index])).toBeLessThan(1e-3);
@@ -101,7 +115,7 @@ test.each([
   expect(acceptedTokens).toBeGreaterThan(60);
   expect(draftedTokens).toBeGreaterThan(acceptedTokens);
   expect(outputTokens).toBe(plain.flat().length);
-  runner.cache.audit();
+  await engine.audit();
 });
 
 test("sampled pairs of tokens have the model's distribution when the head drafts them", async () => {
@@ -177,21 +191,21 @@ test("an answer ends at a stop token among its drafts, and the next turn resumes
   expect(differenceOf(resumed, await respond(plain, next))).toBeLessThan(1e-3);
 });
 
-test("drafts stop short of a token that a guide has to rule on", async () => {
+test("drafts stop short of a token that needs a mask, if the grammar cannot look ahead", async () => {
   // Every sixth token must be an odd one.
   const odd = new Int32Array(9).fill(0xaaaaaaaa);
-  const guided = () => {
+  const constrained = () => {
     let index = 0;
-    const rule = () => (index % 6 === 5 ? { allowed: odd } : { free: 5 - (index % 6) });
+    const mask = () => (index % 6 === 5 ? { allowed: odd } : { free: 5 - (index % 6) });
     const next = async () => {
       index++;
-      return rule();
+      return mask();
     };
-    return { prompt: randomPrompt(5, 1), maxTokens: 48, grammar: { first: rule(), next } };
+    return { prompt: randomPrompt(5, 1), maxTokens: 48, grammar: { first: mask(), next } };
   };
-  const plain = await answerTogether(await plainEngine(models.hybrid), [guided()]);
-  const { engine } = await draftingEngine(models.hybrid, oracle([guided()], plain, false), free);
-  const [tokens] = tokensOf(await answerTogether(engine, [guided()]));
+  const plain = await answerTogether(await plainEngine(models.hybrid), [constrained()]);
+  const { engine } = await draftingEngine(models.hybrid, oracle([constrained()], plain, false), free);
+  const [tokens] = tokensOf(await answerTogether(engine, [constrained()]));
   expect(tokens).toEqual(tokensOf(plain)[0]);
   expect(tokens.filter((token, at) => at % 6 === 5 && token % 2 === 0)).toEqual([]);
   expect(engine.activity().totals.acceptedTokens).toBeGreaterThan(15);
@@ -201,9 +215,9 @@ test.each([
   { kvTokens: 384, maxSequences: 6 },
   { kvTokens: 384, maxSequences: 6, device: "cpu,cpu,cpu" },
   { kvTokens: 256, maxSequences: 2, snapshotMemory: 300_000 },
-])("clients that cancel, wait for slow guides and are preempted get their own answers, %j", async (options) => {
+])("clients that cancel, wait for slow grammars and are preempted get their own answers, %j", async (options) => {
   const next = seededIntegers(1);
-  const slowGuide = () => {
+  const slowGrammar = () => {
     let [index, last] = [0, Promise.resolve()];
     const next = () => {
       last = last.then(() => sleep(index++ % 5 ? 0 : 6, { free: 3 }));
@@ -219,15 +233,15 @@ test.each([
       prompt: [...kind.prompt, ...randomPrompt(next() % 30, next())],
       maxTokens: 1 + (next() % 50),
     };
-    const guided = next() % 3 === 0;
-    return () => ({ ...request, grammar: guided ? slowGuide() : undefined });
+    const constrained = next() % 3 === 0;
+    return () => ({ ...request, grammar: constrained ? slowGrammar() : undefined });
   });
   const requests = makers.map((make) => ({ ...make(), grammar: undefined }));
   const plain = await answerTogether(await plainEngine(models.moe, { kvTokens: 2048 }), requests);
   // Look-up offers nothing for every third token, so the head has its turns too.
   const known = oracle(requests, plain);
-  const guess = (generation, most) => known(generation, generation.tokens.length % 3 ? most : 0);
-  const { engine, runner } = await draftingEngine(models.moe, guess, free, options);
+  const guess = (sequence, most) => known(sequence, sequence.tokens.length % 3 ? most : 0);
+  const { engine } = await draftingEngine(models.moe, guess, free, options);
   const queue = makers.entries();
   const client = async () => {
     for (const [index, make] of queue) {
@@ -247,7 +261,56 @@ test.each([
   await Promise.all(Array.from({ length: 7 }, client));
   await vi.waitFor(() => expect(engine.activity()).toMatchObject({ running: 0, heldTokens: 0 }));
   expect(engine.activity().totals.acceptedTokens).toBeGreaterThan(50);
-  runner.cache.audit();
+  await engine.audit();
+});
+
+test.each([
+  ["hybrid", (value) => value],
+  ["moe", (value) => value],
+  ["moe", (value) => sleep(4, value)],
+])("drafts of the %s model are checked under the masks of a grammar that looks ahead", async (kind, deliver) => {
+  // Each token's parity must differ from that of the one before.
+  const after = (token) => ({ allowed: new Int32Array(9).fill(token % 2 ? 0x55555555 : 0xaaaaaaaa) });
+  const constrained = (seed) => {
+    let last = 0;
+    const next = (token) => {
+      last = token;
+      return after(token);
+    };
+    const lookAhead = (drafts) => {
+      const refused = drafts.findIndex((token, at) => token % 2 === (drafts[at - 1] ?? last) % 2);
+      return deliver(drafts.slice(0, refused < 0 ? undefined : refused).map(after));
+    };
+    return { prompt: randomPrompt(5, seed), maxTokens: 48, grammar: { first: after(0), next, lookAhead } };
+  };
+  const requests = () => [1, 2].map(constrained);
+  const plain = await answerTogether(await plainEngine(models[kind]), requests());
+  const known = oracle(requests(), plain);
+  const guess = (sequence, max) => known(sequence, sequence.tokens.length % 3 ? max : 0);
+  const { engine } = await draftingEngine(models[kind], guess, free);
+  const drafted = await answerTogether(engine, requests());
+  expect(tokensOf(drafted)).toEqual(tokensOf(plain));
+  for (const [index, answer] of drafted.entries()) expect(differenceOf(answer, plain[index])).toBeLessThan(1e-3);
+  expect(engine.activity().totals.acceptedTokens).toBeGreaterThan(20);
+});
+
+test("the pages of rejected drafts preempt nobody", async () => {
+  // The first request drafts into its second page early, while the other's prompt takes the rest of the pool.
+  let second = null;
+  const wrong = ({ id, tokens }, max) => {
+    if (tokens.length > 54) second ??= respond(engine, { prompt: randomPrompt(364, 2), maxTokens: 20 });
+    const count = id === 1 && tokens.length < 61 ? max : 0;
+    return { tokens: new Array(count).fill(0), chances: new Array(count).fill(1) };
+  };
+  const { engine } = await draftingEngine(models.hybrid, wrong, free, {
+    kvTokens: 8 * 64,
+    prefixCache: false,
+    planner: { mixedPrefillTokens: 64 },
+  });
+  await respond(engine, { prompt: randomPrompt(52, 1), maxTokens: 30 });
+  expect(await second).toHaveLength(20);
+  expect(engine.activity().totals).toMatchObject({ preemptions: 0, acceptedTokens: 0 });
+  expect(engine.activity().totals.draftedTokens).toBeGreaterThan(14);
 });
 
 test("a head that is always wrong is soon given up", async () => {

@@ -3,8 +3,8 @@ import { DeviceError } from "@luce/ggml";
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { libraryFolder } from "../../../ggml/src/native.ts";
 import { openModel } from "../../src/models/open.ts";
-import { Loaded } from "../../src/runtime/loaded.ts";
 import { Runner } from "../../src/runtime/runner.ts";
+import { Stage } from "../../src/runtime/stage.ts";
 import { startEngine } from "../../src/scheduler/start.ts";
 import { differenceOf } from "../support/cache-scenario.ts";
 import { answerTogether, tokensOf } from "../support/mixed-load.ts";
@@ -53,11 +53,11 @@ async function expectRight(engine, requests, answers) {
 function failSteps(fails, error) {
   const step = Runner.prototype.step;
   let count = 0;
-  vi.spyOn(Runner.prototype, "step").mockImplementation(async function (tasks) {
-    if (!fails(tasks, count++)) return step.call(this, tasks);
+  vi.spyOn(Runner.prototype, "step").mockImplementation(async function (segments) {
+    if (!fails(segments, count++)) return step.call(this, segments);
     await step.call(
       this,
-      tasks.map((task) => ({ ...task, tokens: task.tokens.map(() => 1) })),
+      segments.map((segment) => ({ ...segment, tokens: segment.tokens.map(() => 1) })),
     );
     throw error();
   });
@@ -74,7 +74,7 @@ test("a device that has no room for a step gets smaller ones, and no request fai
 test("a shortage that decode rows cause runs fewer at once, until it is long past", async () => {
   const engine = await start("cpu");
   let room = 2;
-  failSteps((tasks) => tasks.length > room, full);
+  failSteps((segments) => segments.length > room, full);
   const requests = [3, 4, 5, 6, 7, 8].map((length) => request(length, 6));
   const answers = await answerTogether(engine, requests);
   expect(warnings.at(-1)).toMatch(/up to [12] requests/);
@@ -126,8 +126,8 @@ test("pools that don't fit shrink, unless their size was asked for", async () =>
 });
 
 test("a largest step that doesn't fit at load is halved", async () => {
-  const roomForPools = Loaded.prototype.roomForPools;
-  const spy = vi.spyOn(Loaded.prototype, "roomForPools").mockImplementation(function (limits) {
+  const roomForPools = Stage.prototype.roomForPools;
+  const spy = vi.spyOn(Stage.prototype, "roomForPools").mockImplementation(function (limits) {
     return limits.promptRows > 400 ? Promise.reject(full()) : roomForPools.call(this, limits);
   });
   const engine = await start("cpu");

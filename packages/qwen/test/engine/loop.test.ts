@@ -97,7 +97,7 @@ describe.each([true, false])("with fusion %s, requests get what they get alone",
     const requests = [50, 55, 60].map((length) => request(length, 90, { temperature: 0.8, seed: length }));
     await expectSameAsAlone(engine, requests);
     const own = steps.mock.calls.filter((_, call) => steps.mock.contexts[call] === steps.mock.contexts[0]);
-    const starts = own.flatMap(([tasks]) => tasks).filter(({ tokens }) => tokens.length > 1);
+    const starts = own.flatMap(([segments]) => segments).filter(({ tokens }) => tokens.length > 1);
     expect(starts.length).toBeGreaterThan(requests.length);
   });
 });

@@ -110,8 +110,8 @@ test("a request that comes during another's first step shares a beginning that e
   }));
   const step = Runner.prototype.step;
   const late = Promise.withResolvers();
-  vi.spyOn(Runner.prototype, "step").mockImplementationOnce(async function (tasks) {
-    const result = await step.call(this, tasks);
+  vi.spyOn(Runner.prototype, "step").mockImplementationOnce(async function (segments) {
+    const result = await step.call(this, segments);
     late.resolve(respond(engine, second));
     return result;
   });
@@ -148,10 +148,10 @@ test("after a failed step, nothing of it is resumed from", async () => {
   const engine = await start();
   const asked = { prompt: randomPrompt(100, 0) };
   const step = Runner.prototype.step;
-  vi.spyOn(Runner.prototype, "step").mockImplementationOnce(async function (tasks) {
+  vi.spyOn(Runner.prototype, "step").mockImplementationOnce(async function (segments) {
     await step.call(
       this,
-      tasks.map((task) => ({ ...task, snapshots: [] })),
+      segments.map((segment) => ({ ...segment, snapshots: [] })),
     );
     throw new Error("the step failed");
   });

@@ -1,7 +1,8 @@
 import { engineContract } from "@luce/planner/contract";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { openModel } from "../../src/models/open.ts";
-import { driverBytes, workingBytes } from "../../src/runtime/needs.ts";
+import { driverBytes } from "../../src/runtime/memory.ts";
+import { workingBytes } from "../../src/runtime/needs.ts";
 import { place } from "../../src/runtime/placement.ts";
 import { Runner } from "../../src/runtime/runner.ts";
 import { startEngine } from "../../src/scheduler/start.ts";
@@ -66,9 +67,9 @@ test.each([
   const { step } = Runner.prototype;
   const seen = [];
   let inFlight = 0;
-  const spy = vi.spyOn(Runner.prototype, "step").mockImplementation(function (tasks) {
-    seen.push({ rows: tasks.length, inFlight: ++inFlight });
-    return step.call(this, tasks).finally(() => inFlight--);
+  const spy = vi.spyOn(Runner.prototype, "step").mockImplementation(function (segments) {
+    seen.push({ rows: segments.length, inFlight: ++inFlight });
+    return step.call(this, segments).finally(() => inFlight--);
   });
   onTestFinished(() => spy.mockRestore());
   const engine = await start(hybrid, { device: "cpu,cpu", pipeline, speculation: false });
@@ -114,7 +115,7 @@ describe("placement", () => {
   ])("%s", (_, needs, sites, wanted) => {
     const shares = place(needs, sites);
     expect(
-      shares?.map(({ layers, expertPlaces }) => (expertPlaces ? [layers.length, expertPlaces] : [layers.length])),
+      shares?.map(({ layers, cachedExperts }) => (cachedExperts ? [layers.length, cachedExperts] : [layers.length])),
     ).toEqual(wanted);
   });
 });

@@ -3,19 +3,23 @@ import { isDeepStrictEqual } from "node:util";
 import { blockSize, type Device, hasKernels, openDevice } from "@luce/ggml";
 import { type CheckResult, modelChecks, runChecks, smallChecks, tilingChecks } from "@luce/ggml/checks";
 import type { EngineOptions, LoadOptions, PullOptions, StageInfo } from "../../api.ts";
+import { withDraftModel } from "../../drafters/registry.ts";
 import { ModelError } from "../../errors.ts";
 import { Tokenizer } from "../../frontend/text/tokenizer.ts";
 import { openSource } from "../../hub/locate.ts";
 import type { ModelDescription } from "../../models/description.ts";
 import type { OpenedModel } from "../../models/types.ts";
-import { Runner } from "../../runtime/runner.ts";
+import { openRunner } from "../../runtime/open.ts";
+import type { Runner } from "../../runtime/runner.ts";
 import { PAGE_SIZE } from "../../runtime/sizing.ts";
 import { partOf, weightSpecs } from "../../runtime/weights.ts";
+import { expertCachesOf } from "../../scheduler/expert-upkeep.ts";
+import { describeRunner } from "../../scheduler/start.ts";
 import { type Agreement, agreementOf } from "./agreement.ts";
 import { answerAll, type Choices, policyFor } from "./answer.ts";
 import { makeReference, REFERENCE_TOP, type Reference, readReference, writeReference } from "./reference.ts";
 import { modelShapes } from "./shapes.ts";
-import { CONTEXT, type Request, STEP_SIZES, standardRequests } from "./workload.ts";
+import { CONTEXT, type Request, SHORT_REQUESTS, STEP_SIZES, standardRequests } from "./workload.ts";
 
 export interface QualifyOptions
   extends PullOptions,
@@ -45,9 +49,12 @@ export interface Qualification {
 /** In nats. ggml rounds the input of a quantised product to 8 bits, so two right routes differ more there. */
 const DEVIATION_BOUNDS = { float: 0.05, quantized: 0.25 };
 
-/** On any other, stock operations are all that there is to check. */
+const OUT_OF_BOUNDS = "the logits are further from the reference than the bounds";
+
+/** The back ends that Luce has kernels for. On any other, there are only stock operations to check. */
 const OWN_BACKENDS = ["cpu", "cuda", "hip", "emulator"];
 
+/** A way to run the requests. */
 type Way = Pick<Agreement, "stepSize" | "drafts">;
 
 const WAYS: readonly Way[] = [
@@ -62,13 +69,13 @@ function describe({ info, kernels }: Device): string {
   return `${info.name} (${info.description}${size ?? ""})`;
 }
 
-/** The one whose operations are checked. */
+/** The device whose operations are checked. */
 function mainDevice({ device = "auto" }: QualifyOptions): string {
   const names = device.split(",").map((name) => name.trim());
   return names.findLast((name) => name.toLowerCase() !== "cpu") ?? "cpu";
 }
 
-/** A back end that runs only stock operations would be its own reference. */
+/** A back end that runs only stock operations would be compared with itself, so its reference comes from the CPU. */
 async function referenceDevice(options: QualifyOptions): Promise<string> {
   await using device = await openDevice({ device: mainDevice(options), kernels: false, threads: 1 });
   return OWN_BACKENDS.includes(device.info.backend) ? mainDevice(options) : "cpu";
@@ -77,7 +84,7 @@ async function referenceDevice(options: QualifyOptions): Promise<string> {
 async function checkOperations(description: ModelDescription, options: QualifyOptions) {
   const { threads, signal, onStage } = options;
   await using device = await openDevice({ device: mainDevice(options), threads });
-  const shapes = modelShapes(description.config, weightSpecs(device, partOf(description)));
+  const shapes = modelShapes(description.config, weightSpecs(device, partOf(withDraftModel(description))));
   const checks = [...smallChecks(device), ...modelChecks(shapes), ...tilingChecks(device)];
   const operations: CheckResult[] = [];
   for await (const result of runChecks(device, checks, { threads })) {
@@ -87,7 +94,8 @@ async function checkOperations(description: ModelDescription, options: QualifyOp
   }
   const failures = operations
     .filter(({ passed }) => !passed)
-    .map(({ operation, shape, route, error, bound, detail }) => {
+    .map(({ operation, shape, route, error, bound, detail, notRun }) => {
+      if (notRun) return `${operation} ${shape} could not be checked: ${detail}`;
       const size = Number.isFinite(error) ? `error ${error.toExponential(1)} over ${bound.toExponential(0)} at ` : "";
       return `${operation} ${shape} (route: ${route}): ${size}${detail}`;
     });
@@ -100,12 +108,12 @@ async function checkOperations(description: ModelDescription, options: QualifyOp
 }
 
 /** With room for all requests at once, so that none waits or is preempted. */
-function openRunner(
+function openRoomyRunner(
   { name, description }: OpenedModel,
   requests: readonly Request[],
   options: QualifyOptions & EngineOptions,
-) {
-  return Runner.open(description, {
+): Promise<Runner> {
+  return openRunner(options.speculation ? withDraftModel(description) : description, {
     ...options,
     contextLength: CONTEXT,
     kvTokens: requests.reduce((sum, { prompt, answerLength }) => sum + prompt.length + answerLength + PAGE_SIZE, 0),
@@ -118,7 +126,7 @@ function openRunner(
 async function computeReference(model: OpenedModel, options: QualifyOptions, how: EngineOptions): Promise<Reference> {
   const { device = await referenceDevice(options), fusion = false, kvType = "F16" } = how;
   const requests = await standardRequests(new Tokenizer(model.vocabulary));
-  await using runner = await openRunner(model, requests, {
+  await using runner = await openRoomyRunner(model, requests, {
     ...options,
     device,
     fusion,
@@ -126,15 +134,15 @@ async function computeReference(model: OpenedModel, options: QualifyOptions, how
     split: undefined,
     memory: undefined,
   });
+  const source = `${runner.stages.map(({ device }) => describe(device)).join(" and ")}, ${fusion ? "Luce's" : "stock ggml"} operations, ${kvType} KV`;
   const answers = await answerAll(runner, requests, {
     stepSize: STEP_SIZES[0],
     signal: options.signal,
-    onStep: (done, total) => options.onStage?.("Reference", done, total),
+    onToken: (done, total) => options.onStage?.("Reference", done, total),
+  }).catch((cause) => {
+    if (!(cause instanceof ModelError)) throw cause;
+    throw new ModelError(`the reference's logits were not finite on ${source}; choose another reference`, { cause });
   });
-  const source = `${runner.stages.map(({ device }) => describe(device)).join(" and ")}, ${fusion ? "Luce's" : "stock ggml"} operations, ${kvType} KV`;
-  if (answers.flat().some(([choice]) => !Number.isFinite(choice.logprob))) {
-    throw new ModelError(`the reference's logits were not finite on ${source}; choose another reference`);
-  }
   const position = ([, ...top]: Choices) => ({
     tokens: top.slice(0, REFERENCE_TOP).map(({ token }) => token),
     logprobs: top.slice(0, REFERENCE_TOP).map(({ logprob }) => logprob),
@@ -146,39 +154,56 @@ async function computeReference(model: OpenedModel, options: QualifyOptions, how
   return makeReference(source, model.description.config, answered);
 }
 
+/** Forced tokens come from the host. This lets the short requests run free, up to where each leaves the reference. */
+async function agreesUnforced(runner: Runner, reference: Reference, bound: number): Promise<boolean> {
+  const short = reference.requests.slice(0, SHORT_REQUESTS);
+  const way = { stepSize: STEP_SIZES[0], drafts: false };
+  const answers = await answerAll(
+    runner,
+    short.map(({ prompt, answer }) => ({ prompt, answerLength: answer.length })),
+    way,
+  );
+  const comparable = answers.map((answer, index) => {
+    const parting = answer.findIndex(([{ token }], position) => token !== short[index]!.answer[position]!.tokens[0]);
+    return parting < 0 ? answer : answer.slice(0, parting + 1);
+  });
+  // The bound is for a mean over many positions, so all requests are compared as one.
+  const answer = short.flatMap((request, index) => request.answer.slice(0, comparable[index]!.length));
+  return agreementOf({ ...reference, requests: [{ prompt: [], answer }] }, [comparable.flat()], way, bound).passed;
+}
+
 async function checkAnswers(model: OpenedModel, reference: Reference, options: QualifyOptions) {
   const requests = reference.requests.map(({ prompt, answer }) => ({ prompt, answerLength: answer.length }));
   const forced = reference.requests.map(({ answer }) => answer.map(({ tokens }) => tokens[0]!));
   const quantized = model.description.weights.values().some(({ type }) => blockSize(type) > 1);
-  await using runner = await openRunner(model, requests, {
+  await using runner = await openRoomyRunner(model, requests, {
     ...options,
     fusion: true,
     kvType: "F16",
     speculation: true,
   });
   const run = (stage: string, way: Way): Promise<Choices[][]> => {
-    const onStep = (done: number, total: number): void => options.onStage?.(stage, done, total);
-    return answerAll(runner, requests, { ...way, forced, signal: options.signal, onStep });
+    const onToken = (done: number, total: number): void => options.onStage?.(stage, done, total);
+    return answerAll(runner, requests, { ...way, forced, signal: options.signal, onToken });
   };
 
   const bound = DEVIATION_BOUNDS[quantized ? "quantized" : "float"];
   const agreements: Agreement[] = [];
   let repeatable = true;
-  for (const way of WAYS.filter(({ drafts }) => !drafts || runner.journalRows > 0)) {
+  for (const way of WAYS.filter(({ drafts }) => !drafts || runner.sizes.journalRows > 0)) {
     const answers = await run(way.drafts ? "Drafts" : `Steps of ${way.stepSize}`, way);
     if (agreements.length === 0) repeatable = isDeepStrictEqual(await run("Repeat", way), answers);
     agreements.push(agreementOf(reference, answers, way, bound));
-    // So each way meets other experts on the device.
-    await runner.adaptExperts();
+    // Each run thus finds other experts on the device.
+    await Promise.all(expertCachesOf(runner).map((cache) => cache.adapt()));
   }
   const failures = agreements
     .filter(({ passed }) => !passed)
-    .map(({ stepSize, drafts, deviation }) => {
-      const fault = Number.isFinite(deviation) ? "are further from the reference than the bounds" : "are not finite";
-      return `with ${drafts ? "drafts" : `steps of ${stepSize}`}, the logits ${fault}`;
-    });
+    .map(({ stepSize, drafts }) => `with ${drafts ? "drafts" : `steps of ${stepSize}`}, ${OUT_OF_BOUNDS}`);
+  if (!(await agreesUnforced(runner, reference, bound)))
+    failures.push(`with tokens left on the device, ${OUT_OF_BOUNDS}`);
   if (!repeatable) failures.push("the same steps gave different results the second time");
-  return { stages: runner.info.stages, agreements, repeatable, failures };
+  return { stages: (await describeRunner(runner)).stages, agreements, repeatable, failures };
 }
 
 /** Checks each operation against the CPU, then the whole model against a reference, with fusion on and F16 KV. */

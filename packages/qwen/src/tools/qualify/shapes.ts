@@ -1,7 +1,7 @@
 import type { TensorSpec } from "@luce/ggml";
 import type { ModelShapes } from "@luce/ggml/checks";
 import type { ModelConfig } from "../../models/description.ts";
-import { mixerOf } from "../../runtime/stage.ts";
+import { mixerOf } from "../../models/layers.ts";
 import { expertsOf, layerOf } from "../../runtime/weights.ts";
 
 type Product = ModelShapes["products"][number];
@@ -10,7 +10,7 @@ function distinct<T>(shapes: readonly T[]): T[] {
   return [...new Map(shapes.map((shape) => [JSON.stringify(shape), shape])).values()];
 }
 
-/** The operations of `graph/forward.ts`, with the weights as they lie on the device. */
+/** The operations of `models/layers.ts`, with the weights as they lie on the device. */
 export function modelShapes(config: ModelConfig, specs: Record<string, TensorSpec>): ModelShapes {
   const { attention, delta, experts, vocabulary, width } = config;
   const layers = [...new Set(Object.keys(specs).flatMap((name) => layerOf(name) ?? []))];
@@ -51,8 +51,13 @@ export function modelShapes(config: ModelConfig, specs: Record<string, TensorSpe
     attention: {
       ...attention,
       kvType: "F16",
-      normed: config.architecture !== "llama",
-      rope: { base: attention.ropeBase, dimensions: attention.ropeDimensions, pairing: attention.ropePairing },
+      normed: attention.qkNorm !== false,
+      rope: {
+        base: attention.ropeBase,
+        dimensions: attention.ropeDimensions,
+        pairing: attention.ropePairing,
+        sections: attention.ropeSections,
+      },
     },
     delta,
     products: distinct(products),

@@ -1,4 +1,4 @@
-// The requests of a qualification. They are the same for every device, and nothing makes them smaller.
+// The requests of a qualification. They are the same for every device, and no option shortens them.
 import type { Tokenizer } from "../../frontend/text/tokenizer.ts";
 
 export interface Request {
@@ -31,6 +31,9 @@ const SHORT_PROMPTS = [
   "A compiler is a program that",
   "Rain",
 ];
+
+/** The short requests come first. */
+export const SHORT_REQUESTS = SHORT_PROMPTS.length;
 
 export const ANSWER_LENGTHS = [...SHORT_PROMPTS.map(() => SHORT_ANSWER), ...LONG_PROMPTS.map(() => LONG_ANSWER)];
 

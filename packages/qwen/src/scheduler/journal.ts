@@ -9,10 +9,10 @@ export class Journal {
     for (const { first, count } of taken) this.#taken.fill(1, first, first + count);
   }
 
-  /** The first run of `most` rows, or else the longest that there is, which may be empty. */
-  take(most: number): JournalRows {
+  /** The first run of `max` rows, or else the longest that there is, which may be empty. */
+  take(max: number): JournalRows {
     let best = { first: 0, count: 0 };
-    for (let row = 0, count = 0; row < this.#taken.length && best.count < most; row++) {
+    for (let row = 0, count = 0; row < this.#taken.length && best.count < max; row++) {
       count = this.#taken[row] ? 0 : count + 1;
       if (count > best.count) best = { first: row + 1 - count, count };
     }

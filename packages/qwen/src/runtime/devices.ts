@@ -3,39 +3,30 @@ import { availableParallelism } from "node:os";
 import { type Device, listDevices } from "@luce/ggml";
 import type { EngineOptions } from "../api.ts";
 import { ModelError } from "../errors.ts";
-import type { ModelDescription } from "../models/description.ts";
-import { driverBytes, needsOf, onHost, type PoolWish, workingBytes } from "./needs.ts";
-import { place, type Share, type Site } from "./placement.ts";
+import type { ServedModel } from "./draft-model.ts";
+import { driverBytes, freeBytes, isCpu } from "./memory.ts";
+import { needsOf, type PoolDemand, workingBytes } from "./needs.ts";
+import { type Capacity, type LayerRange, place } from "./placement.ts";
+import { type CheckedDevice, openChecked } from "./self-check.ts";
 import { gibibytes, journalRowsFor, PAGE_SIZE } from "./sizing.ts";
-import { openTrusted, type Trusted } from "./trust.ts";
 import { bytesOf, expertsAreGrouped, partOf, weightSpecs } from "./weights.ts";
 
-interface Opened extends Trusted {
-  /** The most bytes to use there. */
+/** The plan for one stage. */
+export interface Placement extends CheckedDevice, LayerRange {
+  /** The most bytes to use on the device. */
   readonly budget: number;
 }
 
-export interface Placed extends Opened, Share {}
+type Candidate = Omit<Placement, keyof LayerRange>;
 
-/** Where a model spills over, its pools compete with its weights, and get this much unless the options say otherwise. */
+/** When a model doesn't fit its GPUs, pools compete with weights for memory. The pools then get this much by default. */
 export const SPILLED = { maxSequences: 4, snapshots: 3, tokens: 32_768 };
-const LEAST_TOKENS = 4096;
-/** Beside a GPU, threads that wait for each other at every product must not be pushed off their cores. */
+const MIN_TOKENS = 4096;
+/** CPU threads wait for each other at every product, so beside a GPU they leave these cores to its driver and to Node. */
 const SPARED_CORES = 2;
 
-/** Of memory that a GPU shares with the host, the rest is left to the host's other users. */
-const UNIFIED_SHARE = 0.85;
-
-export const isCpu = ({ info }: Device): boolean => info.backend === "cpu";
-
-export async function freeBytes(device: Device): Promise<number> {
-  if (onHost(device)) return process.availableMemory();
-  const { free } = await device.memory();
-  return device.info.unifiedMemory ? free * UNIFIED_SHARE : free;
-}
-
 /** The lists of devices to try, in order. */
-function candidates(first: Device, wanted: readonly string[]): string[][] {
+function deviceLists(first: Device, wanted: readonly string[]): string[][] {
   const { name, backend } = first.info;
   if (wanted.length > 1 || isCpu(first)) return [[...wanted]];
   const anyOfKind = ["auto", backend].includes(wanted[0]!.toLowerCase());
@@ -44,12 +35,12 @@ function candidates(first: Device, wanted: readonly string[]): string[][] {
   return [...gpus.map((_, index) => gpus.slice(0, index + 1)), [...gpus, "cpu"]];
 }
 
-function poolWishes({ config }: ModelDescription, options: EngineOptions): { least: PoolWish; usual: PoolWish } {
+function poolDemands({ config }: ServedModel, options: EngineOptions): { least: PoolDemand; usual: PoolDemand } {
   const tokens = (usual: number): number =>
     PAGE_SIZE + (options.kvTokens ?? options.contextLength ?? Math.min(usual, config.contextLength));
   const sequences = options.maxSequences ?? SPILLED.maxSequences;
   return {
-    least: { tokens: tokens(LEAST_TOKENS), slots: options.maxSequences ?? 1, journalRows: 0 },
+    least: { tokens: tokens(MIN_TOKENS), slots: options.maxSequences ?? 1, journalRows: 0 },
     usual: {
       tokens: tokens(SPILLED.tokens),
       slots: sequences + (options.prefixCache ? SPILLED.snapshots : 0),
@@ -68,56 +59,56 @@ function checkSplit(split: readonly number[] | undefined, devices: number, layer
 }
 
 /** Each device that is opened goes to `opened`, for the caller to close. `rows` is the most in a step. */
-export async function openSites(
-  description: ModelDescription,
+export async function choosePlacements(
+  model: ServedModel,
   options: EngineOptions,
   rows: number,
   opened: AsyncDisposableStack,
-): Promise<{ sites: Placed[]; spilled: boolean }> {
-  const { config } = description;
+): Promise<{ placements: Placement[]; spilled: boolean }> {
+  const { config } = model;
   const wanted = (options.device ?? "auto").split(",").map((name) => name.trim());
   checkSplit(options.split, wanted.length, config.layers.length);
   const cores = Math.min(availableParallelism(), 16 + SPARED_CORES);
   const gpuOnly =
     wanted.length === 1 && (wanted[0] === "auto" ? listDevices()[0]!.backend : wanted[0]!.toLowerCase()) !== "cpu";
   const threads = options.threads ?? ((gpuOnly || wanted.length > 1) && cores > 4 ? cores - SPARED_CORES : undefined);
-  const open = async (name: string, alone: boolean): Promise<Opened> => {
+  const open = async (name: string, alone: boolean): Promise<Candidate> => {
     const besideGpu = !alone && name.toLowerCase() === "cpu";
     const products = besideGpu ? undefined : options.products;
-    const trusted = await openTrusted({ device: name, threads, products, kernels: options.fusion });
-    const device = opened.use(trusted.device);
+    const checked = await openChecked({ device: name, threads, products, kernels: options.fusion });
+    const device = opened.use(checked.device);
     const limit = besideGpu ? undefined : options.memory;
-    return { ...trusted, budget: Math.min(limit ?? Number.POSITIVE_INFINITY, await freeBytes(device)) };
+    return { ...checked, budget: Math.min(limit ?? Number.POSITIVE_INFINITY, await freeBytes(device)) };
   };
 
   const all = [await open(wanted[0]!, wanted.length === 1)];
-  const whole = partOf(description);
+  const whole = partOf(model);
   const working = workingBytes(config, rows, (options.maxSequences ?? 64) + 32);
-  const { least, usual } = poolWishes(description, options);
-  const attempt = (devices: readonly Opened[], pools: PoolWish, mayCache: boolean): Placed[] | undefined => {
-    const sites = devices.map(
-      ({ device, budget }): Site => ({
+  const { least, usual } = poolDemands(model, options);
+  const attempt = (devices: readonly Candidate[], pools: PoolDemand, mayCache: boolean): Placement[] | undefined => {
+    const capacities = devices.map(
+      ({ device, budget }): Capacity => ({
         room: isCpu(device) ? Number.POSITIVE_INFINITY : budget - driverBytes(device) - working,
         // On unified memory, a cache would only hold its experts twice.
         caches: mayCache && !device.info.unifiedMemory && expertsAreGrouped(weightSpecs(device, whole)),
       }),
     );
-    const shares = place(needsOf(devices.at(-1)!.device, description, options.kvType, pools), sites, options.split);
-    return shares?.map((share, index) => ({ ...share, ...devices[index]! }));
+    const ranges = place(needsOf(devices.at(-1)!.device, model, options.kvType, pools), capacities, options.split);
+    return ranges?.map((range, index) => ({ ...range, ...devices[index]! }));
   };
 
-  const lists = candidates(all[0]!.device, wanted).filter(({ length }) => length <= config.layers.length);
+  const lists = deviceLists(all[0]!.device, wanted).filter(({ length }) => length <= config.layers.length);
   for (const [index, names] of lists.entries()) {
     while (all.length < names.length) all.push(await open(names[all.length]!, false));
-    // The head is the largest product, so a CPU that nobody asked for takes the first layers.
+    // The LM head is the largest product, so a CPU that nobody asked for takes the first layers.
     const addsCpu = wanted.length === 1 && names.length > 1 && names.at(-1) === "cpu";
     const devices = addsCpu ? [all.at(-1)!, ...all.slice(0, -1)] : all;
     const mixed = new Set(devices.map(({ device }) => isCpu(device))).size > 1;
     const resident = mixed ? undefined : attempt(devices, least, false);
-    if (resident) return { sites: checkCpus(resident, description), spilled: false };
+    if (resident) return { placements: checkCpus(resident, model), spilled: false };
     if (lists[index + 1] && lists[index + 1]!.at(-1) !== "cpu") continue;
     const spilled = attempt(devices, usual, true) ?? attempt(devices, least, true);
-    if (spilled) return { sites: checkCpus(spilled, description), spilled: true };
+    if (spilled) return { placements: checkCpus(spilled, model), spilled: true };
   }
   const { device, budget } = all.find(({ device }) => !isCpu(device))!;
   throw tooLarge(
@@ -134,10 +125,10 @@ function tooLarge(bytes: number, { info }: Device, budget: number, more = ""): M
   );
 }
 
-function checkCpus(sites: Placed[], description: ModelDescription): Placed[] {
-  for (const { device, budget, layers } of sites.filter(({ device }) => isCpu(device))) {
-    const bytes = bytesOf(Object.values(weightSpecs(device, partOf(description, layers))));
+function checkCpus(placements: Placement[], model: ServedModel): Placement[] {
+  for (const { device, budget, layers } of placements.filter(({ device }) => isCpu(device))) {
+    const bytes = bytesOf(Object.values(weightSpecs(device, partOf(model, layers))));
     if (bytes > budget) throw tooLarge(bytes, device, budget);
   }
-  return sites;
+  return placements;
 }

@@ -1,0 +1,21 @@
+// The drafters that a model has. This is the only file that names them.
+import type { EngineInfo } from "../api.ts";
+import type { ModelDescription } from "../models/description.ts";
+import type { ServedModel } from "../runtime/draft-model.ts";
+import type { Runner } from "../runtime/runner.ts";
+import type { Drafter } from "./drafter.ts";
+import { LookUpDrafter } from "./look-up.ts";
+import { MtpDrafter, mtpModel } from "./mtp.ts";
+
+export function withDraftModel({ config, weights, draftHead }: ModelDescription): ServedModel {
+  return { config, weights, draftModel: draftHead && mtpModel(config, draftHead) };
+}
+
+/** By their names in `EngineInfo`. Of two equal offers, the earlier drafter's is taken. */
+export function draftersFor({ stages, sizes }: Runner): Map<EngineInfo["drafts"][number], Drafter> {
+  const drafters = new Map<EngineInfo["drafts"][number], Drafter>();
+  if (sizes.journalRows === 0) return drafters;
+  drafters.set("look-up", new LookUpDrafter());
+  if (stages.at(-1)!.tensors.draftModel) drafters.set("head", new MtpDrafter(stages));
+  return drafters;
+}

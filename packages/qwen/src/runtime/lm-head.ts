@@ -1,0 +1,105 @@
+// The rows of a step that reach the LM head: picking them out, and sampling a token for each.
+import {
+  type Batch,
+  type Extent,
+  type Feed,
+  type Input,
+  LogitEditor,
+  Sampler,
+  type StoredTensor,
+  type Tensor,
+} from "@luce/ggml";
+import type { Stream } from "../models/layers.ts";
+import { type Draw, GREEDY, placeOf, type Segment } from "./segment.ts";
+
+interface SampledRow {
+  /** In the batch. */
+  readonly row: number;
+  /** In the token buffer. */
+  readonly place: number;
+  readonly draw: Draw;
+}
+
+export class LmHead {
+  readonly #slots: number;
+  readonly #allRows: boolean;
+  readonly #extent: Extent;
+  readonly #inputs: Record<"row" | "place", Input>;
+  readonly #unfusedFor: readonly Draw[] | undefined;
+  #parts?: { editor: LogitEditor; sampler: Sampler };
+
+  /** `limit` is the most rows that get a token. Without it, all do. */
+  constructor({ graph, size }: Batch, slots: number, limit: number | undefined, unfusedFor?: readonly Segment[]) {
+    const indices = (): Input => graph.input("I32", [limit ?? size.rows]);
+    this.#slots = slots;
+    this.#allRows = limit === undefined;
+    this.#extent = graph.extent(limit ?? size.rows);
+    this.#inputs = { row: indices(), place: indices() };
+    this.#unfusedFor = unfusedFor?.flatMap(({ draws }) => draws);
+  }
+
+  /** For `Sampler.read`. It exists once `sample` has been called. */
+  get choices(): Tensor {
+    return this.#parts!.sampler.result;
+  }
+
+  /** F32 [1, rows]. It exists once `sample` has been called. */
+  get tokens(): Tensor {
+    return this.#parts!.sampler.tokens;
+  }
+
+  /** Keeps the rows of `x` that get a token. */
+  select(x: Tensor): Stream {
+    return { x: this.#allRows ? x : x.getRows(this.#inputs.row), extent: this.#extent };
+  }
+
+  /** Draws the tokens, and leaves them in the token buffer. */
+  sample(logits: Tensor, tokenBuffer: StoredTensor): void {
+    const buffer = logits.graph.use(tokenBuffer);
+    const options = { extent: this.#extent, unfusedFor: this.#unfusedFor };
+    const editor = new LogitEditor(logits, buffer.getRows(this.#inputs.place), options);
+    this.#parts = { editor, sampler: new Sampler(editor.logits, options) };
+    buffer.setRows(this.#inputs.place, this.tokens.dense());
+  }
+
+  /** Stores the rows of `x` that get a token in `target`, which has the same places as the token buffer. */
+  storeRows(target: StoredTensor, x: Tensor): void {
+    x.graph.use(target).setRows(this.#inputs.place, this.select(x).x);
+  }
+
+  #drawsOf({ draws }: Segment): readonly Draw[] {
+    return this.#allRows && draws.length === 0 ? [GREEDY] : draws;
+  }
+
+  /** Each segment's first row among those that get a token, or −1. */
+  firstRows(segments: readonly Segment[]): number[] {
+    let end = 0;
+    return segments.map((segment) => {
+      const first = end;
+      end += this.#drawsOf(segment).length;
+      return segment.draws.length > 0 ? first : -1;
+    });
+  }
+
+  feed(segments: readonly Segment[]): Feed[] {
+    let end = 0;
+    const rows = segments.flatMap((segment) => {
+      end += segment.length;
+      return this.#drawsOf(segment).map(
+        (draw, index, { length }): SampledRow => ({
+          row: end - length + index,
+          place: segment.pass?.to ?? placeOf(segment, index, this.#slots),
+          draw,
+        }),
+      );
+    });
+    const indices = (name: "row" | "place", padding: number): Feed =>
+      this.#inputs[name].feed(
+        Int32Array.from({ length: this.#extent.limit }, (_, index) => rows[index]?.[name] ?? padding),
+      );
+    const draws = rows.map(({ draw }) => draw);
+    const { editor, sampler } = this.#parts!;
+    const places = [indices("row", 0), indices("place", this.#slots)];
+    return [...places, this.#extent.feed(rows.length), editor.feed(draws), sampler.feed(draws)];
+  }
+}

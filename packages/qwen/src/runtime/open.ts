@@ -1,0 +1,122 @@
+// From a model to a runner: choosing devices, uploading weights, then sizing the pools and warming up.
+import { maxPromptTokens, type Policy, policyFromEnvironment, resolvePolicy } from "@luce/planner";
+import type { EngineOptions } from "../api.ts";
+import { choosePlacements, SPILLED } from "./devices.ts";
+import type { ServedModel } from "./draft-model.ts";
+import { isOutOfMemory, SNAPSHOTS_PER_STEP, type StepLimits, withPromptsUpTo } from "./limits.ts";
+import { onHost } from "./memory.ts";
+import { Runner } from "./runner.ts";
+import {
+  checkOptions,
+  journalRowsFor,
+  PAGE_SIZE,
+  type Room,
+  type Sizes,
+  type SizingContext,
+  sizePools,
+} from "./sizing.ts";
+import { Stage } from "./stage.ts";
+import { type LoadControl, uploadWeights } from "./weights.ts";
+
+export type RunnerOptions = EngineOptions & LoadControl;
+type StepSizes = Pick<Sizes, "maxSequences" | "contextLength" | "journalRows">;
+
+/** Pools that don't fit, as when another process has taken memory, are tried again at this share of their size. */
+const RETRY_SHARE = 0.7;
+const MAX_RETRIES = 8;
+
+function maxPromptRows(policy: Policy, kvTokens = Number.POSITIVE_INFINITY): number {
+  return Math.min(maxPromptTokens(policy), kvTokens);
+}
+
+/** An upper bound on `maxPromptRows` before the pool is sized, since that rounds it up to whole pages. */
+function promptRowsBound(policy: Policy, { kvTokens }: RunnerOptions): number {
+  return maxPromptRows(policy, kvTokens) + PAGE_SIZE - 1;
+}
+
+function stepLimits(sizes: StepSizes, promptRows: number, policy: Policy, { prefixCache }: RunnerOptions): StepLimits {
+  return {
+    sequences: sizes.maxSequences,
+    drafts: Math.floor(sizes.journalRows / 2),
+    promptRows,
+    prompts: Math.min(sizes.maxSequences, policy.maxConcurrentPrefills) + (prefixCache ? SNAPSHOTS_PER_STEP : 0),
+    pages: Math.ceil(Math.max(sizes.contextLength, promptRows) / PAGE_SIZE),
+  };
+}
+
+/** What the largest step leaves for the pools. A step that doesn't fit is halved. */
+async function measureRooms(
+  stages: readonly Stage[],
+  sizes: StepSizes,
+  policy: Policy,
+  options: RunnerOptions,
+): Promise<{ rooms: Room[]; policy: Policy }> {
+  const limits = stepLimits(sizes, promptRowsBound(policy, options), policy, options);
+  try {
+    const rooms: Room[] = [];
+    for (const stage of stages) rooms.push({ bytes: await stage.roomForPools(limits), costs: stage.costs });
+    return { rooms, policy };
+  } catch (error) {
+    const tokens = Math.floor(maxPromptRows(policy, options.kvTokens) / 2);
+    if (!isOutOfMemory(error) || tokens < PAGE_SIZE) throw error;
+    process.emitWarning(`${error.message}; steps take up to ${tokens} prompt tokens instead`);
+    return measureRooms(stages, sizes, withPromptsUpTo(policy, tokens), options);
+  }
+}
+
+async function openStages(stages: readonly Stage[], sizes: Sizes, policy: Policy, options: RunnerOptions) {
+  const { kvTokens, maxSequences, snapshots, hostSnapshots: hostSlots, journalRows } = sizes;
+  const slots = maxSequences + snapshots;
+  const size = { pages: kvTokens / PAGE_SIZE, pageSize: PAGE_SIZE, slots, hostSlots, journalRows };
+  const limits = stepLimits(sizes, maxPromptRows(policy, kvTokens), policy, options);
+  await using held = new AsyncDisposableStack();
+  for (const stage of stages) await stage.open(size, limits, held, options.signal);
+  held.move();
+}
+
+/** Opens the stages. Pools whose size the user did not give shrink until they fit. */
+async function fitPools(
+  stages: readonly Stage[],
+  { rooms, policy }: { rooms: readonly Room[]; policy: Policy },
+  context: SizingContext,
+  options: RunnerOptions,
+  retries = 0,
+): Promise<Sizes> {
+  const sizes = sizePools(options, rooms, context);
+  try {
+    await openStages(stages, sizes, policy, options);
+    return sizes;
+  } catch (error) {
+    if (!isOutOfMemory(error) || options.kvTokens || retries === MAX_RETRIES) throw error;
+    if (retries === 0) process.emitWarning(`${error.message}; trying smaller pools`);
+    const slots = sizes.maxSequences + sizes.snapshots;
+    const smaller = rooms.map(({ costs }) => ({
+      bytes: RETRY_SHARE * (sizes.kvTokens * costs.token + slots * costs.slot + sizes.journalRows * costs.journalRow),
+      costs,
+    }));
+    const smallerHost = { ...context, hostBytes: RETRY_SHARE * context.hostBytes };
+    return fitPools(stages, { rooms: smaller, policy }, smallerHost, options, retries + 1);
+  }
+}
+
+/** `prefixCache` and `speculation` make room for snapshots and for drafts, and are off unless they are given. */
+export async function openRunner(model: ServedModel, given: RunnerOptions): Promise<Runner> {
+  checkOptions(given);
+  const budgets = Object.entries(given.planner ?? {}).filter(([, value]) => value !== undefined);
+  const policy = resolvePolicy({ ...policyFromEnvironment(process.env), ...Object.fromEntries(budgets) });
+  await using devices = new AsyncDisposableStack();
+  const { placements, spilled } = await choosePlacements(model, given, promptRowsBound(policy, given), devices);
+  const options = { ...given, maxSequences: given.maxSequences ?? (spilled ? SPILLED.maxSequences : undefined) };
+  const loaded = await uploadWeights(placements, model, options);
+  const stages = placements.map((placement, index) => new Stage(placement, model, loaded[index]!, options));
+
+  const trainedContext = model.config.contextLength;
+  const usefulSequences = stages.some(({ device }) => onHost(device)) ? 16 : 64;
+  const { maxSequences = usefulSequences, contextLength = trainedContext } = options;
+  const journalRows = options.speculation ? journalRowsFor(maxSequences) : 0;
+  const measured = await measureRooms(stages, { maxSequences, contextLength, journalRows }, policy, options);
+  const spillsToHost = stages.some(({ device }) => !onHost(device) && !device.info.unifiedMemory);
+  const context = { hostBytes: spillsToHost ? process.availableMemory() : 0, trainedContext, usefulSequences };
+  const sizes = await fitPools(stages, measured, context, options);
+  return new Runner(stages, sizes, measured.policy, devices.move());
+}

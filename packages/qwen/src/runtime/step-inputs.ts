@@ -1,0 +1,76 @@
+// The inputs of a step's graph, each with the function that fills it from the step's segments.
+import type { Batch, Feed, StoredTensor, Tensor } from "@luce/ggml";
+import { ON_DEVICE, placeOf, type Segment } from "./segment.ts";
+
+/** A row's token: one that the host gives, or the index of one that is on the device. */
+export type TokenSource = number | { readonly index: number };
+
+export class StepInputs {
+  readonly #batch: Batch;
+  readonly #feeders: ((segments: readonly Segment[]) => Feed[])[] = [];
+
+  constructor(batch: Batch) {
+    this.#batch = batch;
+  }
+
+  /** I32 [rows]. Padding rows get 0. */
+  indices(indicesOf: (segments: readonly Segment[]) => number[]): Tensor {
+    const { graph, size } = this.#batch;
+    const input = graph.input("I32", [size.rows]);
+    this.#feeders.push((segments) => {
+      const indices = new Int32Array(size.rows);
+      indices.set(indicesOf(segments));
+      return [input.feed(indices)];
+    });
+    return input;
+  }
+
+  /** I32 [rows]. `onDevice` is F32 [1, n], because ggml gathers rows of floats. */
+  tokens(onDevice: Tensor | undefined, sourcesOf: (segments: readonly Segment[]) => TokenSource[]): Tensor {
+    const { graph, size } = this.#batch;
+    const [given, indices] = [graph.input("F32", [1, size.rows]), graph.input("I32", [size.rows])];
+    this.#feeders.push((segments) => {
+      const values = new Float32Array(size.rows);
+      const picks = Int32Array.from(values, (_, row) => row);
+      for (const [row, source] of sourcesOf(segments).entries()) {
+        if (typeof source === "number") values[row] = source;
+        else picks[row] = size.rows + source.index;
+      }
+      return [given.feed(values), indices.feed(picks)];
+    });
+    return (onDevice ? given.concat(onDevice, 1) : given).getRows(indices).reshape(size.rows).cast("I32");
+  }
+
+  /** I32 [rows]: the segments' tokens, with those that are `ON_DEVICE` read from the token buffer. */
+  segmentTokens(tokenBuffer: StoredTensor, slots: number): Tensor {
+    const sourcesOf = (segment: Segment): TokenSource[] =>
+      segment.tokens.map((token, offset) =>
+        token === ON_DEVICE ? { index: segment.pass?.from ?? placeOf(segment, offset, slots) } : token,
+      );
+    return this.tokens(this.#batch.graph.use(tokenBuffer), (segments) => segments.flatMap(sourcesOf));
+  }
+
+  /** `embedded` is F32 [width, rows]. Gives it with the segments' own embeddings in place of their tokens' rows. */
+  withEmbeddings(embedded: Tensor): Tensor {
+    const [width, rows] = embedded.shape;
+    const [given, indices] = [embedded.graph.input("F32", [width, rows]), embedded.graph.input("I32", [rows])];
+    this.#feeders.push((segments) => {
+      const values = new Float32Array(width * rows);
+      const picks = Int32Array.from({ length: rows }, (_, row) => row);
+      let first = 0;
+      for (const { length, embeddings = [] } of segments) {
+        for (const { start, rows: own } of embeddings) {
+          values.set(own, width * (first + start));
+          for (let row = 0; row < own.length / width; row++) picks[first + start + row]! += rows;
+        }
+        first += length;
+      }
+      return [given.feed(values), indices.feed(picks)];
+    });
+    return embedded.concat(given, 1).getRows(indices);
+  }
+
+  feed(segments: readonly Segment[]): Feed[] {
+    return [this.#batch.feed(segments), ...this.#feeders.flatMap((feed) => feed(segments))];
+  }
+}
