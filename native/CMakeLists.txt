@@ -64,7 +64,8 @@ file(GLOB ADDON_SOURCES CONFIGURE_DEPENDS addon/*.cpp)
 add_library(luce MODULE ${ADDON_SOURCES})
 set_target_properties(luce PROPERTIES PREFIX "" SUFFIX .node)
 target_include_directories(luce SYSTEM PRIVATE ${CMAKE_JS_INC} ${NODE_ADDON_API})
-target_compile_definitions(luce PRIVATE NAPI_VERSION=8 NAPI_CPP_EXCEPTIONS NODE_ADDON_API_CPP_EXCEPTIONS_ALL)
+target_compile_definitions(luce PRIVATE NAPI_VERSION=8 NAPI_CPP_EXCEPTIONS NODE_ADDON_API_CPP_EXCEPTIONS_ALL
+                                        NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS)
 target_link_libraries(luce PRIVATE luce-cpu ggml ${CMAKE_DL_LIBS})
 target_link_options(luce PRIVATE $<$<PLATFORM_ID:Darwin>:-undefined dynamic_lookup>)
 

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <napi.h>
 
+#include <map>
 #include <stdexcept>
 
 #include "addon/device.h"
@@ -13,11 +14,23 @@ namespace {
 
 ggml_type type_of(const Napi::Value & value) { return ggml_type(value.As<Napi::Number>().Int32Value()); }
 
-// The devices from number `first` on.
-Napi::Array list_devices(const Napi::CallbackInfo & info, size_t first) {
+// The devices that `load` adds for a path. ggml's registry belongs to the process, so only the first JavaScript thread
+// that asks loads the path, and all get the same list.
+std::vector<ggml_backend_dev_t> load_once(const std::string & path, void (*load)(const char *)) {
+  static std::mutex lock;
+  static std::map<std::string, std::vector<ggml_backend_dev_t>> loaded;
+  const std::lock_guard held(lock);
+  if (!loaded.count(path)) {
+    const size_t first = ggml_backend_dev_count();
+    load(path.c_str());
+    for (size_t i = first; i < ggml_backend_dev_count(); i++) loaded[path].push_back(ggml_backend_dev_get(i));
+  }
+  return loaded[path];
+}
+
+Napi::Array list_devices(const Napi::CallbackInfo & info, void (*load)(const char *)) {
   Napi::Array devices = Napi::Array::New(info.Env());
-  for (size_t i = first; i < ggml_backend_dev_count(); i++) {
-    ggml_backend_dev_t device = ggml_backend_dev_get(i);
+  for (const ggml_backend_dev_t device : load_once(info[0].ToString(), load)) {
     Napi::Object entry = Napi::Object::New(info.Env());
     entry["name"] = ggml_backend_dev_name(device);
     entry["description"] = ggml_backend_dev_description(device);
@@ -29,18 +42,14 @@ Napi::Array list_devices(const Napi::CallbackInfo & info, size_t first) {
   return devices;
 }
 
-Napi::Value load_backends(const Napi::CallbackInfo & info) {
-  ggml_backend_load_all_from_path(info[0].ToString().Utf8Value().c_str());
-  return list_devices(info, 0);
-}
+Napi::Value load_backends(const Napi::CallbackInfo & info) { return list_devices(info, ggml_backend_load_all_from_path); }
 
 Napi::Value load_backend(const Napi::CallbackInfo & info) {
-  const std::string path = info[0].ToString();
-  // ggml does not report why a library failed to load.
-  if (!dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) throw std::runtime_error(dlerror());
-  const size_t before = ggml_backend_dev_count();
-  if (!ggml_backend_load(path.c_str())) throw std::runtime_error("it is no back end for this version of ggml");
-  return list_devices(info, before);
+  return list_devices(info, [](const char * path) {
+    // ggml does not report why a library failed to load.
+    if (!dlopen(path, RTLD_NOW | RTLD_LOCAL)) throw std::runtime_error(dlerror());
+    if (!ggml_backend_load(path)) throw std::runtime_error("it is no back end for this version of ggml");
+  });
 }
 
 Napi::Value supports(const Napi::CallbackInfo & info) {
@@ -103,7 +112,15 @@ Napi::Array list_types(Napi::Env env) {
   return types;
 }
 
+// Node unloads an addon with the last worker thread that uses it, while the devices' threads may still run its code.
+void stay_loaded() {
+  Dl_info addon;
+  dladdr(reinterpret_cast<void *>(&stay_loaded), &addon);
+  dlopen(addon.dli_fname, RTLD_LAZY | RTLD_NODELETE);
+}
+
 Napi::Object init(Napi::Env env, Napi::Object exports) {
+  stay_loaded();
   catch_aborts(report_lost_device);
   ggml_log_set([](ggml_log_level level, const char * text, void *) {
     if (level == GGML_LOG_LEVEL_ERROR) note_error(text);

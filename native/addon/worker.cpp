@@ -1,6 +1,7 @@
 #include "addon/worker.h"
 
 #include <atomic>
+#include <chrono>
 #include <set>
 #include <utility>
 
@@ -10,18 +11,51 @@
 namespace luce {
 namespace {
 
+struct Channel;
+thread_local Channel * own_channel = nullptr;
+
+// A device that hangs may hold up the end of a thread or of the process for this long.
+constexpr std::chrono::seconds abandon_limit(60);
+
 // Shared by the JavaScript object and the jobs in flight.
-struct Channel {
+struct Channel : std::enable_shared_from_this<Channel> {
   std::mutex lock;
   Napi::ThreadSafeFunction listener;
   bool listening = true;
-  std::atomic<bool> working = false;
+  bool lost = false, drained = false;
+  std::condition_variable stopped;
+  std::atomic<bool> working = false, abandoned = false;
   std::unique_ptr<Device> device;
-  JobThread completions;
+  JobThread jobs, completions;
+
+  // Drops the jobs that have not started, and waits for the others: they use JavaScript's buffers and ggml's static
+  // objects, which the end of a thread or of the process destroys. A lost device's threads are parked, and use neither.
+  void abandon(bool free_device) {
+    abandoned = true;
+    std::unique_lock held(lock);
+    drained = false;
+    jobs.push([self = shared_from_this(), free_device] {
+      self->completions.push([self, free_device] {
+        own_channel = self.get();
+        if (free_device) self->device.reset();
+        const std::lock_guard held(self->lock);
+        self->drained = true;
+        self->stopped.notify_all();
+      });
+    });
+    stopped.wait_for(held, abandon_limit, [&] { return drained || lost; });
+  }
+
+  // Gives whether the listener was still in use.
+  bool stop_listening() {
+    const std::lock_guard held(lock);
+    return std::exchange(listening, false);
+  }
 
   // Job 0 stands for all jobs: the device is lost.
   void settle(int job, std::string error, Result result) {
     const std::lock_guard held(lock);
+    if (job == 0) lost = true, stopped.notify_all();
     if (!listening) return;
     listener.NonBlockingCall([job, error = std::move(error), result = std::move(result)](Napi::Env env, Napi::Function call) {
       Napi::Array buffers = Napi::Array::New(env);
@@ -30,7 +64,9 @@ struct Channel {
         std::copy(bytes.begin(), bytes.end(), static_cast<uint8_t *>(buffer.Data()));
         buffers.Set(buffers.Length(), buffer);
       }
-      call({Napi::Number::New(env, job), Napi::String::New(env, error), buffers});
+      const napi_value arguments[] = {Napi::Number::New(env, job), Napi::String::New(env, error), buffers};
+      // The C++ wrapper of this call aborts the process if the thread is terminated inside the listener.
+      napi_call_function(env, env.Undefined(), call, std::size(arguments), arguments, nullptr);
     });
   }
 };
@@ -38,7 +74,6 @@ struct Channel {
 // Never destroyed: threads may outlive the static objects.
 std::mutex & channels_lock = *new std::mutex;
 std::set<Channel *> & channels = *new std::set<Channel *>;
-thread_local Channel * own_channel = nullptr;
 thread_local std::string logged_errors;
 
 Bytes bytes_of(const Napi::Value & value) {
@@ -70,8 +105,9 @@ class Worker : public Napi::ObjectWrap<Worker> {
   explicit Worker(const Napi::CallbackInfo & info) : ObjectWrap(info) {
     channel->listener = Napi::ThreadSafeFunction::New(
         info.Env(), info[0].As<Napi::Function>(), "luce", 0, 1, [channel = channel](Napi::Env) {
-          const std::scoped_lock held(channels_lock, channel->lock);
-          channel->listening = false;
+          // Without a call of `stop`, the listener is finalised only because its JavaScript thread is ending.
+          if (channel->stop_listening()) channel->abandon(true);
+          const std::lock_guard held(channels_lock);
           channels.erase(channel.get());
         });
     const std::lock_guard held(channels_lock);
@@ -157,9 +193,10 @@ class Worker : public Napi::ObjectWrap<Worker> {
   }
 
   void stop(const Napi::CallbackInfo &) {
-    const std::lock_guard held(channel->lock);
-    if (std::exchange(channel->listening, false)) channel->listener.Release();
+    if (channel->stop_listening()) channel->listener.Release();
   }
+
+  void abandon(const Napi::CallbackInfo &) { channel->abandon(false); }
 
   void keep_alive(const Napi::CallbackInfo & info) {
     if (info[0].ToBoolean()) channel->listener.Ref(info.Env());
@@ -177,7 +214,8 @@ class Worker : public Napi::ObjectWrap<Worker> {
 
  private:
   void submit(const Napi::CallbackInfo & info, std::function<Completion(Channel &)> work) {
-    jobs.push([channel = channel, job = integer(info[0]), work = std::move(work)] {
+    channel->jobs.push([channel = channel, job = integer(info[0]), work = std::move(work)] {
+      if (channel->abandoned) return;
       own_channel = channel.get();
       logged_errors.clear();
       Completion completion;
@@ -200,7 +238,6 @@ class Worker : public Napi::ObjectWrap<Worker> {
   }
 
   std::shared_ptr<Channel> channel = std::make_shared<Channel>();
-  JobThread jobs;
 };
 
 }  // namespace
@@ -219,6 +256,7 @@ Napi::Function define_worker(Napi::Env env) {
       Worker::InstanceMethod<&Worker::declined>("declined"),
       Worker::InstanceMethod<&Worker::close>("close"),
       Worker::InstanceMethod<&Worker::stop>("stop"),
+      Worker::InstanceMethod<&Worker::abandon>("abandon"),
       Worker::InstanceMethod<&Worker::keep_alive>("keepAlive"),
       Worker::InstanceMethod<&Worker::begin_range>("beginRange"),
       Worker::InstanceMethod<&Worker::end_range>("endRange"),

@@ -9,6 +9,12 @@ interface Job extends PromiseWithResolvers<ArrayBuffer[]> {
   readonly submit: unknown;
 }
 
+const openWorkers = new Set<NativeWorker>();
+// `process.exit()` runs none of an addon's finalisers, and destroys ggml's static objects under a step that is running.
+process.on("exit", () => {
+  for (const worker of openWorkers) worker.abandon();
+});
+
 /** The queue of jobs for one device's thread. They run in the order of the calls. */
 export class Channel {
   readonly worker: NativeWorker = new native.Worker((job, error, results) => this.#settle(job, error, results));
@@ -20,6 +26,7 @@ export class Channel {
 
   constructor(name: string) {
     this.#name = name;
+    openWorkers.add(this.worker);
   }
 
   get open(): boolean {
@@ -50,7 +57,10 @@ export class Channel {
   close(): Promise<void> {
     this.#closing ??= this.call((worker, job) => worker.close(job))
       .catch(() => {})
-      .then(() => this.worker.stop());
+      .then(() => {
+        openWorkers.delete(this.worker);
+        this.worker.stop();
+      });
     this.#refusal ??= new GraphError(`device ${this.#name} is closed`);
     return this.#closing;
   }

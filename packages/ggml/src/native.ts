@@ -22,6 +22,8 @@ export interface NativeWorker {
   declined(job: number): void;
   close(job: number): void;
   stop(): void;
+  /** Drops the jobs that have not started, and blocks until the others have ended. */
+  abandon(): void;
   keepAlive(alive: boolean): void;
   beginRange(name: string): bigint;
   endRange(range: bigint): void;
