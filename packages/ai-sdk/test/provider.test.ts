@@ -86,3 +86,17 @@ test("cancelling a stream frees its request, even in the middle of its prompt", 
   await reader.cancel();
   await expect.poll(() => model.activity()).toMatchObject({ running: 0, totals: { outputTokens: 0 } });
 });
+
+test("a stream that nobody reads takes only a few of the model's events", async () => {
+  let taken = 0;
+  async function* chat() {
+    yield { type: "start", promptTokens: 1 };
+    while (++taken < 1000) yield { type: "text", text: "a", token: 0 };
+  }
+  const { stream } = await luce({ info: { name: "endless" }, chat }).doStream({ prompt: [] });
+  const reader = stream.getReader();
+  for (let read = 0; read < 5; read++) await reader.read();
+  await new Promise((resolve) => setTimeout(resolve, 50));
+  expect(taken).toBeLessThanOrEqual(5);
+  await reader.cancel();
+});

@@ -1,6 +1,7 @@
 /** A call that is wrong in itself: a shape that doesn't fit, an index out of range, a disposed handle. */
 export class GraphError extends Error {
   override readonly name = "GraphError";
+  readonly code = "invalid_argument";
 }
 
 /** A device that is missing, full or lost, or that lacks an operation. */
@@ -8,10 +9,12 @@ export class DeviceError extends Error {
   override readonly name = "DeviceError";
   /** A full device can still do smaller work. A lost one does nothing more until the process restarts. */
   readonly kind: "full" | "lost" | "other";
+  readonly code: "device_full" | "device_lost" | "device_error";
 
   constructor(message: string, options: ErrorOptions & { kind?: DeviceError["kind"] } = {}) {
     super(message, options);
     this.kind = options.kind ?? "other";
+    this.code = this.kind === "other" ? "device_error" : `device_${this.kind}`;
   }
 }
 

@@ -38,11 +38,15 @@ const OPTIONS: Record<keyof Policy, { fallback: number; variable: string; range:
 };
 const NAMES = Object.keys(OPTIONS) as (keyof Policy)[];
 
+function optionError(message: string): RangeError {
+  return Object.assign(new RangeError(message), { code: "invalid_argument" });
+}
+
 /** Fills in the defaults. Throws a `RangeError` for an unknown option or a value out of range. */
 export function resolvePolicy(options: Partial<Policy> = {}): Policy {
   for (const [name, value] of Object.entries(options)) {
     if (value !== undefined && !Object.hasOwn(OPTIONS, name)) {
-      throw new RangeError(`${name} is not a planner option; the options are ${NAMES.join(", ")}`);
+      throw optionError(`${name} is not a planner option; the options are ${NAMES.join(", ")}`);
     }
   }
   const policy = {} as Record<keyof Policy, number>;
@@ -50,7 +54,7 @@ export function resolvePolicy(options: Partial<Policy> = {}): Policy {
     const { fallback, range } = OPTIONS[name];
     const value = options[name] ?? fallback;
     if (typeof value !== "number" || !range.accepts(value)) {
-      throw new RangeError(`${name} is ${value}; it must be ${range.expected}`);
+      throw optionError(`${name} is ${value}; it must be ${range.expected}`);
     }
     policy[name] = value;
   }
@@ -65,7 +69,7 @@ export function policyFromEnvironment(env: Readonly<Record<string, string | unde
     const text = env[variable]?.trim();
     if (!text) continue;
     const value = Number(text);
-    if (!range.accepts(value)) throw new RangeError(`${variable} is "${text}"; it must be ${range.expected}`);
+    if (!range.accepts(value)) throw optionError(`${variable} is "${text}"; it must be ${range.expected}`);
     options[name] = value;
   }
   return options;

@@ -154,6 +154,10 @@ export interface ModelInfo extends EngineInfo {
 
 export type JsonSchema = Readonly<Record<string, unknown>>;
 
+/** A JSON Schema, or a schema of zod or of another library that implements Standard JSON Schema. */
+// biome-ignore lint/suspicious/noExplicitAny: only with `any` does a record admit the libraries' interfaces.
+export type Schema = Readonly<Record<string, any>>;
+
 export interface GenerationOptions {
   /** Default, and upper limit: what the context leaves. */
   maxTokens?: number;
@@ -173,7 +177,7 @@ export interface GenerationOptions {
   /** Added to logits, by token id: from -100 to 100. */
   logitBias?: Readonly<Record<number, number>>;
   /** Holds the answer, but not its reasoning, to a JSON object or to a schema. */
-  format?: "json" | { readonly schema: JsonSchema };
+  format?: "json" | { readonly schema: Schema };
   /** How many answers to give. They share the prompt, and their events have a `choice`. */
   n?: number;
   /** Text that ends the answer, and is left out of it. It does not apply to reasoning or tool calls. */
@@ -192,7 +196,7 @@ export interface CompletionRequest extends GenerationOptions {
 export interface Tool {
   name: string;
   description?: string;
-  parameters?: JsonSchema;
+  parameters?: Schema;
   /** Holds calls to their schemas even where `toolChoice` is "auto". */
   strict?: boolean;
 }
@@ -276,6 +280,19 @@ export type GenerationEvent = {
       readonly usage: Usage;
     }
 );
+
+/** A whole answer. */
+export interface Answer {
+  readonly text: string;
+  readonly reasoning: string;
+  readonly toolCalls: readonly ToolCall[];
+  readonly finishReason: "stop" | "length" | "toolCalls";
+  /** The stop string that ended the answer, if one did. */
+  readonly stopString?: string;
+  readonly usage: Usage;
+  /** One for each token, if the request has `logprobs`. */
+  readonly logprobs: readonly (Logprob & { readonly top: readonly Logprob[] })[];
+}
 
 /** Calls made at the same time share steps. Leaving a loop over the events cancels its request. */
 export interface Model extends AsyncDisposable {

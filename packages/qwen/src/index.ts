@@ -2,6 +2,7 @@ export { DeviceError } from "@luce/ggml";
 export { policyFromEnvironment } from "@luce/planner";
 export type {
   Activity,
+  Answer,
   AnswerPiece,
   Audit,
   ChatRequest,
@@ -18,6 +19,7 @@ export type {
   ModelInfo,
   Progress,
   PullOptions,
+  Schema,
   StageInfo,
   StepRecord,
   Tool,
@@ -25,6 +27,11 @@ export type {
   Usage,
 } from "./api.ts";
 export { ContextError, ModelError, RequestError } from "./errors.ts";
+export { AnswerError } from "./frontend/answers/answer-error.ts";
+export { type AskOptions, ask, extract } from "./frontend/answers/ask.ts";
+export { collect } from "./frontend/answers/collect.ts";
+export { Conversation, type ConversationEvent, type TurnOptions } from "./frontend/answers/conversation.ts";
+export { defineTool, type FunctionTool } from "./frontend/answers/tools.ts";
 export { mergeStreams } from "./frontend/chat/merge.ts";
 export { type Block, type BlockEvent, inBlocks } from "./frontend/output/blocks.ts";
 export { pullModel } from "./hub/locate.ts";

@@ -3,6 +3,7 @@ import type { LoadOptions, Model } from "./api.ts";
 import { ModelError } from "./errors.ts";
 import { checkTemplate } from "./frontend/chat/template.ts";
 import { TextModel } from "./frontend/model.ts";
+import { warnOfUnknownLoadOptions } from "./frontend/request/unknown-options.ts";
 import { Tokenizer } from "./frontend/text/tokenizer.ts";
 import { openSource } from "./hub/locate.ts";
 import { warn } from "./models/open.ts";
@@ -10,6 +11,7 @@ import type { OpenedModel } from "./models/types.ts";
 import { startEngine } from "./scheduler/start.ts";
 
 async function start(stored: OpenedModel, options: LoadOptions): Promise<Model> {
+  warnOfUnknownLoadOptions(options);
   const opened = {
     ...stored,
     name: options.name ?? stored.name,

@@ -141,7 +141,7 @@ export class TextModel implements Model {
     const room = contextLength - promptTokens;
     if (promptTokens === 0) throw new RequestError(field, "the prompt is empty; give at minTokens one token");
     if (room < 1) throw new ContextError(field, promptTokens, contextLength);
-    if (this.#closing) throw new ModelError(`${this.info.name} is closed; load it again`);
+    if (this.#closing) throw new ModelError(`${this.info.name} is closed; load it again`, { code: "model_closed" });
     const bias = checkBias(options.logitBias ?? {}, vocabulary);
     const banned = tokenized.bannedToken && this.#tokenizer.addedId(tokenized.bannedToken);
     if (typeof banned === "number") bias.set(banned, Number.NEGATIVE_INFINITY);

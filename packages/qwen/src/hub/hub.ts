@@ -16,7 +16,9 @@ export interface RemoteFile {
 }
 
 /** The hub gave no answer, or one that says to try later. */
-export class HubUnavailable extends ModelError {}
+export class HubUnavailable extends ModelError {
+  override readonly code = "hub_unavailable";
+}
 
 const RETRIES = 5;
 const FIRST_WAIT_SECONDS = 0.5;
@@ -54,7 +56,9 @@ export class HubRepository {
   refusal(status: number): ModelError {
     const answer = `${this.#settings.endpoint} answered ${status} for ${this.name}`;
     if (isTransient(status)) return new HubUnavailable(`${answer}; try again later`);
-    return new ModelError(`${answer}; check the name, and set HF_TOKEN if the model is private or gated`);
+    return new ModelError(`${answer}; check the name, and set HF_TOKEN if the model is private or gated`, {
+      code: "model_not_found",
+    });
   }
 
   /** Gives the error to report for whatever a request or its body threw. */

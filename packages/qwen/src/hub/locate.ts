@@ -30,21 +30,24 @@ function parseLocal(source: string): { path: string; tag?: string } {
   const [, path, tag] = /^(.+):(\w+)$/s.exec(source) ?? [];
   if (path && isFolder(path)) return { path: resolve(path), tag };
   if (path && existsSync(path)) throw new ModelError(`:${tag} applies to a safetensors folder, and ${path} is a file`);
-  throw new ModelError(`there is no model at "${source}"; ${FORMS}`);
+  throw new ModelError(`there is no model at "${source}"; ${FORMS}`, { code: "model_not_found" });
 }
 
 function parseRemote(source: string): { repo: string; tag: string | undefined } {
   const [, repo, tag] = /^hf:(\w[\w.-]*\/\w[\w.-]*)(?::(.+))?$/.exec(source) ?? [];
-  if (!repo) throw new ModelError(`"${source}" doesn't name a repository; ${FORMS}`);
+  if (!repo) throw new ModelError(`"${source}" doesn't name a repository; ${FORMS}`, { code: "model_not_found" });
   return { repo, tag };
 }
 
 function noSuchModel(repo: string, paths: readonly string[], tag: string | undefined): ModelError {
   const names = modelsIn(paths).map(({ name }) => name);
   const advice = `put the end of one of these names after "hf:${repo}:": ${names.join(", ")}`;
-  if (names.length > 0) return new ModelError(`${repo} has no ${tag ?? "default"} model; ${advice}`);
+  if (names.length > 0)
+    return new ModelError(`${repo} has no ${tag ?? "default"} model; ${advice}`, { code: "model_not_found" });
   if (tag && hasSafetensors(paths)) return cannotQuantize(tag);
-  return new ModelError(`${repo} has neither a model's GGUF nor safetensors with a tokenizer.json`);
+  return new ModelError(`${repo} has neither a model's GGUF nor safetensors with a tokenizer.json`, {
+    code: "model_not_found",
+  });
 }
 
 /** One load or pull. */

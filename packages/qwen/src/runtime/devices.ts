@@ -2,7 +2,7 @@
 import { availableParallelism } from "node:os";
 import { type Device, listDevices } from "@luce/ggml";
 import type { EngineOptions } from "../api.ts";
-import { ModelError } from "../errors.ts";
+import { ModelError, optionError } from "../errors.ts";
 import type { ServedModel } from "./draft-model.ts";
 import { driverBytes, freeBytes, isCpu } from "./memory.ts";
 import { needsOf, type PoolDemand, workingBytes } from "./needs.ts";
@@ -50,10 +50,10 @@ function poolDemands({ config }: ServedModel, options: EngineOptions): { least: 
 }
 
 function checkSplit(split: readonly number[] | undefined, devices: number, layers: number): void {
-  if (devices > layers) throw new RangeError(`${devices} devices are too many for a model of ${layers} layers`);
+  if (devices > layers) throw optionError(`${devices} devices are too many for a model of ${layers} layers`);
   const whole = split?.every((count) => Number.isInteger(count) && count >= 1) && split.length === devices;
   if (!split || (whole && split.reduce((a, b) => a + b) === layers)) return;
-  throw new RangeError(
+  throw optionError(
     `split is ${split}; it must share out ${layers} layers, at least one to each of ${devices} devices`,
   );
 }

@@ -1,7 +1,7 @@
 // How the memory that the weights leave is split between state slots and KV pages.
 
 import type { EngineInfo, EngineOptions } from "../api.ts";
-import { ModelError } from "../errors.ts";
+import { ModelError, optionError } from "../errors.ts";
 
 export const PAGE_SIZE = 64;
 /** The LM head takes all wanted rows of a step as one narrow product. */
@@ -29,17 +29,17 @@ export function checkOptions(options: EngineOptions): void {
   for (const [name, limit] of Object.entries(most)) {
     const value = options[name as keyof typeof most];
     if (value === undefined || (Number.isInteger(value) && value >= 1 && value <= limit)) continue;
-    throw new RangeError(`${name} is ${value}; it must be a whole number from 1 to ${limit}`);
+    throw optionError(`${name} is ${value}; it must be a whole number from 1 to ${limit}`);
   }
   for (const name of ["snapshotMemory", "hostSnapshotMemory"] as const) {
-    if (!((options[name] ?? 0) >= 0)) throw new RangeError(`${name} is ${options[name]}; it must be a number of bytes`);
+    if (!((options[name] ?? 0) >= 0)) throw optionError(`${name} is ${options[name]}; it must be a number of bytes`);
   }
   if (!KV_TYPES.includes(options.kvType ?? "F16")) {
-    throw new RangeError(`kvType is ${options.kvType}; it must be one of ${KV_TYPES.join(", ")}`);
+    throw optionError(`kvType is ${options.kvType}; it must be one of ${KV_TYPES.join(", ")}`);
   }
   const { contextLength = 0, kvTokens = Number.POSITIVE_INFINITY } = options;
   if (contextLength > kvTokens) {
-    throw new RangeError(`a context of ${contextLength} tokens does not fit a KV pool of ${kvTokens}`);
+    throw optionError(`a context of ${contextLength} tokens does not fit a KV pool of ${kvTokens}`);
   }
 }
 

@@ -190,7 +190,7 @@ export class Engine {
 
   /** Fails all requests, and waits for the steps in flight. The runner stays open. */
   async stop(): Promise<void> {
-    this.#refuse(new ModelError("the model was closed"));
+    this.#refuse(new ModelError("the model was closed", { code: "model_closed" }));
     await Promise.all(this.#inFlight);
   }
 }

@@ -5,6 +5,8 @@ import type { JsonSchema } from "../../api.ts";
 import { RequestError } from "../../errors.ts";
 import { unenforcedKeyword } from "../json/tool-parameters.ts";
 import { isObject, isWithin } from "../json/values.ts";
+import { jsonSchemaOf } from "./standard-schema.ts";
+import { warnOfUnknown } from "./unknown-options.ts";
 
 const MAX_STOPS = 64;
 const MAX_STOP_LENGTH = 1024;
@@ -36,7 +38,10 @@ const jsonObject = (error: string) =>
       (schema) => isWithin(schema, MAX_SCHEMA_DEPTH, MAX_SCHEMA_VALUES),
       `must have at most ${MAX_SCHEMA_VALUES} values, nested at most ${MAX_SCHEMA_DEPTH} deep`,
     );
-const jsonSchema = jsonObject("must be a JSON Schema, as an object");
+const schemaIn = (field: "format" | "tools") =>
+  z.preprocess((given: JsonSchema) => jsonSchemaOf(given, field), jsonObject("must be a JSON Schema, as an object"));
+const schemaFormat = z.object({ schema: schemaIn("format") });
+export const schemaRequest = z.object({ format: schemaFormat });
 
 /** The length is checked first, so a huge list is refused without validating its items. */
 function listOf<Item extends z.ZodType>(item: Item, least: number, most: number, name: string) {
@@ -61,7 +66,7 @@ const options = z.object(
       z.number("must be a number from -100 to 100").min(-100).max(100),
       "must be an object",
     ),
-    format: z.union([z.literal("json"), z.object({ schema: jsonSchema })], 'must be "json" or an object with a schema'),
+    format: z.union([z.literal("json"), schemaFormat], 'must be "json" or an object with a schema'),
     n: z.int(`must be a whole number from 1 to ${MAX_CHOICES}`).min(1).max(MAX_CHOICES),
     stop: listOf(
       z.string(`must be a string of 1 to ${MAX_STOP_LENGTH} characters`).min(1).max(MAX_STOP_LENGTH),
@@ -83,7 +88,7 @@ const toolCall = z.object(
   "must be an object",
 );
 const tool = z.object(
-  { name: toolName, ...optionalFields({ description: text, parameters: jsonSchema, strict: flag }) },
+  { name: toolName, ...optionalFields({ description: text, parameters: schemaIn("tools"), strict: flag }) },
   "must be an object with a name",
 );
 
@@ -126,7 +131,15 @@ export const completionRequest = options.extend({
 
 const brief = (value: unknown): string => inspect(value, { depth: 0, maxArrayLength: 4, maxStringLength: 40 });
 
-export function checkRequest<T>(schema: z.ZodType<T>, request: unknown): T {
+/** Messages often carry an application's own fields, so only requests and tools are searched. */
+function warnOfUnknownFields(schema: z.ZodObject, request: Record<string, unknown>): void {
+  warnOfUnknown(request, Object.keys(schema.shape), "a request");
+  if (!("tools" in schema.shape && Array.isArray(request.tools))) return;
+  for (const each of request.tools.slice(0, MAX_TOOLS)) warnOfUnknown(each, Object.keys(tool.shape), "a tool");
+}
+
+export function checkRequest<Shape extends z.ZodObject>(schema: Shape, request: unknown): z.infer<Shape> {
+  if (isObject(request)) warnOfUnknownFields(schema, request);
   const result = schema.safeParse(request, { reportInput: true });
   if (result.success) return result.data;
   const { path, message, input } = result.error.issues[0]!;
