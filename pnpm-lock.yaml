@@ -253,6 +253,9 @@ importers:
       '@huggingface/gguf':
         specifier: ^0.4.6
         version: 0.4.6
+      '@luce/ggml':
+        specifier: workspace:^
+        version: link:../ggml
 
   packages/ggml:
     dependencies:

@@ -32,6 +32,7 @@ class Benchmark {
   readonly #hasher = new FileHasher();
   readonly #startedAt = new Date().toISOString();
   readonly #machine = describeMachine();
+  readonly #starts: NonNullable<Evidence["starts"]> = [];
   readonly #runs: Run[] = [];
   readonly #agreements: Evidence["agreements"] = [];
   /** By workload, the outputs of the side that went first in the current pair. */
@@ -53,13 +54,15 @@ class Benchmark {
     await this.#prepare();
     let failure: Error | undefined;
     try {
+      // Starts are timed, so nothing else may read the disk or use a core meanwhile.
+      await Promise.all([this.#hashFiles(), this.#machine]);
       await this.#runPairs();
     } catch (error) {
       failure = error instanceof Error ? error : new BenchError(String(error));
     }
     const stopped = Promise.all(this.#sides.map((side) => side.stop()));
     const measured = this.#runs.some((run) => !run.warmUp);
-    if (measured) await this.#hashWhile(() => true, this.#options.onStatus);
+    if (measured) await this.#hashFiles();
     await Promise.all([stopped, this.#hasher.close()]);
     if (!measured) throw failure;
     // Only the error's first line goes into the evidence: the rest is the server's own output.
@@ -103,16 +106,11 @@ class Benchmark {
     this.#signal.throwIfAborted();
     if (side.command) onLine?.(`${side.name}: starting`);
     const startedAt = performance.now();
-    let starting = true;
-    const hashing = this.#hashWhile(() => starting);
-    try {
-      const onWait = (seconds: number) => onStatus?.(`${side.name}: not ready after ${seconds.toFixed(0)} s`);
-      await side.start(connectionOf(this.#options, this.#signal), onWait);
-    } finally {
-      starting = false;
-      await Promise.all([hashing, this.#machine]);
-    }
-    onLine?.(`${side.name}: ready after ${((performance.now() - startedAt) / 1000).toFixed(1)} s`);
+    const onWait = (seconds: number) => onStatus?.(`${side.name}: not ready after ${seconds.toFixed(0)} s`);
+    await side.start(connectionOf(this.#options, this.#signal), onWait);
+    const seconds = Number(((performance.now() - startedAt) / 1000).toFixed(3));
+    if (side.command) this.#starts.push({ side: this.#sides.indexOf(side), pair, seconds });
+    onLine?.(`${side.name}: ready after ${seconds.toFixed(1)} s`);
     await this.#recordMappedFiles(side);
     for (const workload of { short: [SHORT_WARM_UP], full: workloads, none: [] }[this.#method.warmUp]) {
       await this.#measure(side, workload, pair, true);
@@ -157,10 +155,12 @@ class Benchmark {
     if (side.process?.pid) await this.#hasher.add(await mappedFiles(side.process.pid), this.#sides.indexOf(side));
   }
 
-  #hashWhile(condition: () => boolean, onStatus?: (status: string) => void): Promise<void> {
-    return this.#hasher.work((status) => {
+  async #hashFiles(): Promise<void> {
+    const { hash = true, onStatus } = this.#options;
+    if (!hash) return;
+    await this.#hasher.work((status) => {
       onStatus?.(status);
-      return condition() && !this.#signal.aborted;
+      return !this.#signal.aborted;
     });
   }
 
@@ -178,6 +178,7 @@ class Benchmark {
       sides: sides.map(({ name, server }) => ({ name, server: this.#redact(server) })),
       workloads,
       files: this.#hasher.records,
+      starts: this.#starts,
       runs: this.#runs,
       agreements: this.#agreements,
     });

@@ -12,6 +12,8 @@ export interface BenchmarkOptions extends Partial<Method> {
   directory: string;
   /** Files to hash besides those that the commands name, such as the model behind a URL. */
   files?: string[];
+  /** False saves the time of hashing: the evidence then names the files, with only the hashes that were cached. */
+  hash?: boolean;
   note?: string;
   apiKey?: string;
   /** The `model` of each request. By default the server's only model. */

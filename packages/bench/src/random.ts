@@ -15,15 +15,24 @@ export class Random {
 
   /** Uniform in (0, 1), both ends excluded. */
   uniform(count: number): number[] {
-    const bytes = this.bytes(4 * count);
-    return Array.from({ length: count }, (_, i) => (bytes.readUInt32LE(4 * i) + 0.5) / 2 ** 32);
+    return Array.from(this.#uniform(count));
   }
 
   normal(count: number, mean: number, deviation: number): Float32Array {
-    const angles = this.uniform(count);
-    return Float32Array.from(
-      this.uniform(count),
-      (u, i) => mean + deviation * Math.sqrt(-2 * Math.log(u)) * Math.cos(2 * Math.PI * angles[i]!),
-    );
+    const [angles, radii] = [this.#uniform(count), this.#uniform(count)];
+    const values = new Float32Array(count);
+    for (let i = 0; i < count; i++) {
+      values[i] = mean + deviation * Math.sqrt(-2 * Math.log(radii[i]!)) * Math.cos(2 * Math.PI * angles[i]!);
+    }
+    return values;
+  }
+
+  /** Plain loops matter here: the routers of a large mixture take tens of millions of values. */
+  #uniform(count: number): Float64Array {
+    const bytes = this.bytes(4 * count);
+    const words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    const values = new Float64Array(count);
+    for (let i = 0; i < count; i++) values[i] = (words.getUint32(4 * i, true) + 0.5) / 2 ** 32;
+    return values;
   }
 }

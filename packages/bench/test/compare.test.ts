@@ -66,6 +66,8 @@ test.each([
   const { evidence } = await benchmark([command("A"), command("B")], { keepUp, pairs: 2, warmUp: "short" });
   expect(await events()).toEqual(expected);
   expect(evidence.runs.filter(({ warmUp }) => warmUp)).toHaveLength(keepUp ? 2 : 4);
+  expect(evidence.starts.map(({ side, pair }) => `${"AB"[side]}${pair}`).join()).toBe(keepUp ? "A0,B0" : "A0,B0,B1,A1");
+  expect(Math.min(...evidence.starts.map(({ seconds }) => seconds))).toBeGreaterThan(0.01);
 });
 
 test("the evidence has the hashes of what a command used, and follows a change", async () => {
@@ -80,6 +82,13 @@ test("the evidence has the hashes of what a command used, and follows a change",
     expect(roles).toContain("executable");
     expect(roles.includes("library")).toBe(process.platform === "linux");
   }
+});
+
+test("without hashing, the evidence still names the files", async () => {
+  const { command, folder } = await commands();
+  await writeFile(join(folder, "m.gguf"), "weights");
+  const { evidence } = await benchmark([command("A", `--model='${join(folder, "m.gguf")}'`)], { hash: false });
+  expect(evidence.files).toContainEqual({ sides: [0], role: "model", name: "m.gguf", bytes: 7, sha256: null });
 });
 
 test("a crash is reported with the server's last words, and the runs before it are kept", async () => {

@@ -14,7 +14,7 @@ test("a file is named by its hash, reads back, and stays small", async () => {
   const bytes = await readFile(path);
   expect(basename(path)).toBe(`${sha256(bytes)}.json`);
   expect((await readEvidence(path)).evidence).toEqual(evidence);
-  expect(evidence).toMatchObject({ version: 1, incomplete: null, runs: { length: 16 } });
+  expect(evidence).toMatchObject({ version: 2, incomplete: null, runs: { length: 16 } });
   expect(bytes.length).toBeLessThan(10_000);
 });
 
@@ -29,7 +29,9 @@ test("a changed file is refused, even under its new hash if the runs don't add u
   await expect(read(text.replace('"failed":0', '"failed":1'), basename(path))).rejects.toThrow(/edited or renamed/);
   await expect(read(text.replaceAll("\n", "\r\n"), basename(path))).rejects.toThrow(/CRLF/);
   await expect(read(text.slice(0, -9))).rejects.toThrow(/cut short/);
-  await expect(read(text.replace('"version":1', '"version":2'))).rejects.toThrow(/version 2/);
+  await expect(read(text.replace('"version":2', '"version":3'))).rejects.toThrow(/version 3/);
+  const first = text.replace('"version":2', '"version":1').replace('"starts":[\n],\n', "");
+  expect((await read(first)).evidence).not.toHaveProperty("starts");
   await expect(read(text.replace('"seconds":', '"seconds":-'))).rejects.toThrow(/malformed at runs.0.seconds/);
   await expect(read(text.replace(run, ""))).rejects.toThrow(/1 of its 2 runs/);
   await expect(read(text.replace(run, run + run))).rejects.toThrow(/a run twice/);

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { compareOutputs, summarise } from "../src/evidence/summary.ts";
-import { workloadResults } from "../src/index.ts";
+import { standardWorkload, workloadResults } from "../src/index.ts";
 import { benchmark, mock, SMALL } from "./support/setup.ts";
 
 const event = (value) => `data: ${JSON.stringify(value)}\n\n`;
@@ -54,6 +54,24 @@ test("a closed loop keeps its clients busy, and an open loop does not wait for a
   await benchmark([closed], { workloads: [{ ...SMALL, clients: 3, conversations: 6 }] });
   await benchmark([open], { workloads: [{ ...SMALL, rate: 200, conversations: 6 }], seed: 1 });
   expect([closed.seen.mostRunning, open.seen.mostRunning]).toEqual([3, 6]);
+});
+
+test("turns32k fills the cache before the clock starts, and then extends that prompt nine times", async () => {
+  const server = await mock({ intercept: (_body, _response, index) => index === 0 && sleep(1000, false) });
+  const [run] = (await benchmark([server], { workloads: [standardWorkload("turns32k")] })).evidence.runs;
+  const { bodies } = server.seen;
+  const added = bodies.map(({ prompt }, turn) => prompt.length - (bodies[turn - 1]?.prompt.length ?? 0));
+  expect(added).toEqual([32_000, 347, 194, 441, 288, 136, 383, 230, 477, 324]);
+  expect(bodies[9].prompt.slice(0, 32_000).join()).toBe(bodies[0].prompt.join());
+  expect(run).toMatchObject({ requests: 9, failed: 0, outputTokens: 9 * 32 });
+  expect(run.firstTokenMs.max).toBeLessThan(1000);
+});
+
+test("a run whose prefix was refused has no figure", async () => {
+  const server = await mock({ intercept: (_body, response) => response.writeHead(400).end("too long") });
+  const { evidence } = await benchmark([server], { workloads: [standardWorkload("turns32k")] });
+  expect(evidence.runs).toMatchObject([{ failed: 9, errors: ["HTTP 400: too long"] }]);
+  expect(server.seen.bodies).toHaveLength(1);
 });
 
 test("events may be cut anywhere, and end in CRLF", async () => {

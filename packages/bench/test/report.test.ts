@@ -54,6 +54,19 @@ test("one server has a table of its own, and a short benchmark says so", () => {
   expect(report).toMatch(/1\.40× \(one pair\), not established .*\| 1 of 2 \|.*\*\*incomplete:\*\* interrupted/s);
 });
 
+test("turns32k is judged by the time to the first token, and a shorter one is a ratio above 1", () => {
+  const turns = file("turns32k", [[1], [1000]]);
+  expect(markdownReport([turns])).toContain("| turns32k | ms to the first token | 10.0 | 20.0 | 0.50× (one pair)");
+  expect(svgChart([turns])).toContain(">20.0 new</text>");
+});
+
+test("the report has each server's median time until ready", () => {
+  const starts = [7, 16, 9, 15].map((seconds, index) => ({ side: index % 2, pair: index >> 1, seconds }));
+  expect(markdownReport([file("decode", FASTER, undefined, { starts })])).toContain(
+    "ready after 8.00 s (old) and 15.5 s (new)",
+  );
+});
+
 test("the chart's bars are in the paired ratio", () => {
   const svg = svgChart([file("chat32", FASTER)]);
   const width = (style) => Number(new RegExp(`width="([\\d.]+)" height="\\d+" class="${style}"`).exec(svg)[1]);

@@ -1,11 +1,15 @@
+import { createHash } from "node:crypto";
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { GGMLQuantizationType, gguf } from "@huggingface/gguf";
+import { byteSize, dequantize, tensorType } from "@luce/ggml";
 import { expect, test } from "vitest";
 import { writeSyntheticModel } from "../src/index.ts";
 import { Random } from "../src/random.ts";
+import * as blocks from "../src/synth/blocks.ts";
+import { PUBLISHED, QUANTS } from "../src/synth/quants.ts";
 import { SHAPES } from "../src/synth/shapes.ts";
-import { listTensors, QUANTS, tensorBytes } from "../src/synth/tensors.ts";
+import { listTensors, tensorBytes } from "../src/synth/tensors.ts";
 import { scratch } from "./support/setup.ts";
 
 /** Writes a model, and reads it back with Hugging Face's parser. */
@@ -20,7 +24,6 @@ const BITS = { F32: 32, BF16: 16, Q8_0: 8.5, Q6_K: 6.5625, Q5_0: 5.5, Q4_K: 4.5,
 
 const product = (numbers) => numbers.reduce((a, b) => a * Number(b), 1);
 const sum = (numbers) => numbers.reduce((a, b) => a + b);
-const half = (data, at) => new DataView(data.buffer, data.byteOffset).getFloat16(at, true);
 
 // Without a vision tower or an MTP block.
 test.each([
@@ -61,15 +64,89 @@ test("every fourth layer is attention, and so is the MTP block", async () => {
   expect(new Set(metadata["tokenizer.ggml.tokens"]).size).toBe(4096);
 });
 
+function expectCentred(values, label) {
+  const deviation = Math.sqrt(sum(values.map((value) => value ** 2)) / values.length);
+  expect(Math.abs(sum(values) / values.length), label).toBeLessThan(deviation / 10);
+  return deviation;
+}
+
+test.each(Object.entries(blocks).filter(([, type]) => type.id !== undefined))(
+  "ggml reads %s blocks as centred, with a deviation of 0.02",
+  (name, type) => {
+    expect([tensorType(type.id), byteSize(name, [type.values])]).toEqual([name, type.bytes]);
+    const bits = new Random(name).bytes(byteSize(name, [2 ** 19]));
+    const values = dequantize(name, blocks.scaledBlocks(type, bits, 0.02));
+    expect(Math.abs(sum(values) / values.length)).toBeLessThan(2e-4);
+    expect(expectCentred(values) / (name === "MXFP4" ? 0.0229 : 0.02)).toBeCloseTo(1, 1.3);
+  },
+);
+
+test.each(Object.keys(PUBLISHED))("ggml reads every matrix of a file in %s", async (quant) => {
+  const shape = quant.startsWith("moe_") ? "tiny-moe" : "tiny";
+  const { data, tensorInfos, tensorDataOffset } = await synthesise({ shape, quant, mtp: true });
+  for (const { name, offset, shape, dtype } of tensorInfos.filter(
+    ({ name, shape }) => shape[1] && !/conv/.test(name),
+  )) {
+    const type = GGMLQuantizationType[dtype];
+    const end = Number(tensorDataOffset + offset) + byteSize(type, shape.map(Number));
+    const last = data.subarray(end - byteSize(type, [Math.min(2 ** 15, product(shape))]), end);
+    expect(expectCentred(dequantize(type, last), name), name).toBeCloseTo(0.02, 2);
+  }
+});
+
+/** For each type, the matrices that have it. */
+function matricesByType(shape, quant) {
+  const matrices = listTensors(SHAPES[shape], QUANTS[quant], { mtp: true }, new Random(1)).filter(({ type }) => type);
+  return Object.entries(Object.groupBy(matrices, ({ type }) => tensorType(type.id)));
+}
+
+// The counts take in the 96 gates, the embedding and the LM head.
 test.each([
-  ["BF16", 2, (data, at) => [Buffer.of(0, 0, data[at], data[at + 1]).readFloatLE()]],
-  ["Q8_0", 34, (data, at) => Array.from({ length: 32 }, (_, i) => half(data, at) * data.readInt8(at + 2 + i))],
-])("%s weights are centred, with a deviation of 0.02", async (quant, blockBytes, decode) => {
-  const { data, tensorInfos, tensorDataOffset } = await synthesise({ quant });
-  const start = Number(tensorDataOffset + tensorInfos.find(({ name }) => name === "blk.1.ffn_up.weight").offset);
-  const values = Array.from({ length: 5000 }, (_, block) => decode(data, start + block * blockBytes)).flat();
-  expect(sum(values) / values.length).toBeCloseTo(0, 2.7);
-  expect(Math.sqrt(sum(values.map((value) => value ** 2)) / values.length)).toBeCloseTo(0.02, 3);
+  ["ud_q4_k_xl", { Q5_K: 191, Q8_0: 110, IQ4_XS: 70, Q4_K: 69, Q6_K: 56, IQ4_NL: 6, Q3_K: 3, IQ3_S: 1 }],
+  [
+    "ud_q2_k_xl",
+    { IQ3_XXS: 112, Q8_0: 96, IQ2_S: 67, IQ3_S: 57, IQ2_XXS: 48, Q2_K: 43, IQ2_XS: 34, IQ4_XS: 25, Q4_K: 24 },
+  ],
+])("the 27B in %s has the published count of each type", (quant, counts) => {
+  expect(Object.fromEntries(matricesByType("qwen3.6-27b", quant).map(([type, all]) => [type, all.length]))).toEqual(
+    counts,
+  );
+});
+
+const GATES = "ssm_beta ssm_alpha";
+test.each([
+  ["tiny", "unsloth_q4_k_m", { F32: GATES, Q5_K: "ssm_out", Q6_K: "output attn_qkv ffn_down attn_v" }],
+  ["tiny", "q4_0", { F32: GATES, Q5_K: "ssm_out", Q6_K: "output" }],
+  [
+    "tiny-moe",
+    "moe_ud_q4_k_m",
+    { F32: GATES, Q4_K: "ffn_gate_exps ffn_up_exps", Q5_K: "ffn_down_exps", Q6_K: "output" },
+  ],
+  [
+    "tiny-moe",
+    "moe_ud_iq4_xs",
+    { F32: GATES, IQ3_S: "ffn_gate_exps ffn_up_exps", IQ4_XS: "ffn_down_exps", Q6_K: "output" },
+  ],
+  ["tiny-moe", "moe_mxfp4", { F32: GATES, MXFP4: "ffn_gate_exps ffn_up_exps", Q5_K: "ffn_down_exps" }],
+])("%s in %s has the published types", (shape, quant, expected) => {
+  const kinds = (matrices) => [...new Set(matrices.map(({ name }) => name.split(".").at(-2)))].join(" ");
+  const types = matricesByType(shape, quant).map(([type, matrices]) => [type, kinds(matrices)]);
+  expect(Object.fromEntries(types)).toMatchObject(expected);
+  expect(types).toHaveLength(Object.keys(expected).length + 1);
+});
+
+// Evidence names a synthetic model by its hash. These are the hashes of the files that 0.1.0 writes.
+test.each([
+  [{ mtp: true }, "272c2689b4ac8654"],
+  [{ quant: "IQ4_XS", seed: 2 }, "f4ba004287f99a20"],
+  [{ quant: "Q8_0" }, "318f7246141b71ed"],
+  [{ quant: "BF16", outliers: true }, "2df630764fd01424"],
+  [{ outliers: true }, "d28d63ae62c673f8"],
+  [{ shape: "tiny-moe", routing: "skewed" }, "13d0129bc7c5e168"],
+  [{ shape: "smollm2-135m", quant: "IQ4_XS", layers: 1 }, "4c9c968e9998d896"],
+])("%j keeps its bytes", async (options, hash) => {
+  const { data } = await synthesise(options);
+  expect(createHash("sha256").update(data).digest("hex").slice(0, 16)).toBe(hash);
 });
 
 test("the seed decides the bytes", async () => {
@@ -88,6 +165,9 @@ test("an abort leaves no file", async () => {
 test.each([
   [{ shape: "gpt" }, /use qwen3.6-27b/],
   [{ quant: "Q2_K" }, /use Q4_K_M/],
+  [{ quant: "moe_mxfp4" }, /has no experts/],
+  [{ shape: "smollm2-135m", quant: "q4_0" }, /for hybrids/],
+  [{ quant: "ud_q2_k_xl", outliers: true }, /can't be planted/],
   [{ layers: 3 }, /between 4 and 4/],
   [{ shape: "qwen3-0.6b", mtp: true }, /no MTP block/],
 ])("%j is refused", async (options, message) => {

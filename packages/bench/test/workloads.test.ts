@@ -17,6 +17,9 @@ async function promptFile(contents, options) {
 
 // Figures of different dates can be compared only while these stay as they are.
 test.each([
+  ["prefill256", "prompt", 1, 10, 2560, 10],
+  ["decode8", "output", 8, 8, 512, 2048],
+  ["decode128", "output", 128, 128, 8192, 16_384],
   ["prefill1k", "prompt", 1, 5, 5120, 5],
   ["prefill8k", "prompt", 1, 2, 16_384, 2],
   ["decode", "output", 1, 1, 128, 256],
@@ -48,7 +51,7 @@ test("changed arrivals show in the name, and bad ones are refused", () => {
   expect(changed).toMatchObject({ name: "chat32 rate=2.5 conversations=10", rate: 2.5, conversations: 10 });
   expect(() => standardWorkload("chat32", { rate: 1, clients: 2 })).toThrow(/one of the two/);
   expect(() => standardWorkload("chat32", { clients: 0 })).toThrow(/clients/);
-  expect(() => standardWorkload("constructor")).toThrow(/use prefill1k, /);
+  expect(() => standardWorkload("constructor")).toThrow(/use prefill256, /);
 });
 
 test("open-loop gaps are exponential, with the mean that the rate gives", () => {

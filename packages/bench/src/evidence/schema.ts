@@ -2,7 +2,9 @@ import { z } from "zod";
 import { workloadSchema } from "../load/workloads.ts";
 
 export const FORMAT = "luce-bench-evidence";
-export const VERSION = 1;
+export const VERSION = 2;
+/** Version 1 lacks `starts`, and a workload's `byFirstToken` and `primed`. */
+export const READABLE_VERSIONS = [1, VERSION] as const;
 
 const whole = z.int().min(0);
 const quantiles = z.object({ p50: z.number(), p90: z.number(), p99: z.number(), max: z.number() });
@@ -51,7 +53,7 @@ export const methodSchema = z.object({
 
 export const evidenceSchema = z.object({
   format: z.literal(FORMAT),
-  version: z.literal(VERSION),
+  version: z.literal(READABLE_VERSIONS),
   startedAt: z.iso.datetime(),
   /** Why some planned runs are missing, or null if none is. */
   incomplete: z.string().nullable(),
@@ -72,6 +74,8 @@ export const evidenceSchema = z.object({
     .max(2),
   workloads: z.array(workloadSchema).min(1),
   files: z.array(file),
+  /** Each start of a server's command, with the time from its launch until it was ready. */
+  starts: z.array(z.object({ side: whole, pair: whole, seconds: z.number().positive() })).optional(),
   /** In the order in which they ran. */
   runs: z.array(run),
   agreements: z.array(z.object({ ...place, ...agreement.shape })),

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { readFile, stat, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { BenchError } from "../errors.ts";
-import { type Evidence, evidenceSchema, FORMAT, VERSION } from "./schema.ts";
+import { type Evidence, evidenceSchema, FORMAT, READABLE_VERSIONS, VERSION } from "./schema.ts";
 
 const MAX_FILE_BYTES = 256 * 2 ** 20;
 
@@ -62,8 +62,10 @@ export async function readEvidence(path: string): Promise<EvidenceFile> {
   const bytes = info.isFile() && info.size <= MAX_FILE_BYTES ? await readFile(path) : Buffer.alloc(0);
   const contents = parseJson(bytes);
   if (contents?.format !== FORMAT) throw new BenchError(`${path} is not an evidence file, or is cut short`);
-  if (contents.version !== VERSION) {
-    throw new BenchError(`${path} has format version ${contents.version}, and this reads ${VERSION}; upgrade Luce`);
+  if (!READABLE_VERSIONS.some((version) => version === contents.version)) {
+    throw new BenchError(
+      `${path} has format version ${contents.version}, and this reads up to ${VERSION}; upgrade Luce`,
+    );
   }
   const sha256 = digest(bytes);
   if (!basename(path).includes(sha256)) {

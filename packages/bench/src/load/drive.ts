@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Random } from "../random.ts";
 import { type Completion, complete, type Endpoint } from "./client.ts";
-import { planConversations, type TokenRange, type Workload } from "./workloads.ts";
+import { planConversations, primingRequest, type TokenRange, type Workload } from "./workloads.ts";
 
 export interface Outcome {
   seconds: number;
@@ -41,6 +41,16 @@ export async function drive(
       onResult(++done, total);
       sentAt = performance.now();
     }
+  }
+
+  const priming = primingRequest(workload, conversations);
+  if (priming) {
+    const sentAt = performance.now();
+    const primed = await complete(endpoint, priming, sentAt).catch((error: Error) => error);
+    signal?.throwIfAborted();
+    // Without the prefix in the cache the run would measure something else, so all its requests count as failed.
+    if (primed instanceof Error)
+      return { seconds: (performance.now() - sentAt) / 1000, results: Array(total).fill(primed) };
   }
 
   const start = performance.now();

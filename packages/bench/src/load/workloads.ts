@@ -10,6 +10,8 @@ export const workloadSchema = z.object({
   name: z.string(),
   /** Whether its headline throughput counts prompt tokens or output tokens. */
   figure: z.enum(["prompt", "output"]),
+  /** Set if it is judged by the median time to the first token, and not by that throughput. */
+  byFirstToken: z.boolean().optional(),
   /** Closed loop: this many clients, each taking the next conversation when its last one ends. */
   clients: count.max(4096),
   /** Open loop instead: conversations begin at Poisson times, this many a second, whatever the server does. */
@@ -23,6 +25,8 @@ export const workloadSchema = z.object({
       turns: count,
       /** The length of a prefix that all conversations of a run share. */
       sharedTokens: z.int().min(0),
+      /** Set if that prefix is sent once before the clock starts, so that the server has it cached. */
+      primed: z.boolean().optional(),
     }),
     z.object({ sha256: z.string(), salted: z.boolean() }),
   ]),
@@ -48,16 +52,21 @@ function generated(clients: number, conversations: number, low: number, high: nu
 }
 
 const agents = generated(8, 8, 500, 500, 64);
+const turns = generated(1, 1, 100, 500, 32);
 
 const STANDARD: Record<string, Omit<Workload, "name">> = {
+  prefill256: generated(1, 10, 256, 256, 1),
   prefill1k: generated(1, 5, 1024, 1024, 1),
   prefill8k: generated(1, 2, 8192, 8192, 1),
   prefill64k: generated(1, 1, 65_536, 65_536, 1),
   decode: generated(1, 1, 128, 128, 256),
   burst8: generated(8, 8, 1000, 4000, 64),
+  decode8: generated(8, 8, 64, 64, 256),
   decode32: generated(32, 32, 64, 64, 256),
+  decode128: generated(128, 128, 64, 64, 128),
   chat32: generated(32, 64, 200, 2000, 128),
   agents8: { ...agents, source: { ...agents.source, turns: 4, sharedTokens: 6000 } },
+  turns32k: { ...turns, byFirstToken: true, source: { ...turns.source, turns: 9, sharedTokens: 32_000, primed: true } },
   cpu8: generated(8, 16, 40, 400, 32),
   long: generated(1, 1, 65_536, 65_536, 1024),
 };
@@ -113,9 +122,16 @@ export function planConversations(workload: Workload, [low, high]: TokenRange, r
   const shared = tokens(source.sharedTokens);
   return indices.map((index) => {
     let prompt = shared;
-    return Array.from({ length: source.turns }, () => {
-      prompt = prompt.concat(tokens(promptLength(index, source.promptTokens)));
+    return Array.from({ length: source.turns }, (_, turn) => {
+      prompt = prompt.concat(tokens(promptLength(index + turn, source.promptTokens)));
       return { prompt, max_tokens: source.outputTokens, ignore_eos: true };
     });
   });
+}
+
+/** The request that puts a primed workload's shared prefix into the server's cache. */
+export function primingRequest({ source }: Workload, conversations: Request[][]): Request | undefined {
+  const first = conversations[0]![0]!;
+  if ("sha256" in source || !source.primed || !("prompt" in first)) return undefined;
+  return { ...first, prompt: first.prompt.slice(0, source.sharedTokens), max_tokens: 1 };
 }

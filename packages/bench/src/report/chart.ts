@@ -1,5 +1,5 @@
 import type { EvidenceFile } from "../evidence/store.ts";
-import { describeChange, figure } from "./format.ts";
+import { describeChange, figureUnit, headline } from "./format.ts";
 import { type WorkloadResult, workloadResults } from "./results.ts";
 
 const WIDTH = 860;
@@ -48,7 +48,7 @@ function drawRow(row: Row, top: number, longest: number): string[] {
     const y = top + side * (BAR_HEIGHT + 3);
     const style = side === sides.length - 1 ? "candidate" : "baseline";
     const interval = side === 1 ? change?.interval?.map(x) : undefined;
-    const label = `${figure(sides[side]!.tokensPerSecond)} ${shortened(names[side]!)}`;
+    const label = `${headline(workload, sides[side]!)} ${shortened(names[side]!)}`;
     return [
       `<rect x="${BARS_LEFT}" y="${y}" width="${(x(length) - BARS_LEFT).toFixed(1)}" height="${BAR_HEIGHT}" class="${style}"/>`,
       ...(interval
@@ -60,7 +60,7 @@ function drawRow(row: Row, top: number, longest: number): string[] {
   const [ratio = "", verdict = ""] = change ? describeChange(change).split(", ") : [];
   return [
     text(MARGIN, top + 13, shortened(workload.name), "strong"),
-    text(MARGIN, top + 31, `${workload.figure} tokens/s`, "quiet"),
+    text(MARGIN, top + 31, figureUnit(workload), "quiet"),
     ...(bars.length > 0 ? bars : [text(BARS_LEFT, top + 13, "no run without failures", "quiet")]),
     text(WIDTH - MARGIN, top + 13, ratio, change?.established ? "strong" : "quiet", "end"),
     text(WIDTH - MARGIN, top + 31, verdict, "quiet", "end"),
@@ -76,7 +76,8 @@ export function svgChart(files: EvidenceFile[]): string {
   const longest = 1.15 * Math.max(1, ...rows.flatMap(lengths));
   const height = HEADER_HEIGHT + rows.length * ROW_HEIGHT;
   const isComparison = rows.some(({ sides }) => sides.length === 2);
-  const title = isComparison ? "Throughput relative to the baseline, with 95% intervals" : "Throughput";
+  const measure = rows.some(({ workload }) => workload.byFirstToken) ? "Speed" : "Throughput";
+  const title = isComparison ? `${measure} relative to the baseline, with 95% intervals` : measure;
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" width="${WIDTH}" height="${height}" viewBox="0 0 ${WIDTH} ${height}" role="img">`,
     `<title>${title}</title><style>${STYLE}</style>`,

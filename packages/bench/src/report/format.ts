@@ -1,13 +1,22 @@
 import type { Run } from "../evidence/schema.ts";
 import type { Workload } from "../load/workloads.ts";
 import type { PairedRatio } from "../statistics.ts";
-import { tokensPerSecond } from "./results.ts";
+import { type SideResult, tokensPerSecond } from "./results.ts";
 
 /** At least three significant digits. */
 export function figure(value: number | null): string {
   if (value === null) return "–";
   const digits = value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
   return value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+}
+
+export function figureUnit(workload: Workload): string {
+  return workload.byFirstToken ? "ms to the first token" : `${workload.figure} tokens/s`;
+}
+
+/** The figure by which the workload is judged, in `figureUnit`. */
+export function headline(workload: Workload, side: SideResult): string {
+  return figure(workload.byFirstToken ? side.firstTokenMs : side.tokensPerSecond);
 }
 
 export function counted(count: number, noun: string): string {

@@ -1,7 +1,7 @@
 import type { Evidence } from "../evidence/schema.ts";
 import type { EvidenceFile } from "../evidence/store.ts";
-import { counted, describeChange, figure } from "./format.ts";
-import { type WorkloadResult, workloadResults } from "./results.ts";
+import { counted, describeChange, figure, figureUnit, headline } from "./format.ts";
+import { startSeconds, type WorkloadResult, workloadResults } from "./results.ts";
 
 type Cell = [heading: string, value: string];
 
@@ -34,8 +34,8 @@ function row(result: WorkloadResult, { evidence, sha256 }: EvidenceFile): Cell[]
   const compared = (cell: Cell): Cell[] => (isComparison ? [cell] : []);
   return [
     ["Workload", plain(workload.name)],
-    ["Figure", `${workload.figure} tokens/s`],
-    ...sides.map((side, index): Cell => [plain(evidence.sides[index]!.name), figure(side.tokensPerSecond)]),
+    ["Figure", figureUnit(workload)],
+    ...sides.map((side, index): Cell => [plain(evidence.sides[index]!.name), headline(workload, side)]),
     ...compared(["Ratio (95% interval)", describeChange(result.change)]),
     ["TTFT, ms", both("firstTokenMs")],
     ["gap99, ms", both("gap99Ms")],
@@ -57,6 +57,14 @@ function table(files: EvidenceFile[]): string {
   return [line(headings), line(headings.map(() => "---")), ...body].join("\n");
 }
 
+function describeStarts(evidence: Evidence): string | false {
+  const times = evidence.sides.flatMap(({ name }, side) => {
+    const seconds = startSeconds(evidence, side);
+    return seconds === null ? [] : `${figure(seconds)} s (${plain(name)})`;
+  });
+  return times.length > 0 && `ready after ${times.join(" and ")}`;
+}
+
 function setup({ evidence, sha256 }: EvidenceFile): string {
   const { method, sides, files, note, incomplete, startedAt } = evidence;
   const facts = [
@@ -64,6 +72,7 @@ function setup({ evidence, sha256 }: EvidenceFile): string {
     sides.length === 2 && (method.order === "abba" ? "A-B-B-A" : "interleaved"),
     `warm-up ${method.warmUp}`,
     method.keepUp && "servers kept up",
+    describeStarts(evidence),
     ...files
       .filter(({ role }) => role === "model")
       .map((file) => `${plain(file.name)} (${file.sha256 ? `\`${file.sha256.slice(0, SHORT_HASH)}\`` : "not hashed"})`),

@@ -15,6 +15,7 @@ export interface WorkloadResult {
   pairs: number;
   failedRequests: number;
   sides: SideResult[];
+  /** How many times as fast the candidate is, in throughput or in the time to the first token. */
   change: PairedRatio | null;
   outputs: {
     by: "ids" | "text";
@@ -27,6 +28,11 @@ export interface WorkloadResult {
 
 export function tokensPerSecond(run: Run, { figure }: Workload): number {
   return (figure === "prompt" ? run.promptTokens : run.outputTokens) / run.seconds;
+}
+
+/** The workload's figure as a rate, so that more is always better. */
+function speedOf(run: Run, workload: Workload): number {
+  return workload.byFirstToken ? 1 / (run.firstTokenMs?.p50 ?? Infinity) : tokensPerSecond(run, workload);
 }
 
 function median(values: (number | undefined)[]): number | null {
@@ -47,11 +53,16 @@ function outputsOf(agreements: Evidence["agreements"]): WorkloadResult["outputs"
   };
 }
 
+/** A server's median time from launch until ready; null for a URL, and in evidence of version 1. */
+export function startSeconds({ starts = [] }: Evidence, side: number): number | null {
+  return median(starts.filter((start) => start.side === side).map(({ seconds }) => seconds));
+}
+
 /** The figures of an evidence file. They are worked out from its runs each time, and never stored. */
 export function workloadResults(evidence: Evidence): WorkloadResult[] {
   return evidence.workloads.map((workload) => {
     const runs = evidence.runs.filter((run) => run.workload === workload.name && !run.warmUp);
-    const speed = (run: Run): number => tokensPerSecond(run, workload);
+    const speed = (run: Run): number => speedOf(run, workload);
     const successful = runs.filter((run) => run.failed === 0 && speed(run) > 0);
     const pairs = [...Map.groupBy(successful, (run) => run.pair).values()]
       .filter((pair) => pair.length === evidence.sides.length)
@@ -62,7 +73,7 @@ export function workloadResults(evidence: Evidence): WorkloadResult[] {
       pairs: pairs.length,
       failedRequests: runs.reduce((sum, run) => sum + run.failed, 0),
       sides: evidence.sides.map((_, side) => ({
-        tokensPerSecond: median(pairs.map((pair) => speed(pair[side]!))),
+        tokensPerSecond: median(pairs.map((pair) => tokensPerSecond(pair[side]!, workload))),
         firstTokenMs: median(pairs.map((pair) => pair[side]!.firstTokenMs?.p50)),
         gap99Ms: median(pairs.map((pair) => pair[side]!.gapMs?.p99)),
       })),

@@ -11,8 +11,8 @@ export interface BlockType {
   bytes: number;
   /** The root mean square of codes made of random bits. */
   codeRms: number;
-  /** The code of every value in a block that has all bits set. */
-  allOnes: number;
+  /** The code of every value in a block that has all bits set, for the types in which outliers are planted. */
+  allOnes?: number;
   /** Set if the codes don't average zero. Blocks then alternate the sign of their scale, so that the weights do. */
   biased?: boolean;
   /** Turns the raw bits at `offset` into a block with this scale. */
@@ -35,6 +35,16 @@ function setHalf(data: Buffer, offset: number, value: number): void {
 
 const single = new Float32Array(1);
 const singleBits = new Uint32Array(single.buffer);
+
+export const F32: BlockType = {
+  id: 0,
+  values: 32,
+  bytes: 128,
+  codeRms: 2 ** 31 / Math.sqrt(3),
+  setScale(data, offset, scale) {
+    for (let at = offset; at < offset + 128; at += 4) data.writeFloatLE(data.readInt32LE(at) * scale, at);
+  },
+};
 
 export const BF16: BlockType = {
   id: 30,
@@ -65,7 +75,33 @@ export const Q8_0: BlockType = {
 
 const Q5_0: BlockType = { id: 6, values: 32, bytes: 22, codeRms: 9.25, allOnes: 15, biased: true, setScale: setHalf };
 
-const IQ4_NL: BlockType = {
+export const Q4_0: BlockType = { id: 2, values: 32, bytes: 18, codeRms: 4.64, biased: true, setScale: setHalf };
+
+export const MXFP4: BlockType = {
+  id: 39,
+  values: 32,
+  bytes: 17,
+  codeRms: 5.85,
+  // The scale is a power of two without a sign, so the deviation is only the nearest that it can give.
+  setScale: (data, offset, scale) => data.writeUInt8(128 + Math.round(Math.log2(Math.abs(scale))), offset),
+};
+
+/** A type whose codes are indices into a table of magnitudes, with signs beside them. */
+const lattice = (id: number, bytes: number, codeRms: number): BlockType => ({
+  id,
+  values: 256,
+  bytes,
+  codeRms,
+  setScale: setHalf,
+});
+
+export const IQ2_XXS = lattice(16, 66, 53.4);
+export const IQ2_XS = lattice(17, 74, 55.9);
+export const IQ2_S = lattice(22, 82, 56.5);
+export const IQ3_XXS = lattice(18, 98, 142);
+export const IQ3_S = lattice(21, 110, 140);
+
+export const IQ4_NL: BlockType = {
   id: 20,
   values: 32,
   bytes: 18,
@@ -85,19 +121,36 @@ export const IQ4_XS: BlockType = {
   fallback: IQ4_NL,
 };
 
+/** Sets a scale, and after it the scale of the minima, which centres codes from 0 to `largestCode` on zero. */
+function scaleWithMinima(position: number, largestCode: number): BlockType["setScale"] {
+  return (data, offset, scale) => {
+    setHalf(data, offset + position, scale);
+    setHalf(data, offset + position + 2, (largestCode / 2) * scale);
+  };
+}
+
+export const Q2_K: BlockType = { id: 10, values: 256, bytes: 84, codeRms: 13.9, setScale: scaleWithMinima(80, 3) };
+
+export const Q3_K: BlockType = {
+  id: 11,
+  values: 256,
+  bytes: 110,
+  codeRms: 43.3,
+  biased: true,
+  setScale: (data, offset, scale) => setHalf(data, offset + 108, scale),
+};
+
 export const Q4_K: BlockType = {
   id: 12,
   values: 256,
   bytes: 144,
   codeRms: 260,
   allOnes: 63 * 7.5,
-  setScale(data, offset, scale) {
-    setHalf(data, offset, scale);
-    // The scale of the minima centres the nibbles, 0 to 15, on zero.
-    setHalf(data, offset + 2, 7.5 * scale);
-  },
+  setScale: scaleWithMinima(0, 15),
   fallback: Q5_0,
 };
+
+export const Q5_K: BlockType = { id: 13, values: 256, bytes: 176, codeRms: 527, setScale: scaleWithMinima(0, 31) };
 
 export const Q6_K: BlockType = {
   id: 14,
@@ -122,7 +175,7 @@ export function scaledBlocks(type: BlockType, bits: Buffer, deviation: number): 
 /** One block in which every value is the same. */
 export function flatBlock(type: BlockType, value: number): Buffer {
   const data = Buffer.alloc(type.bytes, 0xff);
-  type.setScale(data, 0, value / type.allOnes);
+  type.setScale(data, 0, value / type.allOnes!);
   return data;
 }
 

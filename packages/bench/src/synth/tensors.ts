@@ -1,21 +1,7 @@
 import type { Random } from "../random.ts";
-import { BF16, type BlockType, IQ4_XS, Q4_K, Q6_K, Q8_0, scaledBlocks, WEIGHT_DEVIATION } from "./blocks.ts";
+import { type BlockType, scaledBlocks, WEIGHT_DEVIATION } from "./blocks.ts";
+import { type QuantMix, type Role, typeChooser } from "./quants.ts";
 import { ATTENTION_INTERVAL, CONV_KERNEL, DELTA_HEAD_SIZE, type Shape, SPECIAL_IDS } from "./shapes.ts";
-
-/** A quantisation's types: `highBits` for the sensitive matrices of some layers, and `base` for most others. */
-interface QuantMix {
-  fileType: number;
-  base: BlockType;
-  highBits: BlockType;
-  lmHead: BlockType;
-}
-
-export const QUANTS = {
-  Q4_K_M: { fileType: 15, base: Q4_K, highBits: Q6_K, lmHead: Q6_K },
-  IQ4_XS: { fileType: 30, base: IQ4_XS, highBits: IQ4_XS, lmHead: Q6_K },
-  Q8_0: { fileType: 7, base: Q8_0, highBits: Q8_0, lmHead: Q8_0 },
-  BF16: { fileType: 32, base: BF16, highBits: BF16, lmHead: BF16 },
-} satisfies Record<string, QuantMix>;
 
 export interface Matrix {
   name: string;
@@ -65,14 +51,6 @@ const EMBED_DEVIATION = 50;
 /** The router's rows for the favoured experts are scaled by this. */
 const SKEW = 2;
 
-function matrix(name: string, columns: number, rows: number, type: BlockType, ...experts: number[]): Matrix {
-  return {
-    name: `${name}.weight`,
-    dimensions: [columns, rows, ...experts],
-    type: columns % type.values ? type.fallback! : type,
-  };
-}
-
 /**
  * Shrinks the output rows of byte tokens and special tokens, so that greedy decoding gives words only. Stray bytes
  * are invalid UTF-8, on which llama-server fails the request, and servers differ in how they print special tokens.
@@ -88,11 +66,21 @@ function suppressNonWords(output: Matrix, shape: Shape, random: Random): Matrix 
 /** Every tensor of the model, with the names and dimensions that llama.cpp's converter gives them. */
 export function listTensors(
   shape: Shape,
-  { base, highBits, lmHead }: QuantMix,
+  mix: QuantMix,
   { mtp, routing }: { mtp?: boolean; routing?: Routing },
   random: Random,
 ): Tensor[] {
   const { width, headSize, feedForward, delta, experts } = shape;
+  const typeOf = typeChooser(mix);
+
+  function matrix(name: string, columns: number, rows: number, role: Role = "other", ...stack: number[]): Matrix {
+    const type = typeOf(name, role);
+    return {
+      name: `${name}.weight`,
+      dimensions: [columns, rows, ...stack],
+      type: columns % type.values ? type.fallback! : type,
+    };
+  }
 
   function floats(name: string, dimensions: number[], mean: number, deviation: number): Floats {
     const count = dimensions.reduce((a, b) => a * b);
@@ -101,64 +89,65 @@ export function listTensors(
 
   const norm = (name: string, size = width): Floats => floats(`${name}.weight`, [size], 1, 0.05);
 
-  function attention(sensitive: BlockType): Tensor[] {
+  function attention(valueRole: Role): Tensor[] {
     const queries = shape.heads * headSize;
     return [
       // A hybrid's query projection also yields the output gate.
-      matrix("attn_q", width, delta ? 2 * queries : queries, base),
-      matrix("attn_k", width, shape.kvHeads * headSize, base),
-      matrix("attn_v", width, shape.kvHeads * headSize, sensitive),
-      matrix("attn_output", queries, width, base),
+      matrix("attn_q", width, delta ? 2 * queries : queries),
+      matrix("attn_k", width, shape.kvHeads * headSize),
+      matrix("attn_v", width, shape.kvHeads * headSize, valueRole),
+      matrix("attn_output", queries, width),
       ...(shape.architecture === "llama" ? [] : [norm("attn_q_norm", headSize), norm("attn_k_norm", headSize)]),
     ];
   }
 
-  function deltaNet({ keyHeads, valueHeads }: NonNullable<Shape["delta"]>, sensitive: BlockType): Tensor[] {
+  function deltaNet({ keyHeads, valueHeads }: NonNullable<Shape["delta"]>, valueRole: Role): Tensor[] {
     const values = valueHeads * DELTA_HEAD_SIZE;
     const channels = 2 * keyHeads * DELTA_HEAD_SIZE + values;
     return [
-      matrix("attn_qkv", width, channels, sensitive),
-      matrix("attn_gate", width, values, base),
+      matrix("attn_qkv", width, channels, valueRole),
+      matrix("attn_gate", width, values),
       floats("ssm_conv1d.weight", [CONV_KERNEL, channels], 0, 0.4),
       floats("ssm_dt.bias", [valueHeads], -3, 1),
       floats("ssm_a", [valueHeads], -0.3, 0.05),
-      matrix("ssm_beta", width, valueHeads, base),
-      matrix("ssm_alpha", width, valueHeads, base),
+      matrix("ssm_beta", width, valueHeads),
+      matrix("ssm_alpha", width, valueHeads),
       norm("ssm_norm", DELTA_HEAD_SIZE),
-      matrix("ssm_out", values, width, base),
+      matrix("ssm_out", values, width),
     ];
   }
 
-  const feedForwardMatrices = (suffix: string, sensitive: BlockType, ...count: number[]): Tensor[] => [
-    matrix(`ffn_gate${suffix}`, width, feedForward, base, ...count),
-    matrix(`ffn_up${suffix}`, width, feedForward, base, ...count),
-    matrix(`ffn_down${suffix}`, feedForward, width, sensitive, ...count),
+  const feedForwardMatrices = (suffix: string, valueRole: Role, ...count: number[]): Tensor[] => [
+    matrix(`ffn_gate${suffix}`, width, feedForward, "other", ...count),
+    matrix(`ffn_up${suffix}`, width, feedForward, "other", ...count),
+    matrix(`ffn_down${suffix}`, feedForward, width, valueRole, ...count),
   ];
 
-  function mixture(count: number, sensitive: BlockType): Tensor[] {
+  function mixture(count: number, valueRole: Role): Tensor[] {
     const router = floats("ffn_gate_inp.weight", [width, count], 0, WEIGHT_DEVIATION);
     if (routing === "skewed")
       router.values = router.values.map((value, at) => (Math.floor(at / width) % 4 === 3 ? SKEW * value : value));
     return [
       router,
-      ...feedForwardMatrices("_exps", sensitive, count),
+      ...feedForwardMatrices("_exps", valueRole, count),
       floats("ffn_gate_inp_shexp.weight", [width], 0, WEIGHT_DEVIATION),
-      ...feedForwardMatrices("_shexp", sensitive),
+      ...feedForwardMatrices("_shexp", valueRole),
     ];
   }
 
   function block(layer: number): Tensor[] {
     const isMtp = layer === shape.layers;
-    const sensitive = hasMoreBits(layer, shape.layers) ? highBits : base;
+    // This is the role of the matrices that give the values, and of the FFN's down projection.
+    const valueRole = hasMoreBits(layer, shape.layers) ? "sensitive" : "other";
     const isRecurrent = delta && !isMtp && (layer + 1) % ATTENTION_INTERVAL !== 0;
     const tensors = [
       norm("attn_norm"),
       norm(feedForwardNorm(shape)),
-      ...(isRecurrent ? deltaNet(delta, sensitive) : attention(sensitive)),
-      ...(experts ? mixture(experts.count, sensitive) : feedForwardMatrices("", sensitive)),
+      ...(isRecurrent ? deltaNet(delta, valueRole) : attention(valueRole)),
+      ...(experts ? mixture(experts.count, valueRole) : feedForwardMatrices("", valueRole)),
     ];
     if (isMtp) {
-      tensors.push(matrix("nextn.eh_proj", 2 * width, width, base));
+      tensors.push(matrix("nextn.eh_proj", 2 * width, width));
       tensors.push(norm("nextn.enorm"), norm("nextn.hnorm"), norm("nextn.shared_head_norm"));
     }
     return tensors.map((tensor) => ({ ...tensor, name: `blk.${layer}.${tensor.name}` }));
@@ -167,8 +156,8 @@ export function listTensors(
   return [
     ...(shape.tied
       ? []
-      : [{ ...matrix("token_embd", width, shape.vocabulary, base), deviation: routing && EMBED_DEVIATION }]),
-    suppressNonWords(matrix(shape.tied ? "token_embd" : "output", width, shape.vocabulary, lmHead), shape, random),
+      : [{ ...matrix("token_embd", width, shape.vocabulary, "embedding"), deviation: routing && EMBED_DEVIATION }]),
+    suppressNonWords(matrix(shape.tied ? "token_embd" : "output", width, shape.vocabulary, "lmHead"), shape, random),
     norm("output_norm"),
     ...Array.from({ length: shape.layers + Number(mtp ?? false) }, (_, layer) => block(layer)).flat(),
   ];

@@ -5,22 +5,14 @@ import { Random } from "../random.ts";
 import { BlockPool, type BlockType } from "./blocks.ts";
 import { bytesOf, ggufHeader, type Metadata, padding } from "./gguf.ts";
 import { plantOutliers } from "./outliers.ts";
+import { PUBLISHED, QUANTS, type Quant } from "./quants.ts";
 import { ATTENTION_INTERVAL, CONV_KERNEL, DELTA_HEAD_SIZE, SHAPES, type Shape } from "./shapes.ts";
-import {
-  listTensors,
-  type Matrix,
-  QUANTS,
-  ROUTINGS,
-  type Routing,
-  rowBytes,
-  type Tensor,
-  tensorBytes,
-} from "./tensors.ts";
+import { listTensors, type Matrix, ROUTINGS, type Routing, rowBytes, type Tensor, tensorBytes } from "./tensors.ts";
 import { tokenizerMetadata } from "./vocabulary.ts";
 
 export interface SyntheticModelOptions {
   shape: keyof typeof SHAPES;
-  quant: keyof typeof QUANTS;
+  quant: Quant;
   /** Replaced only once the new file is complete. */
   path: string;
   /** Adds a multi-token prediction block. Hybrids only. */
@@ -49,6 +41,10 @@ function checkedShape({ shape: name, quant, layers, mtp, routing, outliers }: Sy
   if (routing && !ROUTINGS.includes(routing))
     throw new BenchError(`no routing "${routing}"; use ${ROUTINGS.join(", ")}`);
   if (outliers && shape.experts) throw new BenchError(`outliers can be planted only in a dense shape, not in ${name}`);
+  if (quant in PUBLISHED && !shape.delta) throw new BenchError(`${quant} is a mix for hybrids, and ${name} is none`);
+  if (quant.startsWith("moe_") && !shape.experts)
+    throw new BenchError(`${quant} is a mix of experts' types, and ${name} has no experts`);
+  if (outliers && quant in PUBLISHED) throw new BenchError(`outliers can't be planted in ${quant}; use Q4_K_M`);
   if (layers === undefined) return shape;
   // llama.cpp aborts on a hybrid that has no attention layer.
   const least = shape.delta ? ATTENTION_INTERVAL : 1;

@@ -14,7 +14,7 @@ import { wholeNumber } from "./flags.ts";
 
 type ForwardedFlag = "pairs" | "order" | "keepUp" | "warmUp" | "seed" | "tokenRange" | "note" | "apiKey" | "modelName";
 
-interface Flags extends Arrivals, Pick<BenchmarkOptions, ForwardedFlag | "healthPath"> {
+interface Flags extends Arrivals, Pick<BenchmarkOptions, ForwardedFlag | "healthPath" | "hash"> {
   workloads?: string[];
   prompts?: string[];
   file?: string[];
@@ -67,6 +67,7 @@ function withSharedFlags(command: Command): Command {
     .option("--token-range <low-high>", "ids that prompts are drawn from (default: 1000-41000)", idRange)
     .option("--out <folder>", "where the evidence file goes", "evidence")
     .option("--file <path>", "another file to hash, such as the model behind a URL (repeatable)", repeated)
+    .option("--no-hash", "name the files in the evidence without reading them for their hashes")
     .option("--note <text>", "a remark to keep in the evidence")
     .addOption(new Option("--api-key <key>", "sent as a bearer token").env("LUCE_BENCH_API_KEY"))
     .option("--model-name <name>", "the model that requests ask for (default: the server's only one)")
