@@ -228,6 +228,15 @@ importers:
         specifier: ^5.1.2
         version: 5.1.2(@opentelemetry/api@1.10.0)(@types/node@22.20.8)(vite@8.4.6(@types/node@22.20.8)(esbuild@0.28.2)(yaml@2.9.1))
 
+  examples:
+    dependencies:
+      '@luce/qwen':
+        specifier: workspace:^
+        version: link:../packages/qwen
+      zod:
+        specifier: ^4.6.7
+        version: 4.6.7
+
   packages/ai-sdk:
     dependencies:
       '@ai-sdk/provider':

@@ -1,5 +1,6 @@
 packages:
   - packages/*
+  - examples
 allowBuilds:
   esbuild: true
   node: true
