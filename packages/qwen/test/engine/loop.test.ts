@@ -171,7 +171,8 @@ test("closing fails what runs, what waits and what comes later", async () => {
   await running.next();
   const outcomes = Promise.allSettled([Array.fromAsync(running), answer(engine, request(6, 5))]);
   await engine.close();
-  for (const { reason } of await outcomes) expect(reason).toEqual(new ModelError("the model was closed"));
+  for (const { reason } of await outcomes)
+    expect(reason).toEqual(new ModelError("the model was closed", { code: "model_closed" }));
   await expect(answer(engine, request(6, 5))).rejects.toThrow("the model was closed");
 });
 
