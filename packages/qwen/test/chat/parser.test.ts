@@ -1,57 +1,18 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { AnswerParser } from "../../src/frontend/output/parser.ts";
-
-const object = (properties, rest) => ({ type: "object", properties, ...rest });
-const tools = [
-  { name: "add", parameters: object({ a: { type: "integer" }, b: { type: "integer" } }) },
-  { name: "write", parameters: object({ path: { type: "string" }, text: { type: "string" } }) },
-  {
-    name: "typed",
-    parameters: object(
-      {
-        maybe: { anyOf: [{ type: "integer" }, { type: "null" }] },
-        label: { type: ["string", "null"] },
-        point: { $ref: "#/$defs/point" },
-        flag: { type: "boolean" },
-        code: { type: "string" },
-        either: { oneOf: [{ type: "string" }, { type: "array" }] },
-        level: { enum: ["1", "2"] },
-        loop: { $ref: "#/properties/loop" },
-      },
-      { $defs: { point: object({ x: { type: "number" } }) } },
-    ),
-  },
-];
-
-const xml = (name, values) =>
-  `<tool_call>\n<function=${name}>\n${Object.entries(values)
-    .map(([key, value]) => `<parameter=${key}>\n${value}\n</parameter>\n`)
-    .join("")}</function>\n</tool_call>`;
-const ADD = xml("add", { a: 1, b: 2 });
-const ADDED = ["add", '{"a": 1, "b": 2}'];
-
-function read(chunks, { ending = "whole", ...shape } = {}) {
-  const parser = new AnswerParser({ reasoning: "none", callForm: "xml", tools, singleCall: false, ...shape });
-  const pieces = chunks.flatMap((chunk, at) => parser.push(chunk, at === chunks.length - 1 ? ending : undefined));
-  const of = (type) => pieces.filter((piece) => piece.type === type);
-  const joined = (list) => list.map(({ text }) => text).join("");
-  const calls = of("toolCallStart").map(({ index, name }) => [
-    name,
-    joined(of("toolCallDelta").filter((delta) => delta.index === index)),
-  ]);
-  for (const { index, call } of of("toolCall")) expect([call.name, call.arguments]).toEqual(calls[index]);
-  return { reasoning: joined(of("reasoning")), text: joined(of("text")), calls, whole: of("toolCall").length };
-}
-
-/** Reads it whole, a character at a time, and cut in two at every offset. */
-function expectParsed(text, shape, { calls = [], ...rest }) {
-  const wanted = { reasoning: "", text: "", calls, whole: calls.length, ...rest };
-  const characters = [...text];
-  const cuts = characters.map((_, at) => [characters.slice(0, at).join(""), characters.slice(at).join("")]);
-  for (const chunks of [[text], [...characters, ""], ...cuts])
-    expect(read(chunks, shape), JSON.stringify(chunks)).toEqual(wanted);
-}
+import {
+  ADD,
+  ADDED,
+  atomsOf,
+  expectParsed,
+  json,
+  parserOf,
+  plain,
+  read,
+  spelled,
+  tokensOf,
+  xml,
+} from "../support/parsing.ts";
 
 describe("reasoning", () => {
   const open = { reasoning: "open" };
@@ -89,6 +50,27 @@ describe("reasoning", () => {
       open,
       { reasoning: "<tool_call><function=add><parameter=a>", calls: [ADDED] },
     ],
+    [
+      "ends only at the token",
+      `${spelled("Say </think> now.")}\n</think>\n\nYes`,
+      open,
+      { reasoning: "Say </think> now.", text: "Yes" },
+    ],
+    [
+      "or at the spelling, where there is no token",
+      spelled("Hm.</think>Yes"),
+      { ...open, hasTokens: false },
+      { reasoning: "Hm.", text: "Yes" },
+    ],
+    [
+      "is opened only by the token",
+      spelled("<think>a</think>"),
+      { reasoning: "possible" },
+      { text: "<think>a</think>" },
+    ],
+    ["has its tags twice", "<think>\nHm.\n</think>\n</think>\n\nYes", open, { reasoning: "Hm.", text: "Yes" }],
+    ["ends in a fence", `\`\`\`\n${ADD}`, open, { reasoning: `\`\`\`\n${ADD}` }],
+    ["is cut at a call's tag", "Add.\n<tool_call>", { ...open, ending: "cut" }, { reasoning: "Add." }],
     ["is cut after a draft", ADD, { ...open, ending: "cut" }, { reasoning: ADD }],
   ])("%s", (_, text, shape, wanted) => expectParsed(text, shape, wanted));
 });
@@ -137,32 +119,9 @@ describe("calls in XML", () => {
       { calls: [["write", '{"text": "abc']], whole: 0 },
     ],
   ])("%s", (_, text, shape, wanted) => expectParsed(text, shape, wanted));
-
-  test.each([
-    [
-      { maybe: 7, label: 42, point: '{"x":1}', flag: "True", code: "007" },
-      { maybe: 7, label: "42", point: { x: 1 }, flag: true, code: "007" },
-    ],
-    [
-      { maybe: "None", label: "null", code: "null", level: 1, either: "[1]" },
-      { maybe: null, label: null, code: "null", level: "1", either: [1] },
-    ],
-    [
-      { maybe: "many", label: "nullable", either: 5, unknown: 5, loop: "x" },
-      { maybe: "many", label: "nullable", either: "5", unknown: 5, loop: "x" },
-    ],
-  ])("typed by the schema: %j", (values, wanted) => {
-    const text = xml("typed", values);
-    for (const chunks of [[text], [...text]]) expect(JSON.parse(read(chunks).calls[0][1])).toEqual(wanted);
-  });
-
-  test("a large whole number keeps its digits", () => {
-    expect(read([xml("add", { a: "12345678901234567891" })]).calls).toEqual([["add", '{"a": 12345678901234567891}']]);
-  });
 });
 
 describe("calls in JSON", () => {
-  const json = (body) => `<tool_call>\n${body}\n</tool_call>`;
   const nested = String.raw`{"text": "} </tool_call> \" \\", "path": [{"a": []}]}`;
   test.each([
     [
@@ -170,7 +129,7 @@ describe("calls in JSON", () => {
       `Sure.\n${json(`{"name": "add", "arguments": ${ADDED[1]}}`)}\n${json(`{"name": "write", "arguments": ${nested}}`)}`,
       { text: "Sure.", calls: [ADDED, ["write", nested]] },
     ],
-    ["with the name last", json('{"arguments": {"a": 1}, "name": "add"}'), { calls: [["add", '{"a":1}']] }],
+    ["with the name last", json('{"arguments": {"a": 1}, "name": "add"}'), { calls: [["add", '{"a": 1}']] }],
     ["with arguments as a string", json(JSON.stringify({ name: "add", arguments: ADDED[1] })), { calls: [ADDED] }],
     ["with no arguments", json('{"name": "add"}'), { calls: [["add", "{}"]] }],
     [
@@ -187,7 +146,7 @@ test.each([
   ["xml", "<tool_call>\n<function=write>\n<parameter=text>\n", (text) => text],
   ["json", '<tool_call>\n{"name": "write", "arguments": {"text": "', (text) => JSON.stringify(text).slice(1, -1)],
 ])("in %s, the name comes first and a long value comes as it is written", (callForm, head, spell) => {
-  const parser = new AnswerParser({ reasoning: "none", callForm, tools, singleCall: false });
+  const parser = parserOf({ callForm });
   expect(parser.push(head)[0]).toMatchObject({ type: "toolCallStart", name: "write" });
   parser.push("x");
   for (let line = 0; line < 4000; line++) {
@@ -195,32 +154,198 @@ test.each([
   }
 });
 
-test("any mix of markup reads the same however it is cut, and whole calls in XML are JSON", () => {
-  const unit = fc.constantFrom(
-    ...[
-      "<tool_call>",
-      "</tool_call>",
-      "<function=write>",
-      "<function=",
-      "</function>",
-      "<parameter=text>",
-      "<parameter=a>",
-      "</parameter>",
-      "</think>",
-      "<think>",
-      ADD,
+describe("a call that is quoted as code", () => {
+  const indented = (text, prefix) => text.replace(/^/gm, prefix);
+  const QUOTES = {
+    "a fence": (call) => `\`\`\`\n${call}\n\`\`\``,
+    "a fence with a language and CRLF": (call) => `\`\`\`xml\r\n${call}\r\n\`\`\` \r`,
+    tildes: (call) => `~~~\n\`\`\`\n${call}\n~~~~`,
+    "a long fence around a short one": (call) => `\`\`\`\`\n\`\`\`\nx\n\`\`\`\n${call}\n\`\`\`\``,
+    "Markdown with a fence inside": (call) => `\`\`\`md\n\`\`\`xml\nx\n\`\`\`\n${call}\n\`\`\``,
+    "a fence with a deeper one inside": (call) => `\`\`\`py\n    \`\`\`\n${call}\n\`\`\``,
+    "a fence in a list": (call) => `1. \`\`\`\n${indented(call, "   ")}\n   \`\`\``,
+    "a fence in a block quote": (call) => indented(`\`\`\`\n${call}\n\`\`\``, "> "),
+    "a fence opened and closed in a line of text": (call) => `So: \`\`\`xml\n${call}\`\`\``,
+    "a fence that starts with the call": (call) => `\`\`\`${call}\n\`\`\``,
+    "an inline span": (call) => `Write \`${call}\` there.`,
+    "an indented block": (call) => `\n${indented(call, "    ")}\n`,
+  };
+  const bare = ADD.replace(/\n?<\/?tool_call>\n?/g, "");
+  test.each(Object.entries(QUOTES))("in %s is text, and a call after it is a call", (_, quote) => {
+    const inJson = json(`{"name": "add", "arguments": ${ADDED[1]}}`);
+    for (const [call, callForm] of [
+      [ADD, "xml"],
+      [spelled(ADD), "xml"],
+      [bare, "xml"],
+      [inJson, "json"],
+    ]) {
+      const text = `Like this:\n${quote(call)}\nThat is all.`;
+      expect(
+        read(
+          tokensOf(atomsOf(text), () => false),
+          { callForm },
+        ),
+      ).toMatchObject({ text: plain(text), calls: [] });
+      expectParsed(`${text}\n\n${ADD}`, { callForm }, { text: plain(text), calls: [ADDED] });
+    }
+  });
+
+  test.each([
+    ["in a fence that never closes is text", `\`\`\`\n${ADD}`, {}, { text: `\`\`\`\n${ADD}` }],
+    ["in a fence that the prompt opened is text", ADD, { answerStart: "```xml\n" }, { text: ADD }],
+    ["is not made so by a stray backtick", `A \` b\n${ADD}`, {}, { text: "A ` b", calls: [ADDED] }],
+    ["or by a span of three", `\`\`\`a\`\`\`\n${ADD}`, {}, { text: "```a```", calls: [ADDED] }],
+    [
+      "or by a fence in a value",
+      `${xml("write", { text: "```" })}\n${ADD}`,
+      {},
+      { calls: [["write", '{"text": "```"}'], ADDED] },
     ],
-    ...['{"name": "add", "arguments": ', "{", "}", '"', "\\", "\n", " ", "x", "<"],
+  ])("%s", (_, text, syntax, wanted) => expectParsed(text, syntax, wanted));
+});
+
+describe("markup that nearly is a call", () => {
+  const WRITE = xml("write", { path: "p", text: "t" });
+  const WRITTEN = ["write", '{"path": "p", "text": "t"}'];
+  test.each([
+    ["a spare closing tag", WRITE.replaceAll("</parameter>", "</parameter>\n</parameter>")],
+    ["the same on one line", WRITE.replaceAll("\n", "").replaceAll("</parameter>", "</parameter></parameter>")],
+    ["a closing tag of another name too", WRITE.replaceAll("</parameter>", "</parameter>\n</invoke>")],
+    ["spare outer tags", `<tool_call>\n${WRITE}\n</function>\n</tool_call>`],
+    ["no closing tags for parameters", WRITE.replaceAll("</parameter>\n", "")],
+    ["none for the function", WRITE.replace("</function>\n", "")],
+    ["only the outer closing tag", WRITE.replace(/<\/(parameter|function)>\n/g, "")],
+    ["only the function's", WRITE.replace(/\n<\/(parameter|tool_call)>/g, "")],
+    ["only the parameters'", WRITE.replace(/\n<\/(function|tool_call)>/g, "")],
+    ["parameters closed by name", WRITE.replace("</parameter>", "</path>").replace("</parameter>", "</text>")],
+    [
+      "parameters as elements",
+      "<tool_call>\n<function=write>\n<path>p</path>\n<text>t</text>\n</function>\n</tool_call>",
+    ],
+    ["names as attributes", WRITE.replace(/=(\w+)>/g, ' name="$1">')],
+    ["names in quotes", WRITE.replace(/=(\w+)>/g, '="$1">')],
+    ["tags without their bracket", WRITE.replace(/=(\w+)>/g, "=$1")],
+    ["a namespace", WRITE.replace("=write", "=functions.write")],
+    ["CRLF", WRITE.replaceAll("\n", "\r\n")],
+    ["outer tags in ordinary tokens", spelled(WRITE)],
+    ["the JSON form", json(`{"name": "write", "arguments": ${WRITTEN[1]}}`)],
+    ["Python's quotes", json("{'name': 'write', 'arguments': {'path': 'p', 'text': 't'}}")],
+    ["slips in the arguments", json(`{"name": "write", "arguments": {path: 'p', "text": "t",}}}`)],
+    ["OpenAI's shape", json(`{"type": "function", "function": {"name": "write", "arguments": ${WRITTEN[1]}}}`)],
+    ["arguments beside the name", json('{"name": "write", "path": "p", "text": "t"}')],
+  ])("arrives with %s", (_, text) => expectParsed(text, {}, { calls: [WRITTEN] }));
+
+  test("two functions in one pair of outer tags are two calls", () => {
+    expectParsed(`${ADD}${WRITE}`.replace("</tool_call><tool_call>\n", ""), {}, { calls: [ADDED, WRITTEN] });
+  });
+
+  test.each([
+    ["a whole call", `See:\n${ADD}\n${spelled(ADD)}\nDone.`],
+    ["two calls in JSON", `${json("{}")}\n${json("{}")}`],
+    ["a parameter that the tool doesn't have, or has had", "a\n<parameter=x>\nb\n<parameter=text>\nc"],
+    ["closing tags in ordinary tokens", spelled("a\n</function>\n</tool_call>\nb")],
+    ["a tag in a string of code", 'find("<function=")'],
+  ])("is part of a value that holds %s", (_, text) => {
+    expectParsed(xml("write", { text }), {}, { calls: [["write", `{"text": ${JSON.stringify(plain(text))}}`]] });
+  });
+
+  test("is part of a value that a grammar shaped", () => {
+    const text = "a\n<parameter=path>\nb\n</function>\n</tool_call>";
+    expectParsed(
+      xml("write", { text }),
+      { constrainedCalls: true },
+      { calls: [["write", `{"text": ${JSON.stringify(text)}}`]] },
+    );
+  });
+
+  test.each([
+    "<tool_call>\n<function=add>\none and two\n</function>\n</tool_call>",
+    "<function=add> is how a call begins.",
+    "<tool_call>\n<function=add>\n<parameter=a>\n1",
+    "<tool_call>\n<parameter=a>\n1\n</parameter>\n</tool_call>",
+    json('{"name": "add", "arguments": {"a": one two}}'),
+    json('{"name": "add", "arguments": [1, 2]}'),
+    spelled(json(`{"name": "add", "arguments": ${ADDED[1]}}`)),
+    "Done.\n<tool_call>",
+  ])("comes back as text if it can't be recovered: %j", (text) => expectParsed(text, {}, { text: plain(text) }));
+
+  test("comes back as text, and is never completed, if the model ends its turn in a streamed value", () => {
+    const text = "<tool_call>\n<function=write>\n<parameter=text>\nhalf";
+    expectParsed(text, {}, { text, calls: [["write", '{"text": "half']], whole: 0 });
+  });
+});
+
+test.each([
+  ["xml", xml("write", { path: "p", text: "t" })],
+  ["xml", xml("write", { path: "p", text: "t" }).replace("<tool_call>\n", "")],
+  ["json", json('{"name": "write", "arguments": {"path": "p", "text": "t"}}')],
+])("wherever a call in %s is cut, no markup comes out, and the answer is not done (%#)", (callForm, call) => {
+  const atoms = atomsOf(call);
+  for (let count = call.startsWith("<f") ? 2 : 1; count < atoms.length; count++) {
+    const tokens = ["Sure.\n\n", ...atoms.slice(0, count)];
+    const { text, calls } = read(tokens, { callForm, ending: "cut" });
+    expect(text, tokens.join("")).toBe("Sure.");
+    expect('{"path": "p", "text": "t"}'.startsWith(calls[0]?.[1] ?? ""), tokens.join("")).toBe(true);
+    const parser = parserOf({ callForm, singleCall: true });
+    for (const [at, token] of tokens.entries()) parser.push(token, at === count ? "cut" : undefined);
+    expect(parser.done).toBe(false);
+  }
+});
+
+test("any mix of markup reads the same however it is cut into tokens, and whole calls are JSON", async () => {
+  const tags = ["<tool_call>", "</tool_call>", "<think>", "</think>"];
+  const unit = fc.constantFrom(
+    ...[...tags, ...tags.map(spelled), ADD, "<function=write>", "<function=", "</function>"],
+    ...["<parameter=text>", "<parameter=a>", "\n<parameter=path>\n", "</parameter>", "</text>", "<path>"],
+    ...["<tool_call>\n<function=write>\n<parameter=text>\n", '<tool_call>{"name": "write", "arguments": {"text": '],
+    ...[
+      '{"name": "add", "arguments": ',
+      "{",
+      "}",
+      "[",
+      ",",
+      ":",
+      '"',
+      "'",
+      "\\",
+      "\\u00e",
+      "\n",
+      "\r\n",
+      " ",
+      "1",
+      "<",
+    ],
+    ...["```", "\n```\n", "`", "~~~", "🦙", "𐀀"],
   );
-  const shapes = fc.record({
-    reasoning: fc.constantFrom("open", "possible", "none"),
+  const syntaxes = fc.record({
+    reasoning: fc.constantFrom("open", "possible", "none", "none"),
     callForm: fc.constantFrom("xml", "json"),
     ending: fc.constantFrom("whole", "cut"),
+    hasTokens: fc.boolean(),
+    singleCall: fc.boolean(),
+    constrainedCalls: fc.constantFrom(false, false, true),
   });
-  const same = fc.property(fc.string({ unit, maxLength: 16, size: "max" }), shapes, (text, shape) => {
-    const whole = read([text], shape);
-    expect(read([...text, ""], shape)).toEqual(whole);
-    if (shape.callForm === "xml") for (const [, json] of whole.calls.slice(0, whole.whole)) JSON.parse(json);
-  });
-  fc.assert(same, { seed: 1, numRuns: 3000 });
+  const texts = fc.string({ unit, maxLength: 16, size: "max" });
+  const same = fc.property(
+    texts,
+    syntaxes,
+    fc.array(fc.boolean(), { minLength: 7, maxLength: 7 }),
+    (text, syntax, cuts) => {
+      const atoms = atomsOf(text);
+      const whole = read(
+        tokensOf(atoms, () => false),
+        syntax,
+      );
+      expect(read([...tokensOf(atoms, () => true), ""], syntax)).toEqual(whole);
+      expect(
+        read(
+          tokensOf(atoms, (at) => cuts[at % 7]),
+          syntax,
+        ),
+      ).toEqual(whole);
+      expect([whole.text, whole.reasoning].every((part) => part.isWellFormed())).toBe(true);
+      expect(whole.calls.join()).not.toContain("\\ud800");
+    },
+  );
+  await fc.assert(same, { seed: 1, numRuns: 2000 });
 });

@@ -5,6 +5,7 @@ import { type Tokenizer, utf8Decoder } from "../text/tokenizer.ts";
 import { AnswerParser } from "./parser.ts";
 import { StopStringFilter } from "./stop-strings.ts";
 import type { AnswerSyntax } from "./syntax.ts";
+import { isTag } from "./tags.ts";
 
 export interface AnswerOptions {
   readonly syntax: AnswerSyntax;
@@ -20,7 +21,7 @@ export async function* answerEvents(
   { syntax, stop, logprobs, promptTokens }: AnswerOptions,
 ): AsyncGenerator<GenerationEvent, void> {
   const decoder = utf8Decoder();
-  const parser = new AnswerParser(syntax);
+  const parser = new AnswerParser(syntax, (tag) => tokenizer.addedId(tag) !== undefined);
   const stops = new StopStringFilter(stop);
   const describe = ({ token, logprob }: TokenLogprob): Logprob => ({
     token,
@@ -39,7 +40,8 @@ export async function* answerEvents(
 
   for await (const sampled of tokens) {
     const { token, top, finish } = sampled;
-    const bytes = finish === "stop" || tokenizer.isControl(token) ? new Uint8Array() : tokenizer.bytes(token);
+    const isSilent = tokenizer.isControl(token) && !isTag(tokenizer.decode([token]));
+    const bytes = finish === "stop" || isSilent ? new Uint8Array() : tokenizer.bytes(token);
     const pieces = parser.push(
       decoder.decode(bytes, { stream: !finish }),
       finish && (finish === "stop" ? "whole" : "cut"),

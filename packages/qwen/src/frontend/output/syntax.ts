@@ -9,6 +9,10 @@ export interface AnswerSyntax {
   readonly tools: readonly Tool[];
   /** The answer ends with its first call. */
   readonly singleCall: boolean;
+  /** A grammar shapes every call, and not only those of strict tools. */
+  readonly constrainedCalls?: boolean;
+  /** The part of the answer that was in the prompt, which may have opened a code fence. */
+  readonly answerStart?: string | undefined;
 }
 
 export const PLAIN_TEXT: AnswerSyntax = { reasoning: "none", callForm: "xml", tools: [], singleCall: false };
