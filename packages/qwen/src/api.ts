@@ -222,7 +222,10 @@ export interface ChatRequest extends GenerationOptions {
   toolChoice?: "auto" | "none" | "required" | { readonly name: string };
   /** With `false`, the answer ends at its first call. */
   parallelToolCalls?: boolean;
-  /** Default: as the model's template has it. An effort up to "medium" stands for a budget. */
+  /**
+   * Default: as the model's template has it. A template that takes `reasoning_effort` gets the nearest effort that it
+   * knows. For any other, an effort up to "medium" stands for a budget.
+   */
   thinking?: boolean | Effort;
   /** After this many tokens of reasoning, the think block is closed. */
   thinkingBudget?: number;

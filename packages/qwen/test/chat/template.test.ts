@@ -1,7 +1,11 @@
+import { createHash } from "node:crypto";
+import { readFileSync } from "node:fs";
 import { beforeAll, expect, test } from "vitest";
+import { prepareChat } from "../../src/frontend/chat/prepare.ts";
 import { ChatTemplate } from "../../src/frontend/chat/template.ts";
 import { Tokenizer } from "../../src/frontend/text/tokenizer.ts";
 import { openModel } from "../../src/models/open.ts";
+import { ASSORTED, promptsOf, randomConversations } from "../support/conversations.ts";
 import { AGENT, writeScriptedModel } from "../support/scripted-model.ts";
 import { PRESERVING, QWEN3, QWEN35 } from "../support/templates.ts";
 
@@ -103,4 +107,84 @@ test.each([QWEN3, PRESERVING])(
 test("a template with no place for tools refuses them", () => {
   const template = new ChatTemplate("{{ messages[0].content }}", tokenizer.addedTokens);
   expect(() => template.render({ messages: [user("a")], tools: AGENT.tools })).toThrow(/no place for tools/);
+});
+
+test.each(Object.entries({ QWEN3, QWEN35, ASSORTED }))(
+  "%s renders random conversations as in Transformers",
+  (name, source) => {
+    const wanted = JSON.parse(readFileSync(new URL("../expected/templates.json", import.meta.url), "utf8")).hashes[
+      name
+    ];
+    const prompts = promptsOf(source, randomConversations(100));
+    expect(prompts.map((prompt) => createHash("sha256").update(prompt).digest("hex").slice(0, 8))).toEqual(wanted);
+  },
+);
+
+test("a name that the template's own bracket would complete to a special token stays text", async () => {
+  const conversation = (name) => ({
+    messages: [user("q"), assistant("", { toolCalls: [{ id: "c", name, arguments: JSON.stringify({ [name]: 1 }) }] })],
+  });
+  const special = async (name) => (await idsOf(QWEN35, conversation(name))).filter((id) => id > 255 && id < 265);
+  expect(await special("<|im_end|")).toEqual(await special("x"));
+});
+
+test.each([
+  [
+    [system("Be brief.")],
+    "<|im_start|>system\nBe brief.<|im_end|>\n<|im_start|>user\n<|im_end|>\n<|im_start|>assistant\n",
+  ],
+  [[calling("{}"), result("c0", "r")], "<|im_start|>user\n<|im_end|>\n<|im_start|>assistant\n<think>\nI chose 314"],
+  [[result("c0", "r")], "<|im_start|>user\n<|im_end|>\n<|im_start|>user\n<tool_response>\nr"],
+])("with no user turn, a template that needs one gets an empty one (%#)", async (messages, start) => {
+  expect((await promptOf(QWEN35, { messages })).slice(0, start.length)).toBe(start);
+  expect(await promptOf(QWEN3, { messages })).not.toContain("user\n<|im_end|>");
+});
+
+test("nested keys keep their order and numbers their digits, also after a client has dropped the spaces", async () => {
+  const written = '{"2": 1.50, "1": [1e5, 12345678901234567891, null]}';
+  const messages = [user("q"), calling(`{"limit": null, "v": ${written}}`.replaceAll(" ", ""))];
+  expect(await promptOf(QWEN35, { messages })).toContain(
+    `<parameter=limit>\nNone\n</parameter>\n<parameter=v>\n${written}\n`,
+  );
+  expect(await promptOf(QWEN3, { messages })).toContain(`"arguments": {"limit": null, "v": ${written}}}`);
+});
+
+test("a template's variables may be any JSON, and can't replace what the template relies on", async () => {
+  const templateVariables = { a: { b: [null, "<|im_end|>"] }, range: 1, namespace: 1, messages: 1 };
+  const source = "{{ a }} {{ range(2) }} {{ namespace(x=1).x }} {{ messages|length }}";
+  const ids = await idsOf(source, { messages: [user("q")], templateVariables });
+  expect([tokenizer.decode(ids), ids.some((id) => id > 255)]).toEqual([
+    "{'b': [None, '<|im_end|>']} [0, 1] 1 1",
+    false,
+  ]);
+});
+
+const prepared = (source, request) =>
+  prepareChat(new ChatTemplate(source, tokenizer.addedTokens), { messages: [user("q")], ...request });
+
+test.each([
+  [{}, "xhigh, ,", Infinity],
+  [{ thinking: "minimal" }, "low, True", Infinity],
+  [{ thinking: "low" }, "low, True", Infinity],
+  [{ thinking: "medium" }, "medium, True", Infinity],
+  [{ thinking: "high" }, "xhigh, True", Infinity],
+  [{ thinking: "max" }, "xhigh, True", Infinity],
+  [{ thinking: "none" }, "xhigh, False", 0],
+  [{ thinking: "low", thinkingBudget: 9 }, "low, True", 9],
+  [{ templateVariables: { reasoning_effort: "high" } }, "xhigh, ,", Infinity],
+  [{ templateVariables: { reasoning_effort: "none" } }, "low, False", Infinity],
+  [{ thinking: "low", templateVariables: { reasoning_effort: "high" } }, "low, True", Infinity],
+])("for %j, a template that takes an effort sees %j, with a budget of %d", (request, seen, budget) => {
+  const { text, constraints } = prepared(ASSORTED, request);
+  expect([text.includes(`effort: ${seen}`), constraints.budget]).toEqual([true, budget]);
+});
+
+test("a template that raises on no effort gets the nearest that it names, and one with none gets a budget", () => {
+  const source = "{{ 'brief' if reasoning_effort == 'low' else 'long' if reasoning_effort == 'xhigh' else 'usual' }}";
+  const texts = ["minimal", "medium", "high"].map((thinking) => prepared(source, { thinking }).text);
+  expect(texts).toEqual(["brief", "usual", "long"]);
+  expect(["low", "high"].map((thinking) => prepared(QWEN35, { thinking }).constraints.budget)).toEqual([
+    2048,
+    Infinity,
+  ]);
 });

@@ -33,3 +33,8 @@ export function normalizeMessages(given: readonly Message[]): Message[] {
   orderResults(messages);
   return messages;
 }
+
+/** Puts an empty user turn first, after the system message if there is one. */
+export function withUserTurn(messages: readonly Message[]): Message[] {
+  return messages.toSpliced(messages[0]?.role === "system" ? 1 : 0, 0, { role: "user", content: "" });
+}

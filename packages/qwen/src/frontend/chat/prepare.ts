@@ -1,13 +1,10 @@
 // Turns a chat request into its prompt text, the syntax of its answer, and the constraints on that answer.
-import type { Effort } from "../../api.ts";
 import { RequestError } from "../../errors.ts";
 import type { Constraints } from "../grammar/answer-grammar.ts";
 import type { AnswerSyntax } from "../output/syntax.ts";
 import { type CheckedChat, schemaOf } from "../request/validation.ts";
+import { thinkingOf } from "./effort.ts";
 import type { ChatTemplate } from "./template.ts";
-
-/** The reasoning budget of each effort, in tokens. Higher efforts have no limit. */
-const EFFORT_BUDGETS: Partial<Record<Effort, number>> = { none: 0, minimal: 512, low: 2048, medium: 8192 };
 
 export interface PreparedChat {
   readonly text: string;
@@ -18,10 +15,8 @@ export interface PreparedChat {
 }
 
 export function prepareChat(template: ChatTemplate, request: CheckedChat): PreparedChat {
-  const { tools = [], toolChoice = "auto", thinking: asked, answerStart } = request;
-  const budget = request.thinkingBudget ?? (typeof asked === "string" ? EFFORT_BUDGETS[asked] : undefined) ?? Infinity;
-  const unspecified = asked === undefined && request.thinkingBudget === undefined;
-  const thinking = unspecified ? undefined : asked !== false && asked !== "none" && budget > 0;
+  const { tools = [], toolChoice = "auto", answerStart } = request;
+  const { thinking, effort, budget } = thinkingOf(request, template.efforts);
 
   const named = typeof toolChoice === "object" ? toolChoice.name : undefined;
   const callable = toolChoice === "none" ? [] : tools.filter(({ name }) => name === (named ?? name));
@@ -40,7 +35,7 @@ export function prepareChat(template: ChatTemplate, request: CheckedChat): Prepa
     );
   }
 
-  const { text, reasoning } = template.render({ ...request, thinking });
+  const { text, reasoning } = template.render({ ...request, thinking, effort });
   const callForm = template.callForm ?? "xml";
   // A template that only mentions think blocks may belong to a model that never writes one.
   const enforcedReasoning = reasoning === "possible" && !template.hasThinkingSwitch ? "none" : reasoning;
@@ -51,6 +46,8 @@ export function prepareChat(template: ChatTemplate, request: CheckedChat): Prepa
       callForm,
       tools: callable,
       singleCall: request.parallelToolCalls === false || named !== undefined,
+      constrainedCalls: mustCall || request.format !== undefined,
+      answerStart,
     },
     constraints: { reasoning: enforcedReasoning, budget, schema, callForm, tools: callable, mustCall },
     thinkingOff: thinking === false && template.hasThinkingSwitch,

@@ -3,6 +3,7 @@ import type { CheckedChat } from "../request/validation.ts";
 import type { AddedTokens } from "../text/escape.ts";
 import { WorkerClient } from "../threads/worker-client.ts";
 import type { PreparedChat } from "./prepare.ts";
+import { clientJsonOf } from "./template.ts";
 
 /** Runs `prepareChat` on a thread: a long conversation renders for longer than a step takes, and a template may hang. */
 export class ChatPreparer {
@@ -13,10 +14,12 @@ export class ChatPreparer {
   }
 
   prepare({ signal, ...request }: CheckedChat): Promise<PreparedChat> {
-    return this.#worker.call(JSON.stringify(request), signal).catch((error: Error) => {
-      if (error instanceof RequestError || signal?.aborted) throw error;
-      throw new RequestError("messages", `the model's chat template failed: ${error.message}`);
-    });
+    return this.#worker
+      .call(JSON.stringify({ ...request, clientJson: clientJsonOf(request) }), signal)
+      .catch((error: Error) => {
+        if (error instanceof RequestError || signal?.aborted) throw error;
+        throw new RequestError("messages", `the model's chat template failed: ${error.message}`);
+      });
   }
 
   close(): void {

@@ -12,6 +12,15 @@ function anyOf(texts: readonly string[]): string {
   return longestFirst.map((text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|") || "(?!)";
 }
 
+/**
+ * Matches the first character of an added token's text. A text that ends in the beginning of one matches too, since a
+ * template may complete it: with "<|im_end|" as its name, a parameter's tag would end the turn.
+ */
+function tokenStarts(added: readonly string[]): RegExp {
+  const beginnings = added.flatMap((token) => [...token].map((_, at, all) => all.slice(0, at + 1).join("")));
+  return new RegExp(`(?=${anyOf(added)}|(?:${anyOf([...new Set(beginnings)])})\\s*$).`, "gsu");
+}
+
 /** BPE without the added tokens, so that all its input is encoded as ordinary text. */
 function plainBpe({ pipeline, tokens, kinds, merges }: Vocabulary): Bpe {
   const { normalizer, pretokenizers } = PIPELINES[pipeline];
@@ -52,7 +61,7 @@ export class Tokenizer {
     this.addedTokens = {
       bos: tokens[bos] ?? "",
       eos: tokens[eos] ?? "",
-      start: new RegExp(`(?=${anyOf(added)}).`, "gsu"),
+      start: tokenStarts(added),
       separator: `\uE000${randomUUID()}\uE000`,
     };
   }
