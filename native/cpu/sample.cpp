@@ -54,8 +54,9 @@ void sample_row(const float * logits, int count, const SampleSettings & settings
     return;
   }
   const auto choice = [&](int token) { return Choice{float(token), logits[token] - peak - float(std::log(total))}; };
-  choices[0] = choice(settings.temperature > 0 ? draw(logits, count, peak, settings)
-                                               : std::find(logits, logits + count, peak) - logits);
+  if (settings.token >= 0) choices[0] = choice(settings.token);
+  else if (settings.temperature > 0) choices[0] = choice(draw(logits, count, peak, settings));
+  else choices[0] = choice(std::find(logits, logits + count, peak) - logits);
 
   const int alternatives = std::min(int(settings.alternatives), count);
   if (alternatives == 0) return;

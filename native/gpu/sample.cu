@@ -156,7 +156,7 @@ __global__ void __launch_bounds__(threads) sample_rows(Sample op) {
     if (threadIdx.x == 0) choices[place] = {float(token), row.logits[token] - row.peak - log_total};
   };
   if (log_total != log_total) return report(0, 0);
-  report(0, settings.temperature > 0 ? draw(row, settings, own_best) : token_of(best));
+  report(0, settings.token >= 0 ? int(settings.token) : settings.temperature > 0 ? draw(row, settings, own_best) : token_of(best));
 
   // All threads help the one whose token was taken to find its next best.
   for (int place = 1; place <= min(int(settings.alternatives), row.count); place++) {

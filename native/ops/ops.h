@@ -106,12 +106,13 @@ struct CausalConv {
   const float * weight;  // [4, channels]
   Floats journal;        // rows of x
   int channels;
+  int64_t slot_stride;  // in floats
 
   explicit CausalConv(const ggml_tensor * n)
       : table{data_of<int32_t>(n->src[0])}, pool(data_of<float>(n->src[1])), x(Floats::rows(n->src[2])),
         out(Floats::rows(n)), weight(data_of<float>(n->src[3])), journal(Floats::rows(n->src[4])),
-        channels(n->ne[0]) {}
-  LUCE_SHARED float * history(int slot, int age) const { return pool + (int64_t(slot) * conv_history + age) * channels; }
+        channels(n->ne[0]), slot_stride(n->src[1]->nb[2] / 4) {}
+  LUCE_SHARED float * history(int slot, int age) const { return pool + slot * slot_stride + age * channels; }
 };
 
 constexpr float delta_norm_epsilon = 1e-6f;
@@ -127,18 +128,19 @@ struct GatedDelta {
   const float *a, *dt;
   char * scratch;  // GPU only
   int size, heads, key_heads;
-  bool grouped;  // GPU only: which decode kernel
+  bool grouped;         // GPU only: which decode kernel
+  int64_t slot_stride;  // in floats
 
   explicit GatedDelta(const ggml_tensor * n)
       : table{data_of<int32_t>(n->src[0])}, pool(data_of<float>(n->src[1])), qkv(Floats::rows(n->src[2])),
         alpha(Floats::rows(n->src[3])), beta(Floats::rows(n->src[4])), out(Floats::heads(n)),
         journal(Floats::rows(n->src[8])), a(data_of<float>(n->src[5])), dt(data_of<float>(n->src[6])), scratch(data_of<char>(n->src[7])),
         size(n->ne[0]), heads(n->ne[1]), key_heads((n->src[2]->ne[0] / size - heads) / 2),
-        grouped(call_of(n).params[1]) {}
+        grouped(call_of(n).params[1]), slot_stride(n->src[1]->nb[3] / 4) {}
   LUCE_SHARED const float * q(int row, int head) const { return qkv.at(row) + head % key_heads * size; }
   LUCE_SHARED const float * k(int row, int head) const { return q(row, head) + key_heads * size; }
   LUCE_SHARED const float * v(int row, int head) const { return qkv.at(row) + (2 * key_heads + head) * size; }
-  LUCE_SHARED float * state(int slot, int head) const { return pool + (int64_t(slot) * heads + head) * size * size; }
+  LUCE_SHARED float * state(int slot, int head) const { return pool + slot * slot_stride + head * size * size; }
   LUCE_SHARED float log_decay(int row, int head) const {
     const float x = alpha.at(row)[head] + dt[head];
     return a[head] * (x > 20 ? x : log1pf(expf(x)));
@@ -167,6 +169,7 @@ struct SampleSettings {
   float temperature, top_k, top_p, min_p;
   float uniform;  // in [0, 1)
   float alternatives;
+  float token;  // the choice, in place of a draw; −1 for none
 };
 
 struct Choice {

@@ -191,6 +191,8 @@ export interface GenerationOptions {
 
 export interface CompletionRequest extends GenerationOptions {
   prompt: string | readonly number[];
+  /** Gives a "promptToken" event for each token of the prompt, with this many of the likeliest tokens (0 to 20). */
+  promptLogprobs?: number;
 }
 
 export interface Tool {
@@ -270,6 +272,13 @@ export type GenerationEvent = {
   /** One for each generated token. `text` is empty in reasoning and calls, and while a character is incomplete. */
   | {
       readonly type: "text";
+      readonly text: string;
+      readonly token: number;
+      readonly logprobs?: Logprob & { readonly top: readonly Logprob[] };
+    }
+  /** With `promptLogprobs`, these come before each answer's text. Nothing predicts the first, so it has no `logprobs`. */
+  | {
+      readonly type: "promptToken";
       readonly text: string;
       readonly token: number;
       readonly logprobs?: Logprob & { readonly top: readonly Logprob[] };

@@ -6,12 +6,12 @@ import { agreementOf } from "../src/tools/qualify/agreement.ts";
 import { expectModelError } from "./support/models.ts";
 import { scratchFolder, writeTinyModel } from "./support/tiny-models.ts";
 
-// A wrong kernel: Luce's attention, but not its stock spelling, scales its scores wrongly for heads of one size.
+// A wrong kernel: Luce's attention, but not its unfused form, scales its scores wrongly for heads of one size.
 const planted = vi.hoisted(() => ({ headSize: 0 }));
 vi.mock("../../ggml/src/ops/attention.ts", async (original) => {
   const right = await original();
   const pagedAttention = (batch, pools, q) =>
-    right.pagedAttention(batch, pools, !batch.spelling && q.shape[0] === planted.headSize ? q.scale(1.1) : q);
+    right.pagedAttention(batch, pools, !batch.unfusedSegments && q.shape[0] === planted.headSize ? q.scale(1.1) : q);
   return { ...right, pagedAttention };
 });
 // These take seconds and have their own suite in @luce/ggml.

@@ -50,4 +50,32 @@ describe.each(["hybrid", "moe", "qwen3"])("the tiny %s model", (kind) => {
     };
     await Promise.all(cases.map(check));
   });
+
+  test.each([{ fusion: true }, { fusion: false, maxSequences: 2, speculation: false }])(
+    "reports Transformers' log-probabilities of a prompt's own tokens, also when it is cached, with %j",
+    async (options) => {
+      await using model = await loadModel(writeTinyModel(kind), {
+        device: "cpu",
+        threads: 1,
+        kvType: "F32",
+        kvTokens: 1024,
+        ...options,
+      });
+      const check = async ({ tokens, logits }) => {
+        const request = { prompt: tokens, maxTokens: 2, temperature: 0 };
+        const plain = await Array.fromAsync(model.complete(request));
+        const events = await Array.fromAsync(model.complete({ ...request, promptLogprobs: 1 }));
+        const scored = events.slice(1, 1 + tokens.length);
+        expect(scored.map(({ type, token }) => [type, token])).toEqual(tokens.map((token) => ["promptToken", token]));
+        expect(scored[0].logprobs).toBeUndefined();
+        expect(events.slice(1 + tokens.length, -1)).toEqual(plain.slice(1, -1));
+        for (const [at, row] of Object.entries(logits).filter(([at]) => +at + 1 < tokens.length)) {
+          const { token, logprob, top } = scored[+at + 1].logprobs;
+          expect(logprob).toBeCloseTo(row[token] - Math.log(row.reduce((sum, logit) => sum + Math.exp(logit), 0)), 3);
+          expect(top.map((likeliest) => likeliest.token)).toEqual([row.indexOf(Math.max(...row))]);
+        }
+      };
+      await Promise.all(cases.slice(options.fusion ? 0 : 1).map(check));
+    },
+  );
 });

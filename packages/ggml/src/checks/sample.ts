@@ -23,6 +23,7 @@ const kinds: readonly SampleSettings[] = [
   { alternatives: 1 },
   { temperature: 0.7, topK: 3 },
   { topK: 1 },
+  { token: 1, alternatives: 2 },
   { topK: 200 },
   { topP: 0.5 },
   { topP: 0.9 },
@@ -67,7 +68,10 @@ function referenceRow(logits: Float32Array, kind: SampleSettings, random: Random
     likeliest.push(logits.indexOf(logit, logits[previous] === logit ? previous + 1 : 0));
   }
   let [token, uniform] = [likeliest[0]!, random.next()];
-  if (kind.temperature > 0) {
+  if (kind.token !== undefined) {
+    // The last token is never masked, so its log-probability is finite.
+    token = logits.length - kind.token;
+  } else if (kind.temperature > 0) {
     const weights = keptWeights(logits, sorted, kind);
     const sum = (end: number): number => weights.subarray(0, end).reduce((a, b) => a + b, 0);
     const kept = likeliest.filter((candidate) => weights[candidate]! > 0);
@@ -75,7 +79,10 @@ function referenceRow(logits: Float32Array, kind: SampleSettings, random: Random
     uniform = (sum(token) + weights[token]! / 2) / sum(weights.length);
   }
   const tokens = [token, ...likeliest.slice(0, kind.alternatives)];
-  return [{ ...kind, uniform }, tokens.map((token) => ({ token, logprob: logits[token]! - logTotal }))];
+  return [
+    { ...kind, uniform, token: kind.token && token },
+    tokens.map((token) => ({ token, logprob: logits[token]! - logTotal })),
+  ];
 }
 
 function compareChoices(label: string, got: Choice[], wanted: Choice[]): Difference {

@@ -18,6 +18,8 @@ export interface SampleSettings {
   readonly uniform: number;
   /** How many of the likeliest tokens to report, up to 20. */
   readonly alternatives: number;
+  /** Makes this token the choice, in place of a draw, so that its log-probability is reported. */
+  readonly token?: number | undefined;
 }
 
 export interface Choice {
@@ -28,18 +30,20 @@ export interface Choice {
 
 const maxAlternatives = 20;
 const resultWidth = 2 * (1 + maxAlternatives);
-const settingsWidth = 6;
+const settingsWidth = 7;
 /** Below this, 1 / temperature overflows what it multiplies, and the draw is greedy anyway. */
 const minTemperature = 1e-6;
 
-function encode({ temperature, topK, topP, minP, uniform, alternatives }: SampleSettings): number[] {
+function encode(settings: SampleSettings, vocabulary: number): number[] {
+  const { temperature, topK, topP, minP, uniform, alternatives, token } = settings;
+  if (token !== undefined) ensureInteger("a given token", token, 0, vocabulary - 1);
   ensure(temperature >= 0, () => `temperature is ${temperature}; it can't be negative`);
   for (const [name, value] of Object.entries({ topP, minP, uniform }))
     ensure(value >= 0 && value <= 1, () => `${name} is ${value}; it must be from 0 to 1`);
   ensureInteger("topK", topK, 0, Number.MAX_SAFE_INTEGER);
   ensureInteger("alternatives", alternatives, 0, maxAlternatives);
   const tempered = temperature < minTemperature ? 0 : Math.min(temperature, 1e6);
-  return [tempered, topK, topP, minP, Math.min(uniform, 1 - 2 ** -24), alternatives];
+  return [tempered, topK, topP, minP, Math.min(uniform, 1 - 2 ** -24), alternatives, token ?? -1];
 }
 
 function unfusedDraw(
@@ -66,14 +70,15 @@ function unfusedDraw(
 }
 
 function unfusedRow(logits: Tensor, given: SampleSettings): Tensor {
-  const [temperature, , , , uniform] = encode(given) as [number, number, number, number, number];
   const vocabulary = logits.shape[0];
+  const [temperature, , , , uniform] = encode(given, vocabulary) as [number, number, number, number, number];
   const order = new Tensor(logits.graph, "I32", [vocabulary], { op: "rank", sources: [logits.dense()] });
   const sorted = logits.reshape(1, vocabulary).getRows(order).reshape(vocabulary);
   const likeliest = order.slice(0, 0, Math.min(maxAlternatives, vocabulary)).cast("F32");
-  const choice = temperature
+  const drawn = temperature
     ? unfusedDraw(logits, sorted, { ...given, temperature, uniform })
     : likeliest.slice(0, 0, 1);
+  const choice = given.token === undefined ? drawn : logits.graph.constant(Float32Array.of(given.token));
   const tokens = choice.concat(likeliest, 0);
   // log softmax, taken where it can't underflow: at the peak.
   const logTotal = sorted.slice(0, 0, 1).sub(sorted.softmax().slice(0, 0, 1).log());
@@ -101,6 +106,7 @@ export class Sampler {
   /** F32 [1, rows] */
   readonly tokens: Tensor;
   readonly #settings: Input;
+  readonly #vocabulary: number;
 
   constructor(logits: Tensor, options: RowOptions<SampleSettings> = {}) {
     const { extent, unfusedFor = options.spelledFor } = options;
@@ -108,6 +114,7 @@ export class Sampler {
     const [vocabulary, rows] = logits.shape;
     logits.expect("logits", "F32", [vocabulary, rows]);
     ensureInteger("the vocabulary", vocabulary, 2, 2 ** 24);
+    this.#vocabulary = vocabulary;
     this.#settings = graph.input("F32", [settingsWidth, rows]);
     const unfused = unfusedFor?.map((settings, row) => unfusedRow(logits.slice(1, row, 1), settings));
     this.result = unfused
@@ -125,7 +132,8 @@ export class Sampler {
     const rows = this.#settings.shape[1];
     ensure(settings.length <= rows, () => `${settings.length} settings are too many for ${rows} rows`);
     const words = new Float32Array(settingsWidth * rows);
-    words.set(settings.flatMap(encode));
+    for (let row = settings.length; row < rows; row++) words[settingsWidth * (row + 1) - 1] = -1;
+    words.set(settings.flatMap((row) => encode(row, this.#vocabulary)));
     return this.#settings.feed(words);
   }
 

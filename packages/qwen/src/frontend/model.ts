@@ -35,6 +35,7 @@ interface TokenizedRequest {
   readonly syntax: AnswerSyntax;
   readonly constraints: Constraints;
   readonly marks?: readonly number[];
+  readonly promptLogprobs?: number | undefined;
   readonly thinkingOff?: boolean;
   /** An added token that the model may not write. */
   readonly bannedToken?: string | undefined;
@@ -63,7 +64,7 @@ export class TextModel implements Model {
   }
 
   async *complete(request: CompletionRequest): Events {
-    const { prompt: given, ...options } = checkRequest(completionRequest, request);
+    const { prompt: given, promptLogprobs, ...options } = checkRequest(completionRequest, request);
     const isText = typeof given === "string";
     const prompt = isText
       ? await this.#encodePrompt("prompt", given)
@@ -71,7 +72,7 @@ export class TextModel implements Model {
     const { addBos, bos } = this.#tokenizer.vocabulary;
     if (isText && addBos && bos !== undefined && prompt[0] !== bos) prompt.unshift(bos);
     const constraints = { ...PLAIN_TEXT, budget: Infinity, schema: schemaOf(options.format), mustCall: false };
-    yield* this.#generate({ field: "prompt", prompt, syntax: PLAIN_TEXT, constraints }, options);
+    yield* this.#generate({ field: "prompt", prompt, syntax: PLAIN_TEXT, constraints, promptLogprobs }, options);
   }
 
   async *chat(request: ChatRequest): Events {
@@ -139,7 +140,7 @@ export class TextModel implements Model {
     const { contextLength, vocabulary } = this.info;
     const promptTokens = prompt.length;
     const room = contextLength - promptTokens;
-    if (promptTokens === 0) throw new RequestError(field, "the prompt is empty; give at minTokens one token");
+    if (promptTokens === 0) throw new RequestError(field, "the prompt is empty; give at least one token");
     if (room < 1) throw new ContextError(field, promptTokens, contextLength);
     if (this.#closing) throw new ModelError(`${this.info.name} is closed; load it again`, { code: "model_closed" });
     const bias = checkBias(options.logitBias ?? {}, vocabulary);
@@ -156,6 +157,7 @@ export class TextModel implements Model {
       prompt,
       bias,
       marks: tokenized.marks,
+      promptLogprobs: tokenized.promptLogprobs,
       maxTokens: Math.min(options.maxTokens ?? room, room),
       stopTokens: options.ignoreEos ? new Set() : this.#source.stopTokens,
       topLogprobs: options.logprobs ?? 0,
@@ -173,6 +175,9 @@ export class TextModel implements Model {
     options: CheckedOptions,
   ): Events {
     using grammar = needsGrammar(constraints) ? await this.#grammars!.start(constraints) : undefined;
+    if (request.promptLogprobs !== undefined) {
+      yield { type: "promptToken", token: prompt[0]!, text: this.#tokenizer.decode([prompt[0]!]) };
+    }
     yield* answerEvents(this.#engine.generate({ ...request, grammar }), this.#tokenizer, {
       syntax,
       stop: options.stop ?? [],

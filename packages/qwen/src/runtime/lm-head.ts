@@ -10,7 +10,7 @@ import {
   type Tensor,
 } from "@luce/ggml";
 import type { Stream } from "../models/layers.ts";
-import { type Draw, GREEDY, placeOf, type Segment } from "./segment.ts";
+import { allDraws, type Draw, GREEDY, placeOf, type Segment } from "./segment.ts";
 
 interface SampledRow {
   /** In the batch. */
@@ -35,7 +35,7 @@ export class LmHead {
     this.#allRows = limit === undefined;
     this.#extent = graph.extent(limit ?? size.rows);
     this.#inputs = { row: indices(), place: indices() };
-    this.#unfusedFor = unfusedFor?.flatMap(({ draws }) => draws);
+    this.#unfusedFor = unfusedFor?.flatMap(allDraws);
   }
 
   /** For `Sampler.read`. It exists once `sample` has been called. */
@@ -67,17 +67,18 @@ export class LmHead {
     x.graph.use(target).setRows(this.#inputs.place, this.select(x).x);
   }
 
-  #drawsOf({ draws }: Segment): readonly Draw[] {
+  #drawsOf(segment: Segment): readonly Draw[] {
+    const draws = allDraws(segment);
     return this.#allRows && draws.length === 0 ? [GREEDY] : draws;
   }
 
-  /** Each segment's first row among those that get a token, or −1. */
+  /** For each segment, the row of its first draw among those that reach the LM head. Its scores lie just before that. */
   firstRows(segments: readonly Segment[]): number[] {
     let end = 0;
     return segments.map((segment) => {
-      const first = end;
+      const first = end + (segment.scores?.length ?? 0);
       end += this.#drawsOf(segment).length;
-      return segment.draws.length > 0 ? first : -1;
+      return first;
     });
   }
 
@@ -85,10 +86,11 @@ export class LmHead {
     let end = 0;
     const rows = segments.flatMap((segment) => {
       end += segment.length;
+      const scored = segment.scores?.length ?? 0;
       return this.#drawsOf(segment).map(
         (draw, index, { length }): SampledRow => ({
           row: end - length + index,
-          place: segment.pass?.to ?? placeOf(segment, index, this.#slots),
+          place: index < scored ? this.#slots : (segment.pass?.to ?? placeOf(segment, index - scored, this.#slots)),
           draw,
         }),
       );

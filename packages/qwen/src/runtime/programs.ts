@@ -1,7 +1,7 @@
 // Which program runs a step.
 import { Batch, type BatchSize, type Device, Graph } from "@luce/ggml";
 import type { StepLimits } from "./limits.ts";
-import { isSlice, rowsOf, type Segment } from "./segment.ts";
+import { allDraws, isSlice, rowsOf, type Segment } from "./segment.ts";
 import { type StageTensors, StepProgram, type Variant } from "./step-program.ts";
 
 /**
@@ -59,7 +59,7 @@ export class Programs implements AsyncDisposable {
   /** Calls `use` with the program for these segments. `use` must queue its work before it returns. */
   with<T>(segments: readonly Segment[], wanted: Variant, use: (program: StepProgram) => T): T {
     const rows = rowsOf(segments);
-    const sampledRows = segments.reduce((sum, { draws }) => sum + draws.length, 0);
+    const sampledRows = segments.reduce((sum, segment) => sum + allDraws(segment).length, 0);
     const variant = { ...wanted, embeddings: segments.some(({ embeddings }) => embeddings?.length) };
     if (this.#mode === "unfused") {
       const batch = Batch.unfused(new Graph(this.#device), segments, this.tensors.pools.size.pageSize);

@@ -26,6 +26,8 @@ export interface Segment extends BatchSegment {
   readonly embeddings?: readonly Embeddings[] | undefined;
   /** One for each of the last rows: none inside a prompt, one at its end or for a decode row, and one for each draft. */
   readonly draws: readonly Draw[];
+  /** One for each of the rows just before those: draws that only report on the prompt's next token. */
+  readonly scores?: readonly Draw[] | undefined;
   /** Without draws: the prompt's next token, which a draft model may need. */
   readonly next?: number | undefined;
   /** It counts as prefill, even if it has a single row. */
@@ -40,6 +42,11 @@ export type UnplacedSegment = Omit<Segment, "length" | "pages" | "readSlot" | "w
 /** Whether it takes the prompt kernels. Any other segment is a decode row, perhaps with drafts. */
 export function isSlice({ length, draftRow }: Segment): boolean {
   return length > 1 && draftRow === undefined;
+}
+
+/** The draws of all of its rows that reach the LM head. */
+export function allDraws({ scores, draws }: Pick<Segment, "scores" | "draws">): readonly Draw[] {
+  return scores ? [...scores, ...draws] : draws;
 }
 
 export function rowsOf(segments: readonly Segment[]): number {

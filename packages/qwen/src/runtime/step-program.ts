@@ -36,7 +36,7 @@ export interface StepResult {
   /** For `Sampler.read`. */
   readonly choices: ArrayBuffer;
   readonly logits: ArrayBuffer | undefined;
-  /** For each segment, its first row in both, or −1 if it has none. */
+  /** For each segment, the row of its first draw in both. */
   readonly rows: readonly number[];
 }
 
@@ -88,7 +88,7 @@ export class StepProgram implements AsyncDisposable {
   /** The step is queued on the device before this returns. */
   async run(segments: readonly Segment[]): Promise<StepResult> {
     const [choices = new ArrayBuffer(), logits] = await this.#program.run(...this.#feeds(segments));
-    return { choices, logits, rows: this.#lmHead?.firstRows(segments) ?? segments.map(() => -1) };
+    return { choices, logits, rows: this.#lmHead?.firstRows(segments) ?? [] };
   }
 
   profile(segments: readonly Segment[]): Promise<OperationTime[]> {

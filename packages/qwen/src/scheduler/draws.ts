@@ -17,8 +17,8 @@ function uniformAt(seed: number, index: number): number {
   return (scramble(key + Math.imul(index + 1, 0x9e3779b9)) >>> 8) / 2 ** 24;
 }
 
-export function drawAt({ sampling, topLogprobs }: TokenRequest, index: number): Draw {
-  return { ...sampling, uniform: uniformAt(sampling.seed, index), alternatives: topLogprobs };
+export function drawAt({ sampling, topLogprobs, forced }: TokenRequest, index: number): Draw {
+  return { ...sampling, uniform: uniformAt(sampling.seed, index), alternatives: topLogprobs, token: forced?.[index] };
 }
 
 /** Gives nothing for a request with no penalty and no bias. */

@@ -54,7 +54,14 @@ export class Engine {
     this.#kv = new KvManager(runner, parts.prefixCache);
     this.#trace = parts.trace;
     this.#faults = new Faults(policy);
-    this.#scheduler = new Scheduler(this.#kv, new Pipeline(runner.stages, pipeline), this.#faults, this.#meter);
+    const maxSampledRows = runner.sizes.maxSequences + Math.floor(runner.sizes.journalRows / 2);
+    this.#scheduler = new Scheduler(
+      this.#kv,
+      new Pipeline(runner.stages, pipeline),
+      this.#faults,
+      this.#meter,
+      maxSampledRows,
+    );
     this.#speculator = speculation && new Speculator(runner, this.#kv, speculation);
     this.#experts = parts.experts;
   }
@@ -73,7 +80,7 @@ export class Engine {
     this.#scheduler.add(sequence);
     this.#advanceSoon();
     try {
-      yield* sequence.output.read(signal);
+      yield* sequence.output.read(signal, () => this.#advanceSoon());
     } finally {
       signal?.removeEventListener("abort", cancel);
       cancel();
@@ -135,7 +142,11 @@ export class Engine {
   }
 
   #commit({ segments, sequences, drafts }: Step, { choices, rows }: StepResult): void {
-    for (const [index, { draws }] of segments.entries()) {
+    for (const [index, { position, scores = [], draws }] of segments.entries()) {
+      for (const [offset, { alternatives }] of scores.entries()) {
+        const row = rows[index]! - scores.length + offset;
+        sequences[index]!.commitScore(position + offset, Sampler.read(choices, row, alternatives));
+      }
       if (draws.length === 0) continue;
       const checked = drafts[index];
       const accepted = sequences[index]!.commit(checked, (row) =>

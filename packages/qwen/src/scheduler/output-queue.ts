@@ -1,9 +1,14 @@
 import type { SampledToken } from "./request.ts";
 
+/** A queue pauses its sequence at this many unread tokens, and lets it go on once the reader is down to the second. */
+const PAUSE_AT = 256;
+const RESUME_AT = 64;
+
 /** The tokens of one request that its reader has yet to take, and how the request ended. */
 export class OutputQueue {
-  #unread: SampledToken[] = [];
+  readonly #unread: SampledToken[] = [];
   #closed = false;
+  #paused = false;
   #failure?: { reason: unknown };
   #wake?: () => void;
 
@@ -11,8 +16,14 @@ export class OutputQueue {
     return this.#closed;
   }
 
+  /** The reader is so far behind that no more should be computed for now. */
+  get paused(): boolean {
+    return this.#paused;
+  }
+
   /** A token with a `finish` closes the queue. */
   push(token: SampledToken): void {
+    this.#paused ||= this.#unread.length + 1 >= PAUSE_AT;
     this.#unread.push(token);
     this.#closed = token.finish !== undefined;
     this.#wake?.();
@@ -26,13 +37,19 @@ export class OutputQueue {
     this.#wake?.();
   }
 
-  async *read(signal: AbortSignal | undefined): AsyncGenerator<SampledToken, void> {
+  async *read(signal: AbortSignal | undefined, onResume: () => void): AsyncGenerator<SampledToken, void> {
     while (!this.#closed || this.#unread.length > 0) {
-      if (this.#unread.length === 0) await new Promise<void>((resolve) => (this.#wake = resolve));
-      for (const token of this.#unread.splice(0)) {
-        signal?.throwIfAborted();
-        yield token;
+      const token = this.#unread.shift();
+      if (!token) {
+        await new Promise<void>((resolve) => (this.#wake = resolve));
+        continue;
       }
+      if (this.#paused && this.#unread.length <= RESUME_AT) {
+        this.#paused = false;
+        onResume();
+      }
+      signal?.throwIfAborted();
+      yield token;
     }
     if (this.#failure) throw this.#failure.reason;
   }

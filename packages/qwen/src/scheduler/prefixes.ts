@@ -67,7 +67,7 @@ export class Prefixes {
     for (const { value: other, common: shared } of this.#prompts.neighbours(sequence)) {
       if (shared < cached + MIN_SHARED_TOKENS) break;
       const position = this.#markNear(sequence, shared);
-      if (other.id > sequence.id || other.ended || other.computed >= position) continue;
+      if (other.id > sequence.id || other.ended || other.output.paused || other.computed >= position) continue;
       this.#marks.get(other)!.add(position);
       return { cached, sharedPages, leader: { sequence: other, position } };
     }

@@ -47,8 +47,10 @@ export interface TokenRequest {
   /** Added to the logits, by token. */
   readonly bias?: ReadonlyMap<number, number>;
   readonly grammar?: Grammar | undefined;
-  /** Teacher forcing: the answer goes on with these tokens, while the sampled ones are reported. Not with penalties. */
+  /** Teacher forcing: these tokens are the answer, and each is reported with its log-probability. */
   readonly forced?: readonly number[] | undefined;
+  /** Reports the prompt's tokens from the second on before the answer, each with this many of the likeliest tokens. */
+  readonly promptLogprobs?: number | undefined;
   /** Lengths of the prompt at which later prompts are likely to differ from it. */
   readonly marks?: readonly number[];
   readonly stopTokens: ReadonlySet<number>;
@@ -68,13 +70,15 @@ export interface SampledToken extends TokenLogprob {
   readonly top: readonly TokenLogprob[];
   /** Of the request's prompt. */
   readonly cachedTokens: number;
+  /** Set on a token of the prompt, which `promptLogprobs` asked for. */
+  readonly inPrompt?: true;
   /** Set on the last token. With "stop", the token is one of `stopTokens`. */
   readonly finish?: "stop" | "length";
 }
 
 export interface TokenEngine {
   readonly info: EngineInfo;
-  /** Starts at the first `next()`. Leaving the loop cancels the request; an abort throws the signal's reason. */
+  /** Starts at the first `next()`, and pauses while its reader is far behind. Leaving the loop cancels the request; an abort throws the signal's reason. */
   generate(request: TokenRequest): AsyncGenerator<SampledToken, void>;
   activity(): Activity;
   audit(): Promise<Audit>;

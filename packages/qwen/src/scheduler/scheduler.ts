@@ -1,12 +1,12 @@
 // Who runs next. This file says which sequences can run and when a step is due; the planner shares the step out.
-import { type Sequence as PlannedSequence, plan, type Run } from "@luce/planner";
+import { type Plan, type Sequence as PlannedSequence, plan, type Run } from "@luce/planner";
 import type { Segment } from "../runtime/segment.ts";
 import type { Drafts } from "./draft-state.ts";
 import type { Faults } from "./faults.ts";
 import type { KvManager } from "./kv-manager.ts";
 import type { Meter } from "./meter.ts";
 import type { Pipeline } from "./pipeline.ts";
-import { type Leader, Prefixes } from "./prefixes.ts";
+import { type Leader, Prefixes, type PrefixMatch } from "./prefixes.ts";
 import type { Sequence } from "./sequence.ts";
 
 export interface Step {
@@ -32,6 +32,10 @@ function mayLeadBurst(live: readonly Sequence[]): boolean {
   return live.length === 1 && live.every(({ steps, computed, promptLength }) => steps === 1 && computed < promptLength);
 }
 
+function isComing({ sequence, position }: Leader): boolean {
+  return !sequence.ended && !sequence.output.paused && sequence.computed < position;
+}
+
 function countDecoding(sequences: readonly Sequence[]): number {
   return sequences.filter(({ decoding }) => decoding).length;
 }
@@ -42,17 +46,20 @@ export class Scheduler {
   readonly #pipeline: Pipeline;
   readonly #faults: Faults;
   readonly #meter: Meter;
+  /** The most rows of a step that can reach the LM head. */
+  readonly #maxSampledRows: number;
   /** Oldest first. */
   readonly #live = new Map<number, Sequence>();
   /** Waiting sequences that start only once an older one has computed their common prefix. */
   readonly #leaders = new WeakMap<Sequence, Leader | undefined>();
 
-  constructor(kv: KvManager, pipeline: Pipeline, faults: Faults, meter: Meter) {
+  constructor(kv: KvManager, pipeline: Pipeline, faults: Faults, meter: Meter, maxSampledRows: number) {
     this.prefixes = kv.cache && new Prefixes(kv.cache);
     this.#kv = kv;
     this.#pipeline = pipeline;
     this.#faults = faults;
     this.#meter = meter;
+    this.#maxSampledRows = maxSampledRows;
   }
 
   get live(): Sequence[] {
@@ -78,10 +85,11 @@ export class Scheduler {
   #runnableLength(sequence: Sequence): number {
     const { computed, pending } = sequence;
     const leader = this.#leaders.get(sequence);
-    if (leader && !leader.sequence.ended && leader.sequence.computed < leader.position) return 0;
+    if (leader && isComing(leader)) return 0;
     // A pending token can be read on the device only by the stage that sampled it, and only from a slot still held.
     const awaitsToken = pending > 0 && (this.#pipeline.stages > 1 || computed === 0);
-    return awaitsToken || sequence.awaitsMask || needsHost(sequence) ? computed : sequence.length;
+    const waits = awaitsToken || sequence.awaitsMask || needsHost(sequence) || sequence.output.paused;
+    return waits ? computed : sequence.length;
   }
 
   /** The sequences as the planner sees them. It admits at most `admissions`, so only that many are looked up. */
@@ -93,7 +101,8 @@ export class Scheduler {
       if (!this.prefixes) return planned;
       if (computed > 0) return { ...planned, sharedPages: this.#kv.ledger.sharedPages(id) };
       if (lookUps === 0 || planned.known === 0) return planned;
-      const { leader, ...match } = this.prefixes.lookUp(sequence);
+      // Cached rows have no logits, so a prompt that is to be scored is computed whole.
+      const { leader, ...match }: Partial<PrefixMatch> = sequence.scoring ? {} : this.prefixes.lookUp(sequence);
       this.#leaders.set(sequence, leader);
       if (leader) return { ...planned, known: 0 };
       lookUps--;
@@ -107,6 +116,26 @@ export class Scheduler {
     return runs.filter(({ id }) => !this.#live.get(id)!.decoding || room-- > 0);
   }
 
+  /** Every row of a prompt that is being scored reaches the LM head, so its slices get the rows that others leave. */
+  #withinLmHead(runs: readonly Run[]): Run[] {
+    const drafted = runs.reduce((sum, { id }) => sum + (this.#live.get(id)!.drafts.proposed?.tokens.length ?? 0), 0);
+    let spare = this.#maxSampledRows - runs.length - drafted;
+    return runs.map((run) => {
+      if (!this.#live.get(run.id)!.scoring) return run;
+      const count = Math.min(run.count, 1 + spare);
+      spare -= count - 1;
+      return { ...run, count };
+    });
+  }
+
+  /** If any sequence that could run got nothing, the paused ones give up their pages and slots before all others. */
+  #pausedToPreempt(surveyed: readonly PlannedSequence[], { runs }: Plan): number[] {
+    const paused = this.live.filter(({ output, computed }) => output.paused && computed > 0).map(({ id }) => id);
+    return paused.length > 0 && surveyed.filter(({ known, computed }) => known > computed).length > runs.length
+      ? paused
+      : [];
+  }
+
   /** Gives nothing if nothing can happen until a step ends or a request comes. */
   nextStep(): Step | undefined {
     this.#releaseUnused();
@@ -116,8 +145,10 @@ export class Scheduler {
     const freeSlots = Math.max(0, Math.min(ledger.freeSlots, maxRunning - running));
     const surveyed = this.#survey(Math.min(freeSlots, policy.maxConcurrentPrefills));
     const { promptTokensPerMs } = this.#meter;
-    const planned = plan({ sequences: surveyed, pageSize, freePages, freeSlots, promptTokensPerMs }, policy);
-    const runs = this.#oneGroup(planned.runs);
+    const usual = plan({ sequences: surveyed, pageSize, freePages, freeSlots, promptTokensPerMs }, policy);
+    const paused = this.#pausedToPreempt(surveyed, usual);
+    const planned = paused.length > 0 ? { runs: [], preempt: paused } : usual;
+    const runs = this.#withinLmHead(this.#oneGroup(planned.runs));
     if (runs.length + planned.preempt.length === 0) return undefined;
 
     for (const id of planned.preempt) {

@@ -3,7 +3,7 @@ import type { Choice, LogitEdits } from "@luce/ggml";
 import type { Phase } from "../api.ts";
 import type { DraftSubject } from "../drafters/drafter.ts";
 import { ModelError } from "../errors.ts";
-import { type Draw, ON_DEVICE, type UnplacedSegment } from "../runtime/segment.ts";
+import { type Draw, GREEDY, ON_DEVICE, type UnplacedSegment } from "../runtime/segment.ts";
 import { DraftState, type Drafts } from "./draft-state.ts";
 import { drawAt, logitEditsFor } from "./draws.ts";
 import { GrammarState } from "./grammar-state.ts";
@@ -33,6 +33,8 @@ export class Sequence implements DraftSubject {
   steps = 0;
   /** What the prefix cache had of the prompt when it first ran. */
   cachedTokens: number | undefined;
+  /** The rows of its prompt that have reported on the token after them, if that was asked for. */
+  #scoredRows = 0;
   /** Its logits were not finite, so its KV and state must not be cached. */
   #corrupt = false;
 
@@ -76,6 +78,11 @@ export class Sequence implements DraftSubject {
     return this.nextIndex >= this.grammar.knownUpTo || this.drafts.proposed?.masks?.length === 0;
   }
 
+  /** Rows of its prompt are still to reach the LM head, for `promptLogprobs`. */
+  get scoring(): boolean {
+    return this.request.promptLogprobs !== undefined && this.#scoredRows < this.promptLength - 1;
+  }
+
   /** The cache keys of the rows that its pages and state hold, unless those can't be known or trusted. */
   get computedKeys(): Int32Array | undefined {
     if (this.#corrupt || this.computed > this.tokens.length) return undefined;
@@ -103,12 +110,17 @@ export class Sequence implements DraftSubject {
     }));
   }
 
+  #scoresFor(from: number, end: number): Draw[] | undefined {
+    if (!this.scoring) return undefined;
+    const alternatives = this.request.promptLogprobs!;
+    return this.prompt.tokens.slice(from + 1, end + 1).map((token) => ({ ...GREEDY, token, alternatives }));
+  }
+
   /** Makes a segment of `count` tokens and any proposed drafts. They count as computed, since steps run in order. */
   schedule(from: number, count: number): UnplacedSegment {
     const end = from + count;
     const { proposed, accepted } = this.drafts;
-    const pendingToken = this.request.forced?.[from - this.promptLength] ?? ON_DEVICE;
-    const own = from < this.tokens.length ? this.tokens.slice(from, end) : [pendingToken];
+    const own = from < this.tokens.length ? this.tokens.slice(from, end) : [ON_DEVICE];
     const tokens = proposed ? [...own, ...proposed.tokens] : own;
     const draws = end === this.length ? [this.draw(), ...(proposed ? this.#drawsAfter(proposed) : [])] : [];
     this.computed = end;
@@ -121,12 +133,30 @@ export class Sequence implements DraftSubject {
       tokens,
       embeddings: this.prompt.embeddings(from, count),
       ropePositions: this.ropePositions(from, tokens.length),
+      scores: this.#scoresFor(from, end),
       draws,
       next: this.tokens[end],
       inPrompt: count > 1 || from < this.promptLength,
       draftRow: proposed?.journalRow,
       replay: accepted,
     };
+  }
+
+  /** Reports the prompt's token after row `position`. After a preemption a row may come again, and is passed over. */
+  commitScore(position: number, [choice, ...top]: [Choice, ...Choice[]]): void {
+    if (this.ended || position !== this.#scoredRows || !this.#isFinite(choice)) return;
+    this.#scoredRows++;
+    this.output.push({ ...choice, top, cachedTokens: 0, inPrompt: true });
+  }
+
+  /** Fails the request if the logits were not. */
+  #isFinite({ logprob }: Choice): boolean {
+    if (!Number.isNaN(logprob)) return true;
+    const masked = this.request.grammar && this.edits;
+    const cause = masked ? "its bias may ban all that its format allows" : "its weights may be damaged";
+    this.#corrupt = true;
+    this.output.fail(new ModelError(`the model's logits were not finite; ${cause}`));
+    return false;
   }
 
   /**
@@ -148,16 +178,9 @@ export class Sequence implements DraftSubject {
   }
 
   #append([choice, ...top]: [Choice, ...Choice[]]): void {
-    if (this.ended) return;
-    const { stopTokens, maxTokens, grammar, forced } = this.request;
-    if (Number.isNaN(choice.logprob)) {
-      const cause =
-        grammar && this.edits ? "its bias may ban all that its format allows" : "its weights may be damaged";
-      this.#corrupt = true;
-      this.output.fail(new ModelError(`the model's logits were not finite; ${cause}`));
-      return;
-    }
-    const token = forced?.[this.tokens.length - this.promptLength] ?? choice.token;
+    if (this.ended || !this.#isFinite(choice)) return;
+    const { stopTokens, maxTokens } = this.request;
+    const { token } = choice;
     this.edits?.count(token);
     const answered = this.tokens.push(token) - this.promptLength;
     const finish = stopTokens.has(token) ? "stop" : answered === maxTokens ? "length" : undefined;

@@ -28,7 +28,7 @@ export async function openExecutor(description: ModelDescription, options: Engin
         draws: wantLogits ? [GREEDY] : [],
       }));
       const { logits, rows } = await runner.step(kv.place(segments), { logits: true });
-      const wanted = slices.map(({ id }, index) => ({ id, row: rows[index]! })).filter(({ row }) => row >= 0);
+      const wanted = slices.flatMap(({ id, wantLogits }, index) => (wantLogits ? { id, row: rows[index]! } : []));
       return new Map(wanted.map(({ id, row }) => [id, new Float32Array(logits!, 4 * vocabulary * row, vocabulary)]));
     },
     release: (id: number): void => kv.ledger.release(id),

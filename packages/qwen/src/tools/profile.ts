@@ -1,7 +1,6 @@
 import type { OperationTime } from "@luce/ggml";
 import type { LoadOptions } from "../api.ts";
-import { locateModel } from "../hub/locate.ts";
-import { openModel } from "../models/open.ts";
+import { openSource } from "../hub/locate.ts";
 import { openRunner } from "../runtime/open.ts";
 import type { Runner } from "../runtime/runner.ts";
 import { GREEDY, type UnplacedSegment } from "../runtime/segment.ts";
@@ -61,7 +60,7 @@ export async function profileStep(runner: Runner, step: ProfileOptions): Promise
 
 /** The device's time for each operation of one step, summed over the layers. Slowest first. */
 export async function profileModel(source: string, options: ProfileOptions = {}): Promise<OperationTotal[]> {
-  const { description } = await openModel(await locateModel(source, options, "cache first"));
+  const { description } = (await openSource(source, options)).model;
   const maxSequences = options.maxSequences ?? (options.decodes ?? 0) + 1;
   await using runner = await openRunner(description, {
     ...options,

@@ -155,6 +155,18 @@ test.each(["leaving the loop", "an abort"])("%s ends a request and frees its onl
   expect([ledger.freeSlots, ledger.freePages]).toEqual([1, 1024 / 64]);
 });
 
+test("a request that nobody reads pauses, gives up its slot to one that waits, and later goes on unharmed", async () => {
+  const engine = await start({ maxSequences: 1, speculation: false });
+  const asked = request(5, 330, { temperature: 1, seed: 3 });
+  const unread = engine.generate(asked);
+  const { value: first } = await unread.next();
+  await expect.poll(() => engine.activity().totals.outputTokens, { timeout: 30_000 }).toBeGreaterThan(256);
+  expect(await answer(engine, request(9, 4))).toHaveLength(4);
+  const { outputTokens, preemptions } = engine.activity().totals;
+  expect([outputTokens < 265, preemptions]).toEqual([true, 1]);
+  expect(tokensOf([first, ...(await Array.fromAsync(unread))])).toEqual(tokensOf(await answer(engine, asked)));
+});
+
 test("a waiting request can be aborted", async () => {
   const engine = await start({ maxSequences: 1 });
   const controller = new AbortController();

@@ -31,7 +31,7 @@ export async function* inBlocks(events: AsyncIterable<GenerationEvent>): AsyncGe
       yield* close(open?.kind !== "toolCall");
       open = { index: count++, kind: "toolCall", id: event.id, name: event.name, text: "" };
       yield { type: "open", block: open };
-    } else if (event.text) {
+    } else if (event.type !== "promptToken" && event.text) {
       if (event.type !== "toolCallDelta" && open?.kind !== event.type) {
         yield* close(open?.kind !== "toolCall");
         open = { index: count++, kind: event.type, text: "" };

@@ -40,6 +40,11 @@ export async function* answerEvents(
 
   for await (const sampled of tokens) {
     const { token, top, finish } = sampled;
+    if (sampled.inPrompt) {
+      const own = describe(sampled);
+      yield { type: "promptToken", token, text: own.text, logprobs: { ...own, top: top.map(describe) } };
+      continue;
+    }
     const isSilent = tokenizer.isControl(token) && !isTag(tokenizer.decode([token]));
     const bytes = finish === "stop" || isSilent ? new Uint8Array() : tokenizer.bytes(token);
     const pieces = parser.push(

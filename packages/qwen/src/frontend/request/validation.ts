@@ -30,6 +30,7 @@ function optionalFields<Shape extends z.ZodRawShape>(shape: Shape) {
 
 const flag = z.boolean("must be true or false");
 const text = z.string("must be a string");
+const topCount = z.int(`must be a whole number from 0 to ${MAX_LOGPROBS}`).min(0).max(MAX_LOGPROBS);
 const penalty = z.number("must be a number from -2 to 2").min(-2).max(2);
 const jsonObject = (error: string) =>
   z
@@ -75,7 +76,7 @@ const options = z.object(
       "strings",
     ),
     ignoreEos: flag,
-    logprobs: z.int(`must be a whole number from 0 to ${MAX_LOGPROBS}`).min(0).max(MAX_LOGPROBS),
+    logprobs: topCount,
     signal: z.instanceof(AbortSignal, { error: "must be an AbortSignal" }),
   }),
 );
@@ -123,6 +124,7 @@ export const chatRequest = options.extend({
 export type CheckedChat = z.infer<typeof chatRequest>;
 
 export const completionRequest = options.extend({
+  ...optionalFields({ promptLogprobs: topCount }),
   prompt: z.custom<string | unknown[]>(
     (prompt) => typeof prompt === "string" || Array.isArray(prompt),
     "must be a string or a list of token ids",

@@ -53,10 +53,10 @@ export async function answerAll(
   let done = 0;
   const answer = ({ prompt, answerLength }: Request, index: number): Promise<Choices[]> => {
     const tokens = engine.generate({ ...common, prompt, maxTokens: answerLength, forced: forced?.[index] });
-    return Array.fromAsync(tokens, ({ token, logprob, top }): Choices => {
+    return Array.fromAsync(tokens, ({ top }): Choices => {
       onToken?.(++done, total);
       signal?.throwIfAborted();
-      return [{ token, logprob }, ...top];
+      return [top[0]!, ...top];
     });
   };
   return await Promise.all(requests.map(answer)).finally(() => engine.stop());

@@ -19,7 +19,7 @@ import { type Agreement, agreementOf } from "./agreement.ts";
 import { answerAll, type Choices, policyFor } from "./answer.ts";
 import { makeReference, REFERENCE_TOP, type Reference, readReference, writeReference } from "./reference.ts";
 import { modelShapes } from "./shapes.ts";
-import { CONTEXT, type Request, SHORT_REQUESTS, STEP_SIZES, standardRequests } from "./workload.ts";
+import { CONTEXT, type Request, STEP_SIZES, standardRequests } from "./workload.ts";
 
 export interface QualifyOptions
   extends PullOptions,
@@ -48,8 +48,6 @@ export interface Qualification {
 
 /** In nats. ggml rounds the input of a quantised product to 8 bits, so two right routes differ more there. */
 const DEVIATION_BOUNDS = { float: 0.05, quantized: 0.25 };
-
-const OUT_OF_BOUNDS = "the logits are further from the reference than the bounds";
 
 /** The back ends that Luce has kernels for. On any other, there are only stock operations to check. */
 const OWN_BACKENDS = ["cpu", "cuda", "hip", "emulator"];
@@ -154,24 +152,6 @@ async function computeReference(model: OpenedModel, options: QualifyOptions, how
   return makeReference(source, model.description.config, answered);
 }
 
-/** Forced tokens come from the host. This lets the short requests run free, up to where each leaves the reference. */
-async function agreesUnforced(runner: Runner, reference: Reference, bound: number): Promise<boolean> {
-  const short = reference.requests.slice(0, SHORT_REQUESTS);
-  const way = { stepSize: STEP_SIZES[0], drafts: false };
-  const answers = await answerAll(
-    runner,
-    short.map(({ prompt, answer }) => ({ prompt, answerLength: answer.length })),
-    way,
-  );
-  const comparable = answers.map((answer, index) => {
-    const parting = answer.findIndex(([{ token }], position) => token !== short[index]!.answer[position]!.tokens[0]);
-    return parting < 0 ? answer : answer.slice(0, parting + 1);
-  });
-  // The bound is for a mean over many positions, so all requests are compared as one.
-  const answer = short.flatMap((request, index) => request.answer.slice(0, comparable[index]!.length));
-  return agreementOf({ ...reference, requests: [{ prompt: [], answer }] }, [comparable.flat()], way, bound).passed;
-}
-
 async function checkAnswers(model: OpenedModel, reference: Reference, options: QualifyOptions) {
   const requests = reference.requests.map(({ prompt, answer }) => ({ prompt, answerLength: answer.length }));
   const forced = reference.requests.map(({ answer }) => answer.map(({ tokens }) => tokens[0]!));
@@ -199,9 +179,10 @@ async function checkAnswers(model: OpenedModel, reference: Reference, options: Q
   }
   const failures = agreements
     .filter(({ passed }) => !passed)
-    .map(({ stepSize, drafts }) => `with ${drafts ? "drafts" : `steps of ${stepSize}`}, ${OUT_OF_BOUNDS}`);
-  if (!(await agreesUnforced(runner, reference, bound)))
-    failures.push(`with tokens left on the device, ${OUT_OF_BOUNDS}`);
+    .map(
+      ({ stepSize, drafts }) =>
+        `with ${drafts ? "drafts" : `steps of ${stepSize}`}, the logits are further from the reference than the bounds`,
+    );
   if (!repeatable) failures.push("the same steps gave different results the second time");
   return { stages: (await describeRunner(runner)).stages, agreements, repeatable, failures };
 }

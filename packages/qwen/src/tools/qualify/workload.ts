@@ -32,9 +32,6 @@ const SHORT_PROMPTS = [
   "Rain",
 ];
 
-/** The short requests come first. */
-export const SHORT_REQUESTS = SHORT_PROMPTS.length;
-
 export const ANSWER_LENGTHS = [...SHORT_PROMPTS.map(() => SHORT_ANSWER), ...LONG_PROMPTS.map(() => LONG_ANSWER)];
 
 export function hasStandardPrompts(prompts: readonly (readonly number[])[]): boolean {
