@@ -379,6 +379,9 @@ importers:
       hono:
         specifier: ^5.0.3
         version: 5.0.3
+      lru-cache:
+        specifier: ^11.6.6
+        version: 11.6.6
       prom-client:
         specifier: ^15.1.3
         version: 15.1.3

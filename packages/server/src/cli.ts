@@ -3,6 +3,7 @@ import { DeviceError, ModelError, RequestError } from "@luce/qwen";
 import { Command } from "commander";
 import manifest from "../package.json" with { type: "json" };
 import { benchCommand } from "./cli/commands/bench.ts";
+import { forgiveFlags } from "./cli/commands/flags.ts";
 import { profileCommand } from "./cli/commands/profile.ts";
 import { pullCommand } from "./cli/commands/pull.ts";
 import { qualifyCommand } from "./cli/commands/qualify.ts";
@@ -26,7 +27,7 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   process.exit();
 });
 
-new Command("luce")
+const program = new Command("luce")
   .description("Serve Qwen3.6-family models to many requests at once.")
   .version(manifest.version)
   .addCommand(runCommand())
@@ -36,7 +37,9 @@ new Command("luce")
   .addCommand(qualifyCommand())
   .addCommand(soakCommand())
   .addCommand(profileCommand())
-  .addCommand(tuneCommand())
+  .addCommand(tuneCommand());
+
+forgiveFlags(program)
   .parseAsync()
   .catch((error: unknown) => {
     console.error(explain(error));

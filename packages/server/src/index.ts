@@ -1,1 +1,4 @@
-export { type RunningServer, type ServerOptions, startServer } from "./http/server.ts";
+export type { ServerOptions } from "./http/options.ts";
+export type { RequestRecord } from "./http/request-meter.ts";
+export { type RunningServer, startServer } from "./http/server.ts";
+export type { RequestDefaults } from "./protocols/defaults.ts";

@@ -120,7 +120,7 @@ test.each([
   ["messages[0].content[0].type", { messages: [{ role: "user", content: [image] }] }, /not images/],
   ["messages[0].role", { messages: [{ role: "function", content: "4" }] }, /assistant or tool/],
   ["tools[0].type", { tools: [{ type: "custom", custom: { name: "f" } }] }, /only tools of type "function"/],
-  ["tool_choice", { tool_choice: { type: "allowed_tools" } }, /or one function/],
+  ["tool_choice.type", { tool_choice: { type: "custom" } }, /only tools of type "function"/],
   ["response_format.json_schema", { response_format: { type: "json_schema" } }, /expected object/],
   ["web_search_options", { web_search_options: {} }, /not supported/],
   ["top_logprobs", { top_logprobs: 2 }, /needs logprobs/],

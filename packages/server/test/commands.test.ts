@@ -1,9 +1,13 @@
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { loadModel, pullModel } from "@luce/qwen";
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
+import { forgiveFlags } from "../src/cli/commands/flags.ts";
 import { pullCommand } from "../src/cli/commands/pull.ts";
 import { runCommand } from "../src/cli/commands/run.ts";
 import { serveCommand } from "../src/cli/commands/serve.ts";
 import { clientOf, FakeModel } from "./fake-model.ts";
+import { scratch } from "./luce.ts";
 
 vi.mock("@luce/qwen", async (original) => ({ ...(await original()), loadModel: vi.fn(), pullModel: vi.fn() }));
 
@@ -31,7 +35,7 @@ afterEach(() => {
 });
 
 const luce = (command, flags, ...rest) =>
-  command()
+  forgiveFlags(command())
     .exitOverride()
     .parseAsync([...flags.split(" "), ...rest], { from: "user" });
 
@@ -108,6 +112,10 @@ test.each([
   ["--context 8k", /whole number from 1/],
   ["--port 65536", /from 0 to 65535/],
   ["--kv-type Q3", /F16, Q8_0, F32/],
+  ["--top-p 2", /default of topP/],
+  ["--chat-template-kwargs [1]", /a JSON object/],
+  ["--chat-template-file /no/such.jinja", /ENOENT/],
+  ["--api-key-file /dev/null", /holds no key/],
 ])("%s is refused before anything is loaded", async (flag, message) => {
   await expect(luce(serveCommand, `-m a ${flag}`)).rejects.toThrow(message);
   expect(loadModel).not.toHaveBeenCalled();
@@ -124,6 +132,61 @@ test.each(["SIGINT", "SIGTERM"])("serve answers until %s, then closes everything
   await serving;
   await expect.poll(() => model).toMatchObject({ running: 0, closed: true });
   await expect(fetch(`${url}/health`)).rejects.toThrow();
+});
+
+/** Runs `luce serve` until the test ends, and gives its address. */
+async function serving(flags, ...rest) {
+  const running = luce(serveCommand, `-m a --port 0 ${flags}`, ...rest);
+  onTestFinished(() => {
+    process.emit("SIGINT", "SIGINT");
+    return running;
+  });
+  await expect.poll(() => printed.stdout).toMatch(/^Listening on /);
+  return printed.stdout.trim().split(" ").at(-1);
+}
+
+test("serve takes defaults, a template, a name and keys, and says what is in force", async () => {
+  const [keys, template] = await scratch().then((folder) => ["keys", "chat.jinja"].map((name) => join(folder, name)));
+  await writeFile(keys, "\uFEFFone\r\n# three\r\n\r\n two \r\n");
+  await writeFile(template, "{{ messages }}");
+  loadModel.mockImplementation(async (_, { onNotice }) => {
+    onNotice("the MTP head is left out");
+    return model;
+  });
+  const defaults = '--temperature 0.9 --temperature 0.2 --reasoning-effort LOW --chat-template-kwargs {"a":1}';
+  const url = await serving(
+    `${defaults} --kv-type q8_0 --name mine --api-key-file`,
+    keys,
+    "--chat-template-file",
+    template,
+  );
+  expect(loadModel.mock.lastCall[1]).toMatchObject({ name: "mine", chatTemplate: "{{ messages }}", kvType: "Q8_0" });
+  const messages = [{ role: "user", content: "abc" }];
+  for (const key of ["one", "two"]) await clientOf(url, key).chat.completions.create({ messages });
+  await expect(clientOf(url, "# three").models.list()).rejects.toMatchObject({ status: 401 });
+  expect(model.requests[1]).toMatchObject({ temperature: 0.2, thinking: "low", templateVariables: { a: 1 } });
+  for (const line of [
+    "warning: --temperature is given more than once; its last value is used",
+    "note: the MTP head is left out",
+    'Defaults for requests: temperature 0.2, effort low, template-variables {"a":1}; otherwise',
+    "one of 2 API keys",
+  ]) {
+    expect(printed.stderr).toContain(line);
+  }
+  expect(printed.stderr).toMatch(
+    /Z POST \/v1\/chat\/completions 200 in [\d.]+ s, 3 tokens read \(1 cached\), 4 written, first/,
+  );
+});
+
+test("the log can be JSON", async () => {
+  const url = await serving("--log-format JSON");
+  await clientOf(url).completions.create({ prompt: "abc", novel: 1 });
+  await expect
+    .poll(() => printed.stderr.match(/^\{.*/gm).map((line) => JSON.parse(line)))
+    .toMatchObject([
+      { version: 1, type: "notice", message: expect.stringContaining('"novel"') },
+      { version: 1, type: "request", route: "/v1/completions", status: 200, completionTokens: 4 },
+    ]);
 });
 
 function downloadInTenths() {

@@ -120,7 +120,7 @@ test.each([
   ["prompt", undefined, /expected text/],
   ["prompt", [1.5], /expected text/],
   ["prompt", Array(257).fill("a"), /at most 256/],
-  ["max_tokens", 0, />=1/],
+  ["max_tokens", -2, />=-1/],
   ["temperature", "hot", /expected number/],
   ["top_p", 1.5, /<=1/],
   ["logprobs", 21, /<=20/],
@@ -129,8 +129,9 @@ test.each([
   ["best_of", 2, /not supported; leave it out or send 1/],
   ["echo", true, /not supported/],
   ["suffix", "end", /not supported/],
-  ["logit_bias", [], /expected record/],
-  ["guided_json", {}, /not a known field/],
+  ["logit_bias", [5], /or a list of pairs/],
+  ["mirostat", 2, /not supported; leave it out or send 0/],
+  ["min_tokens", 5, /only with ignore_eos/],
 ])("a bad %s is refused before the stream starts (%#)", async (param, value, message) => {
   const { client, model } = await serveFake();
   await expect(client.completions.create({ prompt: "abc", stream: true, [param]: value })).rejects.toMatchObject({

@@ -77,11 +77,17 @@ export class FakeModel {
 
 export const clientOf = (url, apiKey = "none") => new OpenAI({ baseURL: `${url}/v1`, apiKey, maxRetries: 0 });
 
-/** A server on loopback that lasts for the test. `post` sends a body as it is. */
+/** A server on loopback that lasts for the test. `post` sends a completion's body as it is, and `send` any route's. */
 export async function serveFake(options = {}) {
   const model = new FakeModel();
-  const server = await startServer(model, { port: 0, ...options });
+  const notices = [];
+  const server = await startServer(model, { port: 0, onNotice: (line) => notices.push(line), ...options });
   onTestFinished(server.close);
   const post = (body, init) => fetch(`${server.url}/v1/completions`, { method: "POST", body, duplex: "half", ...init });
-  return { model, server, post, client: clientOf(server.url, options.apiKey) };
+  const send = async (route, body, init) => {
+    const text = typeof body === "string" ? body : JSON.stringify(body);
+    const reply = await fetch(server.url + route, { method: "POST", body: text, ...init });
+    return { status: reply.status, body: await reply.json() };
+  };
+  return { model, server, notices, post, send, client: clientOf(server.url, options.apiKey) };
 }

@@ -1,3 +1,4 @@
+import Anthropic from "@anthropic-ai/sdk";
 import { afterEach, expect, test, vi } from "vitest";
 import { eventStream } from "../src/http/event-stream.ts";
 import { startServer } from "../src/index.ts";
@@ -125,4 +126,26 @@ test("32 streams at once each get all their own tokens", async () => {
     return (await Array.fromAsync(stream, ({ choices }) => choices[0].text)).join("");
   });
   expect(await Promise.all(answers)).toEqual(texts);
+});
+
+test("a model can be looked up by a name with slashes, in each vendor's form", async () => {
+  const { client, model, server } = await serveFake();
+  const id = "owner/repo:Q4_K_M";
+  model.info.name = id;
+  expect(await client.models.retrieve(id)).toMatchObject({ id, context_length: 99 });
+  expect((await (await fetch(`${server.url}/v1/models/${id}`)).json()).id).toBe(id);
+  await expect(client.models.retrieve("other")).rejects.toMatchObject({ status: 404, code: "model_not_found" });
+  const anthropic = new Anthropic({ baseURL: server.url, apiKey: "none", authToken: null });
+  expect(await Array.fromAsync(anthropic.models.list())).toMatchObject([{ id, type: "model", max_input_tokens: 99 }]);
+});
+
+test.each(["latin1", "utf16le"])("a body in %s is refused", async (encoding) => {
+  const { post, model } = await serveFake();
+  const response = await post(Buffer.from('{"prompt":"é"}', encoding));
+  expect([response.status, (await response.json()).error.message]).toEqual([400, expect.stringContaining("not UTF-8")]);
+  expect(model.requests).toEqual([]);
+});
+
+test("an empty list of keys is refused", async () => {
+  await expect(serveFake({ apiKeys: [] })).rejects.toThrow(/is empty/);
 });

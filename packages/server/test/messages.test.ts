@@ -125,12 +125,8 @@ test.each([
 const image = { type: "image", source: { type: "base64", media_type: "image/png", data: "AAAA" } };
 
 test.each([
-  [{ max_tokens: undefined }, /max_tokens/],
+  [{ max_tokens: 1.5 }, /max_tokens/],
   [{ messages: [{ role: "user", content: [image] }] }, /content\[0\].type.*not images/],
-  [
-    { messages: [{ role: "user", content: [{ type: "tool_result", tool_use_id: "1", content: [image] }] }] },
-    /not images/,
-  ],
   [{ tools: [{ type: "web_search_20250305", name: "web_search" }] }, /only your own tools/],
 ])("%j is refused in Anthropic's form", async (fields, message) => {
   const { anthropic } = await fake();

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { request } from "node:http";
 import { text } from "node:stream/consumers";
 import { DeviceError } from "@luce/qwen";
@@ -155,4 +156,29 @@ test("a router can ask for a request's tokens, and send it on with its own field
     const { usage } = await (await post(route, { ...body, temperature: 0 })).json();
     expect(token_ids).toHaveLength(usage.prompt_tokens ?? usage.input_tokens);
   }
+});
+
+test("bodies past the memory for them get a 429 until others have ended, and small ones still pass", async () => {
+  const { post, model } = await serveFake({ bodyMemory: 32 * 2 ** 20 });
+  const large = (prompt) => JSON.stringify({ prompt, stream: true, padding: "a".repeat(17 * 2 ** 20) });
+  const first = await post(large("hang"));
+  for (const body of [large("a"), new Blob([large("a")]).stream()]) {
+    const refused = await post(body);
+    expect([refused.status, refused.headers.get("retry-after")]).toEqual([429, "1"]);
+  }
+  expect((await post('{"prompt":"a"}')).status).toBe(200);
+  await first.body.cancel();
+  await expect.poll(() => model.running).toBe(0);
+  expect((await post(large("a"))).status).toBe(200);
+});
+
+test("an upload that trickles gets a 408, and gives up its place", async () => {
+  const { post, server, model } = await serveFake({ stallSeconds: 0.3, maxQueue: 0 });
+  model.info.maxSequences = 1;
+  const upload = request(`${server.url}/v1/completions`, { method: "POST" }).on("error", () => {});
+  const trickle = setInterval(() => upload.write(" "), 50);
+  onTestFinished(() => clearInterval(trickle));
+  const [reply] = await once(upload, "response");
+  expect([reply.statusCode, await text(reply)]).toEqual([408, expect.stringContaining("within 0.3 s")]);
+  expect((await post('{"prompt":"a"}')).status).toBe(200);
 });

@@ -94,14 +94,14 @@ test("a failure is the stream's last event", async () => {
 });
 
 test.each([
-  ["previous_response_id", { previous_response_id: "resp_1" }, /send the whole conversation/],
-  ["input[0].type", { input: [{ type: "item_reference", id: "1" }] }, /nothing is stored/],
+  ["conversation", { conversation: "conv_1" }, /send all as input/],
+  ["input", { input: [] }, /at least one/],
   [
     "input[0].content[0].type",
     { input: [{ role: "user", content: [{ type: "input_image", image_url: "x" }] }] },
     /not images/,
   ],
-  ["tool_choice", { tool_choice: { type: "web_search" } }, /hosted tools/],
+  ["tool_choice.type", { tool_choice: { type: "web_search" } }, /hosted tools/],
   ["tools[0].name", { tools: [{ type: "function" }] }, /expected string/],
 ])("%s is refused with a reason", async (param, fields, message) => {
   const { client } = await serveFake();

@@ -15,7 +15,7 @@ export async function serveScripted(scripts, { apiKey, ...options } = {}) {
     contextLength: 8192,
     ...options,
   });
-  const server = await startServer(model, { port: 0, apiKey });
+  const server = await startServer(model, { port: 0, apiKey, onNotice() {} });
   onTestFinished(() => server.close().then(() => model.close()));
   const post = (route, body, init) =>
     fetch(server.url + route, { method: "POST", body: JSON.stringify(body), ...init });

@@ -32,13 +32,25 @@ export function checkHostAndOrigin(hosts: readonly string[], origins: readonly s
   };
 }
 
-export function requireKey(apiKey: string): MiddlewareHandler {
+/** Sets `owner` to the place of the request's key in `apiKeys`. */
+export function requireKey(apiKeys: readonly string[]): MiddlewareHandler {
   // Digests have one length, so the comparison takes the same time whatever is offered.
-  const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
-  const expected = digest(apiKey);
+  const digest = (text = ""): Buffer => createHash("sha256").update(text).digest();
+  const expected = apiKeys.map((key) => digest(key));
   return (c, next) => {
     const offered = [/^Bearer +(.+)$/i.exec(c.req.header("authorization") ?? "")?.[1], c.req.header("x-api-key")];
-    if (offered.some((key) => timingSafeEqual(digest(key ?? ""), expected))) return next();
-    throw new HttpError(401, "invalid_api_key", 'the API key is missing or wrong; send "Authorization: Bearer <key>"');
+    const owner = offered
+      .map((key) => digest(key))
+      .map((given) => expected.findIndex((known) => timingSafeEqual(given, known)))
+      .find((place) => place >= 0);
+    if (owner === undefined) {
+      throw new HttpError(
+        401,
+        "invalid_api_key",
+        'the API key is missing or wrong; send "Authorization: Bearer <key>"',
+      );
+    }
+    c.set("owner", owner);
+    return next();
   };
 }

@@ -1,29 +1,37 @@
 import type { HttpBindings } from "@hono/node-server";
-import type { Model } from "@luce/qwen";
 import { type Context, Hono } from "hono";
 import { cors } from "hono/cors";
+import { matchedRoutes } from "hono/route";
+import type { Call } from "../protocols/call.ts";
 import { chatCompletions, renderChat } from "../protocols/chat/chat.ts";
 import { detokenize, tokenize } from "../protocols/chat/tokenize.ts";
 import { completions } from "../protocols/completions/completions.ts";
 import { anthropicError, HttpError, openAiError } from "../protocols/errors.ts";
 import { countTokens, messages } from "../protocols/messages/messages.ts";
+import { getModel, type Listing, listModels } from "../protocols/models.ts";
 import type { Reply } from "../protocols/reply.ts";
 import { renderResponse, responses } from "../protocols/responses/responses.ts";
+import { deleteResponse, getResponse } from "../protocols/responses/stored.ts";
+import { type Store, sharedStore } from "../protocols/store.ts";
 import { checkHostAndOrigin, requireKey } from "./access.ts";
 import type { Admission } from "./admission.ts";
-import { readJson } from "./body.ts";
+import { readBody } from "./body.ts";
+import { onClosed } from "./closing.ts";
 import { eventStream } from "./event-stream.ts";
 import type { Metrics } from "./metrics.ts";
+import type { Settings } from "./options.ts";
 import { PAGE_FILES, pageFile } from "./page.ts";
+import { passedOverNotices } from "./passed-over.ts";
+import { CLIENT_LEFT, RequestMeter } from "./request-meter.ts";
+import { watchedModel } from "./watch.ts";
 
-export interface Access {
-  readonly apiKey: string | undefined;
-  readonly onLoopback: boolean;
-  readonly allowHosts: readonly string[];
-  readonly corsOrigins: readonly string[];
+interface Env {
+  Bindings: HttpBindings;
+  /** `owner` is the place of the request's key among the server's keys. */
+  Variables: { meter: RequestMeter; owner: number | undefined };
 }
 
-const POST_ROUTES: Record<string, (model: Model, json: unknown, signal: AbortSignal) => Promise<Reply>> = {
+const POST_ROUTES: Record<string, (call: Call) => Promise<Reply>> = {
   "/v1/completions": completions,
   "/v1/chat/completions": chatCompletions,
   "/v1/chat/completions/render": renderChat,
@@ -35,12 +43,26 @@ const POST_ROUTES: Record<string, (model: Model, json: unknown, signal: AbortSig
   "/detokenize": detokenize,
 };
 
-export function createApp(admission: Admission, metrics: Metrics, access: Access): Hono<{ Bindings: HttpBindings }> {
-  const { apiKey, onLoopback, allowHosts, corsOrigins } = access;
-  const created = Math.floor(Date.now() / 1000);
-  const app = new Hono<{ Bindings: HttpBindings }>();
+/** Probes and the page ask for these all the time, which would drown the log. */
+const UNLOGGED = new Set(["/health", "/metrics", "/activity", ...Object.keys(PAGE_FILES)]);
+
+export function createApp(admission: Admission, metrics: Metrics, settings: Settings, onLoopback: boolean): Hono<Env> {
+  const { apiKeys, allowHosts, corsOrigins, defaults, onRequest } = settings;
+  const created = new Date();
+  const onPassedOver = passedOverNotices(settings.onNotice);
+  const stores = sharedStore(settings.responseMemory);
+  const storeOf = (c: Context<Env>): Store => stores(c.var.owner ?? 0);
+  const listing = (c: Context<Env>): Listing => ({ info: admission.model.info, created, anthropic: isAnthropic(c) });
+  const app = new Hono<Env>();
 
   app.use(async (c, next) => {
+    const meter = new RequestMeter();
+    c.set("meter", meter);
+    if (onRequest && !UNLOGGED.has(c.req.path)) {
+      const route = matchedRoutes(c).find(({ method }) => method !== "ALL")?.path ?? "/*";
+      const { outgoing } = c.env;
+      onClosed(outgoing, () => onRequest(meter.record(route.replace("{.+}", ""), outgoing)));
+    }
     await next();
     if (c.req.method === "POST") metrics.count(c.res.status);
   });
@@ -52,35 +74,60 @@ export function createApp(admission: Admission, metrics: Metrics, access: Access
   app.get("/metrics", () => metrics.response());
   for (const [route, file] of Object.entries(PAGE_FILES)) app.get(route, () => pageFile(file));
 
-  if (apiKey !== undefined) app.use(requireKey(apiKey));
-  app.get("/v1/models", (c) => {
-    const { name: id, contextLength: max_model_len } = admission.model.info;
-    return c.json({ object: "list", data: [{ id, object: "model", created, owned_by: "luce", max_model_len }] });
-  });
+  if (apiKeys.length > 0) app.use(requireKey(apiKeys));
+  app.get("/v1/models", (c) => respond(c, listModels(listing(c))));
+  // A model's name may hold slashes.
+  app.get("/v1/models/:id{.+}", (c) => respond(c, getModel(listing(c), c.req.param("id"))));
   for (const [route, handle] of Object.entries(POST_ROUTES)) {
     app.post(route, async (c) => {
-      admission.admit(c.env.outgoing);
-      const { signal } = c.req.raw;
-      const reply = await handle(admission.model, await readJson(c.req.raw), signal);
-      return "json" in reply ? Response.json(reply.json) : eventStream(reply, signal);
+      const { raw } = c.req;
+      const body = await readBody(raw, settings.stallSeconds, admission.admit(c.env.outgoing));
+      const model = watchedModel(admission.model, (events) => c.var.meter.watch(events));
+      return respond(
+        c,
+        await handle({ ...body, model, signal: raw.signal, defaults, store: storeOf(c), onPassedOver }),
+      );
     });
   }
+  app.get("/v1/responses/:id", (c) => respond(c, getResponse(storeOf(c), c.req.param("id"))));
+  app.delete("/v1/responses/:id", (c) => respond(c, deleteResponse(storeOf(c), c.req.param("id"))));
   app.get("/activity", (c) => c.json({ model: admission.model.info, ...admission.model.activity() }));
   app.all("*", (c) => {
     const known = app.routes.filter(({ method, path }) => method !== "ALL" && !path.startsWith("/page/"));
-    const routes = known.map(({ method, path }) => `${method} ${path}`);
+    const routes = known.map(({ method, path }) => `${method} ${path.replace("{.+}", "")}`);
     throw new HttpError(404, "unknown_url", `there is no ${c.req.method} ${c.req.path}; try ${routes.join(", ")}`);
   });
   return app.onError(errorResponse);
 }
 
-function errorResponse(error: Error, { req: { path, raw } }: Context): Response {
-  // The client has disconnected, which is no server error to log. 499 is nginx's status for that.
-  if (raw.signal.aborted) return new Response(null, { status: 499 });
+/** Both vendors have `/v1/models`, where only a header tells their clients apart. */
+function isAnthropic({ req }: Context<Env>): boolean {
+  return req.path.startsWith("/v1/models") ? !!req.header("anthropic-version") : req.path.startsWith("/v1/messages");
+}
+
+function respond(c: Context<Env>, reply: Reply): Response {
+  if ("json" in reply) {
+    const text = typeof reply.json === "string" ? reply.json : JSON.stringify(reply.json);
+    return new Response(text, { headers: { "content-type": "application/json" } });
+  }
+  const failure = (error: unknown): object => {
+    c.var.meter.fail(error);
+    return reply.failure(error);
+  };
+  return eventStream({ ...reply, failure }, c.req.raw.signal);
+}
+
+function errorResponse(error: Error, c: Context<Env>): Response {
+  const { path, raw } = c.req;
+  // The client has disconnected, which is no server error to log.
+  if (raw.signal.aborted) return new Response(null, { status: CLIENT_LEFT });
+  c.var.meter.fail(error);
   const params: Record<string, string> = path.startsWith("/v1/responses")
     ? { messages: "input", format: "text.format" }
     : { format: "response_format" };
-  const { status, body } = path.startsWith("/v1/messages") ? anthropicError(error) : openAiError(error, params);
+  const { status, body } = isAnthropic(c) ? anthropicError(error) : openAiError(error, params);
   const wait = error instanceof HttpError && error.retrySeconds;
-  return Response.json(body, { status, headers: wait ? { "retry-after": `${wait}` } : {} });
+  // After an upload that stalled, the connection can carry no other request.
+  const headers = { ...(wait && { "retry-after": `${wait}` }), ...(status === 408 && { connection: "close" }) };
+  return Response.json(body, { status, headers });
 }

@@ -1,8 +1,8 @@
 // Prometheus metrics. Where vLLM has the same figure, it has vLLM's name, which routers and dashboards look for.
-import type { Activity, GenerationEvent, Model } from "@luce/qwen";
+import type { Activity, Model } from "@luce/qwen";
 import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
+import { type Events, watchedModel } from "./watch.ts";
 
-type Events = AsyncGenerator<GenerationEvent, void>;
 type MetricSpec = [name: string, help: string, read: (activity: Activity, model: Model) => number];
 
 const GAUGES: MetricSpec[] = [
@@ -60,19 +60,7 @@ export class Metrics {
       };
       const counter: Counter = new Counter({ name, help, registers, collect });
     }
-    return {
-      info: model.info,
-      lost: model.lost,
-      complete: (request) => this.#timed(model.complete(request)),
-      chat: (request) => this.#timed(model.chat(request)),
-      tokenize: (text) => model.tokenize(text),
-      tokenizeChat: (request) => model.tokenizeChat(request),
-      detokenize: (tokens) => model.detokenize(tokens),
-      activity: () => model.activity(),
-      audit: () => model.audit(),
-      close: () => model.close(),
-      [Symbol.asyncDispose]: () => model.close(),
-    };
+    return watchedModel(model, (events) => this.#timed(events));
   }
 
   async *#timed(events: Events): Events {

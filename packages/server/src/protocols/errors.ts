@@ -7,12 +7,20 @@ export class HttpError extends Error {
   readonly code: string;
   /** Set if the same request may succeed after this wait. */
   readonly retrySeconds: number | undefined;
+  /** The field at fault, if one is. */
+  readonly field: string;
 
-  constructor(status: number, code: string, message: string, retrySeconds?: number) {
+  constructor(
+    status: number,
+    code: string,
+    message: string,
+    { retrySeconds, field = "" }: { retrySeconds?: number; field?: string } = {},
+  ) {
     super(message);
     this.status = status;
     this.code = code;
     this.retrySeconds = retrySeconds;
+    this.field = field;
   }
 }
 
@@ -29,6 +37,7 @@ const ANTHROPIC_TYPES: Record<number, string> = {
   401: "authentication_error",
   403: "permission_error",
   404: "not_found_error",
+  408: "timeout_error",
   413: "request_too_large",
   429: "rate_limit_error",
   500: "api_error",
@@ -48,7 +57,7 @@ function describe(error: unknown): { status: number; message: string } {
 /** `params` maps the library's field names to a route's, where snake case alone does not give them. */
 export function openAiError(error: unknown, params: Record<string, string> = {}): ErrorReply<OpenAiError> {
   const { status, message } = describe(error);
-  const field = error instanceof RequestError ? error.field : "";
+  const field = error instanceof RequestError || error instanceof HttpError ? error.field : "";
   const param = params[field] ?? field.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
   const code =
     error instanceof ContextError ? "context_length_exceeded" : error instanceof HttpError ? error.code : null;

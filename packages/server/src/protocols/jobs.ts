@@ -1,5 +1,7 @@
 import { setMaxListeners } from "node:events";
-import { type GenerationEvent, mergeStreams } from "@luce/qwen";
+import { type ChatRequest, type GenerationEvent, type GenerationOptions, mergeStreams } from "@luce/qwen";
+import type { Call } from "./call.ts";
+import { untilTokens, withoutAnswer } from "./endings.ts";
 
 /** Makes one request of a model. */
 export type Job = (signal: AbortSignal) => AsyncGenerator<GenerationEvent, void>;
@@ -14,6 +16,26 @@ export interface Started<Event> {
   /** The prompt length of the first job. */
   readonly promptTokens: number;
   readonly events: AsyncIterable<Event>;
+}
+
+/** The job of an API's request, whose `maxTokens` may be 0 or Infinity. */
+export function jobOf<Request extends GenerationOptions>(
+  generate: (request: Request) => AsyncGenerator<GenerationEvent, void>,
+  request: Request,
+  stopTokens: readonly number[] = [],
+): Job {
+  const { maxTokens: limit, n = 1 } = request;
+  const maxTokens = limit === Infinity ? undefined : limit === 0 ? 1 : limit;
+  return (signal) => {
+    const events = generate({ ...request, maxTokens, signal });
+    if (limit === 0) return withoutAnswer(events);
+    return stopTokens.length > 0 ? untilTokens(events, new Set(stopTokens), n) : events;
+  };
+}
+
+/** The prompt that an API's request would run. */
+export function promptOf({ model, signal }: Call, request: ChatRequest): Promise<number[]> {
+  return model.tokenizeChat({ ...request, maxTokens: undefined, signal });
 }
 
 export async function startJob(job: Job, signal: AbortSignal): Promise<Started<GenerationEvent>> {

@@ -7,5 +7,5 @@ export interface StreamReply {
   failure(error: unknown): object;
 }
 
-/** What a protocol answers. A bad request throws instead, before any stream has begun. */
-export type Reply = { readonly json: object } | StreamReply;
+/** What a protocol answers: a value, its JSON text, or a stream. A bad request throws instead, before any stream. */
+export type Reply = { readonly json: object | string } | StreamReply;

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { type EngineOptions, loadModel, type Model, policyFromEnvironment } from "@luce/qwen";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { placementLines } from "../terminal/placement.ts";
@@ -9,6 +10,9 @@ export interface ModelFlags extends Omit<EngineOptions, "contextLength" | "plann
   model: string;
   mtp?: string;
   context?: number;
+  /** The text of the file that the flag names. */
+  chatTemplateFile?: string;
+  name?: string;
 }
 
 /** Adds the flags that name the model and place it on devices. */
@@ -51,8 +55,38 @@ export function addModelFlags(command: Command): Command {
     .option("--no-fusion", "run Luce's operations unfused, as stock ggml operations");
 }
 
-function choiceFlag(flag: string, help: string, choices: string): Option {
-  return new Option(flag, help).choices(choices.split(" "));
+export function choiceFlag(flag: string, help: string, choices: string): Option {
+  return inAnyCase(new Option(flag, help).choices(choices.split(" ")));
+}
+
+function inAnyCase(option: Option): Option {
+  const choices = option.argChoices!;
+  return option.argParser((text: string) => {
+    const choice = choices.find((one) => one.toLowerCase() === text.toLowerCase());
+    if (choice !== undefined) return choice;
+    throw new InvalidArgumentError(`Allowed choices are ${choices.join(", ")}.`);
+  });
+}
+
+/** In a command and its subcommands, lets every choice take any letter case, and warns of a value that is overridden. */
+export function forgiveFlags(command: Command): Command {
+  for (const option of command.options) {
+    if (option.argChoices) inAnyCase(option);
+    if (!option.required || option.variadic) continue;
+    let count = 0;
+    // The warning names no value, since it may be a key.
+    command.on(`option:${option.name()}`, () => {
+      if (++count === 2) console.error(`warning: ${option.long} is given more than once; its last value is used`);
+    });
+  }
+  for (const subcommand of command.commands) forgiveFlags(subcommand);
+  return command;
+}
+
+export function templateFlag(): Option {
+  return new Option("--chat-template-file <file>", "a Jinja chat template to use in place of the model's").argParser(
+    fileText,
+  );
 }
 
 /** The `--trace` flag, for the commands that serve requests. */
@@ -71,8 +105,14 @@ export function engineOptions(flags: ModelFlags): EngineOptions {
 
 /** Loads the model that the flags and the environment describe, printing progress and then its placement. */
 export async function openModel(flags: ModelFlags, signal: AbortSignal): Promise<Model> {
-  const options = { ...engineOptions(flags), mtp: flags.mtp, signal };
-  const model = await withProgress((onProgress) => loadModel(flags.model, { ...options, onProgress }));
+  const options = {
+    ...engineOptions(flags),
+    mtp: flags.mtp,
+    chatTemplate: flags.chatTemplateFile,
+    name: flags.name,
+    signal,
+  };
+  const model = await withProgress((listeners) => loadModel(flags.model, { ...options, ...listeners }));
   for (const line of placementLines(model.info.stages)) console.error(line);
   return model;
 }
@@ -90,8 +130,21 @@ export function decimal(text: string): number {
   throw new InvalidArgumentError("Give a number from 0, such as 0.7.");
 }
 
+export function signedDecimal(text: string): number {
+  return text.startsWith("-") ? -decimal(text.slice(1)) : decimal(text);
+}
+
+export function fileText(path: string): string {
+  try {
+    // Unlike `toString`, a decoder drops a byte order mark.
+    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path));
+  } catch (error) {
+    throw new InvalidArgumentError(`${(error as Error).message}.`);
+  }
+}
+
 /** The unit is required: a bare 23 or 23G could mean several things. */
-function bytes(text: string): number {
+export function bytes(text: string): number {
   const [, amount, prefix = "", binary] = /^(\d+(?:\.\d+)?) ?(?:([kmgt])(i)?)?b$/i.exec(text) ?? [];
   const value = Math.floor(
     Number(amount) * (binary ? 1024 : 1000) ** ["", "k", "m", "g", "t"].indexOf(prefix.toLowerCase()),

@@ -17,7 +17,7 @@ export function profileCommand(): Command {
     .action(async (flags: ProfileFlags) => {
       const { model, promptTokens, decodes, position } = flags;
       const options = { ...engineOptions(flags), promptTokens, decodes, position };
-      console.log(table(await withProgress((onProgress) => profileModel(model, { ...options, onProgress }))));
+      console.log(table(await withProgress((listeners) => profileModel(model, { ...options, ...listeners }))));
     });
 }
 

@@ -13,7 +13,7 @@ export function pullCommand(): Command {
       const source = argument ?? model;
       if (!source || (argument && model)) return command.error("error: name one model, such as hf:owner/repo:Q4_K_M");
       return interruptible(async (signal) => {
-        console.log(await withProgress((onProgress) => pullModel(source, { onProgress, signal })));
+        console.log(await withProgress((listeners) => pullModel(source, { ...listeners, signal })));
       });
     });
 }

@@ -36,8 +36,19 @@ async function qualify(flags: QualifyFlags, signal: AbortSignal): Promise<void> 
     if (!process.stderr.isTTY && stage !== current) console.error(`${stage}…`);
     current = stage;
   };
-  const result = await withProgress((onProgress) =>
-    qualifyModel(model, { mtp, device, split, memory, threads, reference, saveReference, signal, onProgress, onStage }),
+  const result = await withProgress((listeners) =>
+    qualifyModel(model, {
+      mtp,
+      device,
+      split,
+      memory,
+      threads,
+      reference,
+      saveReference,
+      signal,
+      ...listeners,
+      onStage,
+    }),
   ).finally(() => live.clear());
   console.log(flags.json ? JSON.stringify({ version: 1, ...result }) : report(result).join("\n"));
   if (result.failures.length > 0) process.exitCode = 1;

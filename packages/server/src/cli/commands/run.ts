@@ -2,7 +2,7 @@ import type { GenerationOptions, Message } from "@luce/qwen";
 import { Command } from "commander";
 import { type Job, startJobs } from "../../protocols/jobs.ts";
 import { Transcript } from "../terminal/transcript.ts";
-import { addModelFlags, decimal, type ModelFlags, openModel, traceFlag, wholeNumber } from "./flags.ts";
+import { addModelFlags, decimal, type ModelFlags, openModel, templateFlag, traceFlag, wholeNumber } from "./flags.ts";
 import { interruptible } from "./interrupt.ts";
 
 interface RunFlags
@@ -23,6 +23,7 @@ export function runCommand(): Command {
     .option("--top-p <share>", "sample from this share of the probability", decimal)
     .option("--min-p <share>", "drop tokens below this share of the likeliest", decimal)
     .option("--seed <number>", "makes sampling repeatable", wholeNumber(0))
+    .addOption(templateFlag())
     .addOption(traceFlag())
     .action((prompts: string[], flags: RunFlags) => interruptible((signal) => run(prompts, flags, signal)));
 }

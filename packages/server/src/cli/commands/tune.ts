@@ -12,7 +12,7 @@ export function tuneCommand(): Command {
     .action(({ model, device }: { model: string; device?: string }) =>
       interruptible(async (signal) => {
         const onProduct = (product: TunedProduct): void => console.log(describe(product));
-        const path = await withProgress((onProgress) => tuneModel(model, { device, signal, onProgress, onProduct }));
+        const path = await withProgress((listeners) => tuneModel(model, { device, signal, ...listeners, onProduct }));
         console.log(`Saved in ${path}`);
       }),
     );

@@ -1,9 +1,10 @@
-import type { GenerationEvent, Model } from "@luce/qwen";
-import { checkBody } from "../fields.ts";
+import type { GenerationEvent } from "@luce/qwen";
+import type { Call } from "../call.ts";
+import { jobOf, promptOf } from "../jobs.ts";
 import { type ChoiceFormat, replyWithChoices, textOf, tokensOf } from "../openai/choices.ts";
 import { chatLogprobs } from "../openai/logprobs.ts";
 import type { Reply } from "../reply.ts";
-import { chatBody, chatRequestOf } from "./request.ts";
+import { readChat } from "./request.ts";
 
 interface CallPart {
   index?: number | undefined;
@@ -25,32 +26,33 @@ function callsOf(events: readonly GenerationEvent[], indexed: boolean): CallPart
   return calls.size > 0 ? [...calls.values()] : undefined;
 }
 
-export async function chatCompletions(model: Model, json: unknown, signal: AbortSignal): Promise<Reply> {
-  const body = checkBody(json, chatBody);
-  const stream = body.stream ?? false;
+export async function chatCompletions(call: Call): Promise<Reply> {
+  const { body, request } = readChat(call);
+  const { stream = false, include_reasoning = true } = body;
+  const echoed = (body.echo && request.answerStart) || "";
   const format: ChoiceFormat = {
     idPrefix: "chatcmpl",
     object: "chat.completion",
     chunkObject: "chat.completion.chunk",
     writer() {
       let first = true;
-      return (events) => {
-        const reasoning_content = textOf(events, "reasoning") || undefined;
+      return (events, text) => {
+        const reasoning_content = (include_reasoning && textOf(events, "reasoning")) || undefined;
         const tool_calls = callsOf(events, stream);
-        const content = textOf(events, "text") || (tool_calls || (stream && reasoning_content) ? null : "");
+        const content = (first ? echoed : "") + text || (tool_calls || (stream && reasoning_content) ? null : "");
         const message = { ...(first && { role: "assistant", refusal: null }), content, reasoning_content, tool_calls };
         first = false;
         return {
           [stream ? "delta" : "message"]: message,
-          logprobs: body.logprobs ? chatLogprobs(tokensOf(events)) : null,
+          logprobs: request.logprobs === undefined ? null : chatLogprobs(tokensOf(events)),
         };
       };
     },
   };
-  return replyWithChoices(model, [(signal) => model.chat({ ...chatRequestOf(body), signal })], body, format, signal);
+  return replyWithChoices(call, [jobOf((one) => call.model.chat(one), request, body.stop_token_ids)], body, format);
 }
 
 /** The prompt that a request would run. vllm-router asks for it, to find the replica that has its prefix cached. */
-export async function renderChat(model: Model, json: unknown, signal: AbortSignal): Promise<Reply> {
-  return { json: { token_ids: await model.tokenizeChat({ ...chatRequestOf(checkBody(json, chatBody)), signal }) } };
+export async function renderChat(call: Call): Promise<Reply> {
+  return { json: { token_ids: await promptOf(call, readChat(call).request) } };
 }

@@ -1,151 +1,90 @@
-import type { ChatRequest, Message } from "@luce/qwen";
+import type { ChatRequest } from "@luce/qwen";
 import * as z from "zod";
+import type { Call } from "../call.ts";
+import { requireReadable } from "../content.ts";
+import { withChatDefaults } from "../defaults.ts";
 import {
-  effort,
+  checkBody,
+  chosen,
+  defaultType,
+  fieldError,
   fields,
-  ignored,
-  jsonObject,
   list,
   nonEmptyList,
-  nullsAbsent,
-  textContent,
-  tokenCount,
   unsupported,
+  variants,
 } from "../fields.ts";
-import { common, generationOptions, topCount } from "../openai/fields.ts";
+import { commonFields, generationOptions, topCount } from "../openai/fields.ts";
+import { functionFields, toolMode, toolsOf } from "../openai/tools.ts";
+import { thinkingFields, thinkingOf } from "../thinking.ts";
+import { keepVerbatim } from "../verbatim.ts";
+import { chatMessage, ONLY_FUNCTIONS } from "./messages.ts";
 
-const content = textContent("", "text");
-const ofFunction = z.literal("function", { error: 'only tools of type "function" are supported on this route' });
+const functionTool = fields({ function: fields(functionFields) }).transform((one) => one.function);
+const tool = defaultType("function", variants("type", { function: functionTool }, ONLY_FUNCTIONS));
 
-const toolCall = z
-  .object({
-    id: z.string().default(""),
-    type: ofFunction.optional(),
-    function: nullsAbsent(
-      z.object({
-        name: z.string(),
-        // Some clients keep the arguments parsed.
-        arguments: z.union([z.string(), jsonObject.transform((value) => JSON.stringify(value))]).default("{}"),
-      }),
+const namedChoice = variants(
+  "type",
+  {
+    function: functionTool.transform(({ name }) => ({ name })),
+    allowed_tools: fields({ allowed_tools: fields({ mode: toolMode, tools: list(tool) }) }).transform(
+      ({ allowed_tools: { mode, tools } }) => ({ mode, names: tools.map(({ name }) => name) }),
     ),
-  })
-  .transform(({ id, function: called }) => ({ id, ...called }));
-
-// Clients send answers back with whatever their library added, so unknown fields of a message are ignored.
-const message = nullsAbsent(
-  z.discriminatedUnion(
-    "role",
-    [
-      z
-        .object({ role: z.enum(["system", "developer"]), content })
-        .transform(({ content }): Message => ({ role: "system", content })),
-      z.object({ role: z.literal("user"), content }),
-      z
-        .object({
-          role: z.literal("assistant"),
-          content: content.default(""),
-          reasoning_content: z.string().optional(),
-          reasoning: z.string().optional(),
-          tool_calls: list(toolCall).optional(),
-          function_call: unsupported(),
-          audio: unsupported(),
-        })
-        .transform(
-          ({ role, content, reasoning_content, reasoning, tool_calls }): Message => ({
-            role,
-            content,
-            reasoning: reasoning_content || reasoning,
-            toolCalls: tool_calls,
-          }),
-        ),
-      z
-        .object({ role: z.literal("tool"), content: content.default(""), tool_call_id: z.string().optional() })
-        .transform(({ role, content, tool_call_id }): Message => ({ role, content, toolCallId: tool_call_id })),
-    ],
-    { error: "expected system, developer, user, assistant or tool" },
-  ),
+  },
+  ONLY_FUNCTIONS,
 );
 
-export const functionFields = {
-  name: z.string(),
-  description: z.string().optional(),
-  parameters: jsonObject.optional(),
-  strict: z.boolean().optional(),
-};
-const tool = z
-  .object({ type: ofFunction, function: nullsAbsent(z.object(functionFields)) })
-  .transform((one) => one.function);
-
-const toolChoice = z.union(
-  [
-    z.enum(["auto", "none", "required"]),
-    z
-      .object({ type: z.literal("function"), function: z.object({ name: z.string() }) })
-      .transform((one) => one.function),
-  ],
-  { error: 'expected "auto", "none", "required" or one function' },
-);
-
-export const chatBody = fields({
-  ...common.shape,
-  messages: nonEmptyList(message),
-  max_completion_tokens: tokenCount.optional(),
+const chatBody = fields({
+  ...commonFields,
+  ...thinkingFields,
+  messages: nonEmptyList(chatMessage),
   logprobs: z.boolean().optional(),
   top_logprobs: topCount.optional(),
   tools: list(tool).optional(),
-  tool_choice: toolChoice.optional(),
+  tool_choice: chosen((value) => (typeof value === "string" ? toolMode : namedChoice)).optional(),
   parallel_tool_calls: z.boolean().optional(),
-  reasoning_effort: effort.optional(),
-  // Qwen's own API takes these three as top-level fields; vLLM takes the first two in `chat_template_kwargs`.
-  enable_thinking: z.boolean().optional(),
-  preserve_thinking: z.boolean().optional(),
-  thinking_budget: z.int().min(0).optional(),
-  chat_template_kwargs: nullsAbsent(
-    z
-      .object({ enable_thinking: z.boolean().optional(), preserve_thinking: z.boolean().optional() })
-      .catchall(z.union([z.string(), z.number(), z.boolean()], { error: "expected text, a number, true or false" })),
-  ).optional(),
+  // llama-server also takes the name of what goes on.
+  continue_final_message: z
+    .literal([true, false, "content"], { error: 'expected true, false or "content"; reasoning can\'t be continued' })
+    .optional(),
+  add_generation_prompt: z.boolean().optional(),
+  include_reasoning: z.boolean().optional(),
   functions: unsupported([]),
   function_call: unsupported("none", "auto"),
   modalities: unsupported(["text"]),
   audio: unsupported(),
   web_search_options: unsupported(),
-  store: unsupported(false),
-  metadata: ignored,
-  prediction: ignored,
-  prompt_cache_key: ignored,
-  prompt_cache_options: ignored,
-  prompt_cache_retention: ignored,
-  safety_identifier: ignored,
-  service_tier: ignored,
-  verbosity: ignored,
-  // vllm-router adds these, with these values.
-  continue_final_message: unsupported(false),
-  separate_reasoning: unsupported(true),
-  stream_reasoning: unsupported(true),
-  include_reasoning: unsupported(true),
 }).refine((body) => body.logprobs || !body.top_logprobs, {
   path: ["top_logprobs"],
   error: "this needs logprobs to be true",
 });
+type ChatBody = z.output<typeof chatBody>;
 
-export function chatRequestOf(body: z.output<typeof chatBody>): ChatRequest {
-  const {
-    enable_thinking = body.enable_thinking,
-    preserve_thinking = body.preserve_thinking,
-    ...variables
-  } = body.chat_template_kwargs ?? {};
-  return {
+function conversationOf(body: ChatBody): Pick<ChatRequest, "messages" | "answerStart"> {
+  const messages = body.messages.map(({ message }) => message);
+  const { message: last, parts = [], unfinished } = body.messages.at(-1)!;
+  // A tool's message can't hold an image, so agents send it in a user's message after the result.
+  if (messages.at(-2)?.role !== "tool") requireReadable(parts, `messages[${messages.length - 1}].content`);
+  if (last.role === "assistant" && (body.continue_final_message || unfinished)) {
+    if (last.toolCalls?.length) throw fieldError("continue_final_message", "an answer with tool calls can't go on");
+    return { messages: messages.slice(0, -1), answerStart: last.content };
+  }
+  if (body.add_generation_prompt === false) {
+    throw fieldError("add_generation_prompt", "false needs continue_final_message and a last assistant message");
+  }
+  return { messages };
+}
+
+export function readChat(call: Call): { body: ChatBody; request: ChatRequest } {
+  keepVerbatim(call, ["messages", "*", "tool_calls", "*", "function", "arguments"]);
+  const body = checkBody(call, chatBody);
+  const request = {
     ...generationOptions(body),
-    messages: body.messages,
-    maxTokens: body.max_completion_tokens ?? body.max_tokens,
-    logprobs: body.logprobs ? (body.top_logprobs ?? 0) : undefined,
-    tools: body.tools,
-    toolChoice: body.tool_choice,
+    ...thinkingOf(body),
+    ...conversationOf(body),
+    ...toolsOf(body.tools, body.tool_choice),
+    logprobs: body.n_probs || (body.logprobs ? (body.top_logprobs ?? 0) : undefined),
     parallelToolCalls: body.parallel_tool_calls,
-    thinking: enable_thinking === false ? false : (body.reasoning_effort ?? enable_thinking),
-    thinkingBudget: body.thinking_budget,
-    preserveThinking: preserve_thinking,
-    templateVariables: body.chat_template_kwargs && variables,
   };
+  return { body, request: withChatDefaults(request, call.defaults) };
 }

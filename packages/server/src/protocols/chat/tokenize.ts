@@ -1,16 +1,17 @@
 // /tokenize and /detokenize, with the names that vLLM and llama.cpp each give their fields.
-import type { Model } from "@luce/qwen";
 import * as z from "zod";
+import type { Call } from "../call.ts";
 import { checkBody, fields, ignored, unsupported } from "../fields.ts";
+import { promptOf } from "../jobs.ts";
 import type { Reply } from "../reply.ts";
-import { chatBody, chatRequestOf } from "./request.ts";
+import { readChat } from "./request.ts";
 
 const textBody = fields({
   prompt: z.string().optional(),
   content: z.string().optional(),
   model: ignored,
-  add_special: unsupported(false),
-  add_special_tokens: unsupported(false),
+  with_pieces: unsupported(false),
+  return_token_strs: unsupported(false),
   parse_special: unsupported(true),
 }).refine(({ prompt, content }) => (prompt === undefined) !== (content === undefined), {
   error: "give one of prompt, content and messages",
@@ -22,18 +23,18 @@ const idsBody = fields({
   model: ignored,
 });
 
-function tokensOf(model: Model, body: unknown): Promise<number[]> {
-  if (Object(body).messages) return model.tokenizeChat(chatRequestOf(checkBody(body, chatBody)));
-  const { prompt, content } = checkBody(body, textBody);
-  return model.tokenize((prompt ?? content)!);
+function tokensOf(call: Call): Promise<number[]> {
+  if (Object(call.json).messages) return promptOf(call, readChat(call).request);
+  const { prompt, content } = checkBody(call, textBody);
+  return call.model.tokenize((prompt ?? content)!);
 }
 
-export async function tokenize(model: Model, json: unknown): Promise<Reply> {
-  const tokens = await tokensOf(model, json);
-  return { json: { tokens, count: tokens.length, max_model_len: model.info.contextLength } };
+export async function tokenize(call: Call): Promise<Reply> {
+  const tokens = await tokensOf(call);
+  return { json: { tokens, count: tokens.length, max_model_len: call.model.info.contextLength } };
 }
 
-export async function detokenize(model: Model, json: unknown): Promise<Reply> {
-  const text = model.detokenize(checkBody(json, idsBody).tokens);
+export async function detokenize(call: Call): Promise<Reply> {
+  const text = call.model.detokenize(checkBody(call, idsBody).tokens);
   return { json: { prompt: text, content: text } };
 }

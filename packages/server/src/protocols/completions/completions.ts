@@ -1,8 +1,10 @@
-import type { Model } from "@luce/qwen";
 import * as z from "zod";
+import type { Call } from "../call.ts";
+import { withSamplingDefaults } from "../defaults.ts";
 import { checkBody, fields, unsupported } from "../fields.ts";
-import { type ChoiceFormat, replyWithChoices, textOf, tokensOf } from "../openai/choices.ts";
-import { common, generationOptions, topCount } from "../openai/fields.ts";
+import { jobOf } from "../jobs.ts";
+import { type ChoiceFormat, replyWithChoices, tokensOf } from "../openai/choices.ts";
+import { choiceCount, commonFields, generationOptions, topCount } from "../openai/fields.ts";
 import { completionLogprobs } from "../openai/logprobs.ts";
 import type { Reply } from "../reply.ts";
 
@@ -27,30 +29,33 @@ const prompts = z.preprocess(
 );
 
 const schema = fields({
-  ...common.shape,
+  ...commonFields,
   prompt: prompts,
   logprobs: topCount.optional(),
-  best_of: unsupported(1),
-  echo: unsupported(false),
+  echo: z.literal(false, { error: "this is not supported" }).optional(),
   suffix: unsupported(""),
-}).refine(({ prompt, n = 1 }) => n === 1 || prompt.length * n <= MAX_PROMPTS, {
+}).refine((body) => choiceCount(body) === 1 || body.prompt.length * choiceCount(body) <= MAX_PROMPTS, {
   path: ["n"],
   error: `ask for at most ${MAX_PROMPTS} answers in one request`,
 });
 
-export async function completions(model: Model, json: unknown, signal: AbortSignal): Promise<Reply> {
-  const body = checkBody(json, schema);
-  const { logprobs } = body;
-  const options = { ...generationOptions(body), maxTokens: body.max_tokens ?? DEFAULT_MAX_TOKENS, logprobs };
-  const jobs = body.prompt.map((prompt) => (signal: AbortSignal) => model.complete({ ...options, prompt, signal }));
+export async function completions(call: Call): Promise<Reply> {
+  const { model } = call;
+  const body = checkBody(call, schema);
+  const logprobs = body.n_probs || body.logprobs;
+  const defaults = { maxTokens: DEFAULT_MAX_TOKENS, ...call.defaults };
+  const options = withSamplingDefaults({ ...generationOptions(body), logprobs }, defaults);
+  const jobs = body.prompt.map((prompt) =>
+    jobOf((one) => model.complete(one), { ...options, prompt }, body.stop_token_ids),
+  );
   const format: ChoiceFormat = {
     idPrefix: "cmpl",
     object: "text_completion",
     chunkObject: "text_completion",
     writer() {
       const logprobsOf = logprobs === undefined ? () => null : completionLogprobs();
-      return (events) => ({ text: textOf(events, "text"), logprobs: logprobsOf(tokensOf(events)) });
+      return (events, text) => ({ text, logprobs: logprobsOf(tokensOf(events)) });
     },
   };
-  return replyWithChoices(model, jobs, body, format, signal);
+  return replyWithChoices(call, jobs, body, format);
 }

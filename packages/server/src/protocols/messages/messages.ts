@@ -1,15 +1,18 @@
 import { randomBytes } from "node:crypto";
-import { type Block, type BlockEvent, inBlocks, type Model } from "@luce/qwen";
+import { type Block, type BlockEvent, inBlocks, type Usage } from "@luce/qwen";
+import type { Call } from "../call.ts";
 import { anthropicError } from "../errors.ts";
-import { checkBody } from "../fields.ts";
-import { startJob } from "../jobs.ts";
+import { isObject } from "../fields.ts";
+import { jobOf, promptOf, startJob } from "../jobs.ts";
 import type { Reply } from "../reply.ts";
-import { chatRequestOf, countBody, messagesBody } from "./request.ts";
+import { stringifyVerbatim, Verbatim } from "../verbatim.ts";
+import { readMessages } from "./request.ts";
 
 type Finish = Extract<BlockEvent, { type: "finish" }>;
 
 /** Clients drop a thinking block that has no signature. Nothing checks this one. */
 const SIGNATURE = "unsigned";
+const NO_STOP = { stop_reason: null, stop_sequence: null, stop_details: null, container: null };
 
 function contentOf(block: Block, whole: boolean): object {
   if (block.kind === "toolCall")
@@ -17,17 +20,18 @@ function contentOf(block: Block, whole: boolean): object {
       type: "tool_use",
       id: block.id,
       name: block.name,
-      input: whole ? objectOf(block.text) : {},
+      input: whole ? inputOf(block.text) : {},
       caller: { type: "direct" },
     };
-  if (block.kind === "text") return { type: "text", text: block.text, citations: null };
+  // Anthropic's types require `citations`, and releases of the AI SDK refuse a null there.
+  if (block.kind === "text") return { type: "text", text: block.text, citations: [] };
   return { type: "thinking", thinking: block.text, signature: block.text && SIGNATURE };
 }
 
 /** A model can write invalid JSON for a call. It is wrapped, so that the client's validation reports it back. */
-function objectOf(json: string): unknown {
+function inputOf(json: string): object {
   try {
-    return JSON.parse(json);
+    return isObject(JSON.parse(json)) ? new Verbatim(json) : { invalid_json: json };
   } catch {
     return { invalid_json: json };
   }
@@ -38,33 +42,37 @@ function deltaOf({ kind }: Block, text: string): object {
   return kind === "text" ? { type: "text_delta", text } : { type: "thinking_delta", thinking: text };
 }
 
-function usageOf(promptTokens: number, cachedTokens: number, output_tokens: number): object {
+function usageOf({ promptTokens, cachedTokens, completionTokens, reasoningTokens }: Usage): object {
   return {
     input_tokens: promptTokens - cachedTokens,
     cache_read_input_tokens: cachedTokens,
     cache_creation_input_tokens: 0,
-    output_tokens,
+    output_tokens: completionTokens,
+    output_tokens_details: { thinking_tokens: reasoningTokens },
+    ...{ cache_creation: null, server_tool_use: null, service_tier: null, inference_geo: null, speed: null },
   };
 }
 
-function stopOf({ reason, stopString, usage }: Finish, maxTokens: number): object {
+function stopOf({ reason, stopString, usage }: Finish, maxTokens = Infinity): object {
   const limit = usage.completionTokens < maxTokens ? "model_context_window_exceeded" : "max_tokens";
   const reasons = { toolCalls: "tool_use", length: limit, stop: stopString ? "stop_sequence" : "end_turn" };
-  return { stop_reason: reasons[reason], stop_sequence: (reason === "stop" && stopString) || null };
+  return { ...NO_STOP, stop_reason: reasons[reason], stop_sequence: (reason === "stop" && stopString) || null };
 }
 
-export async function messages(model: Model, json: unknown, signal: AbortSignal): Promise<Reply> {
-  const body = checkBody(json, messagesBody);
-  const { promptTokens, events } = await startJob((signal) => model.chat({ ...chatRequestOf(body), signal }), signal);
+export async function messages(call: Call): Promise<Reply> {
+  const { model, signal } = call;
+  const { body, request } = readMessages(call);
+  const job = jobOf((one) => model.chat(one), request, body.stop_token_ids);
+  const { promptTokens, events } = await startJob(job, signal);
   const message = {
     id: `msg_${randomBytes(12).toString("hex")}`,
     type: "message",
     role: "assistant",
     model: model.info.name,
     content: [] as object[],
-    stop_reason: null,
-    stop_sequence: null,
-    usage: usageOf(promptTokens, 0, 0),
+    ...NO_STOP,
+    diagnostics: null,
+    usage: usageOf({ promptTokens, cachedTokens: 0, completionTokens: 0, reasoningTokens: 0 }),
   };
 
   /** Yields the stream's events, and fills in `message` for a reply that is not streamed. */
@@ -72,8 +80,8 @@ export async function messages(model: Model, json: unknown, signal: AbortSignal)
     yield { type: "message_start", message };
     for await (const event of inBlocks(events)) {
       if (event.type === "finish") {
-        const delta = stopOf(event, body.max_tokens);
-        const usage = usageOf(promptTokens, event.usage.cachedTokens, event.usage.completionTokens);
+        const delta = stopOf(event, request.maxTokens);
+        const usage = usageOf(event.usage);
         Object.assign(message, delta, { usage });
         yield { type: "message_delta", delta, usage };
       }
@@ -94,10 +102,9 @@ export async function messages(model: Model, json: unknown, signal: AbortSignal)
 
   if (body.stream) return { chunks: chunks(), named: true, failure: (error) => anthropicError(error).body };
   await Array.fromAsync(chunks());
-  return { json: message };
+  return { json: stringifyVerbatim(message) };
 }
 
-export async function countTokens(model: Model, json: unknown): Promise<Reply> {
-  const tokens = await model.tokenizeChat(chatRequestOf(checkBody(json, countBody)));
-  return { json: { input_tokens: tokens.length } };
+export async function countTokens(call: Call): Promise<Reply> {
+  return { json: { input_tokens: (await promptOf(call, readMessages(call).request)).length } };
 }

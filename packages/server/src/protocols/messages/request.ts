@@ -1,150 +1,88 @@
-// Anthropic's Messages request. Its clients add fields with each release, so unknown ones are ignored.
-import type { ChatRequest, Message } from "@luce/qwen";
+// Anthropic's Messages request.
+import type { ChatRequest, Message, Tool } from "@luce/qwen";
 import * as z from "zod";
+import type { Call } from "../call.ts";
+import { joinParts, parts, requireReadable } from "../content.ts";
+import { withChatDefaults } from "../defaults.ts";
 import {
-  effort,
+  checkBody,
+  defaultType,
+  fields,
   jsonObject,
   list,
   nonEmptyList,
-  nullsAbsent,
-  parts,
-  samplingFields,
-  TEXT_ONLY,
-  textContent,
-  tokenCount,
+  oneOf,
+  skipped,
   unsupported,
+  variants,
 } from "../fields.ts";
+import { samplingFields, samplingOf } from "../sampling.ts";
+import { effort, thinkingFields, thinkingOf } from "../thinking.ts";
+import { keepVerbatim } from "../verbatim.ts";
+import { turn } from "./blocks.ts";
 
 /** Claude Code starts its system text with this line, which changes with each request and would defeat the cache. */
 const BILLING_LINE = /^\s*x-anthropic-billing-header:.*\s*/i;
 
-const text = z.object({ type: z.literal("text"), text: z.string() });
-const joinedText = textContent("\n\n", "text");
+const ownTool = fields({
+  name: z.string(),
+  description: z.string().optional(),
+  input_schema: jsonObject.optional(),
+  strict: z.boolean().optional(),
+}).transform(({ input_schema, ...tool }): Tool => ({ ...tool, parameters: input_schema }));
 
-const userBlock = z.discriminatedUnion(
-  "type",
-  [
-    text,
-    z.object({
-      type: z.literal("tool_result"),
-      tool_use_id: z.string(),
-      content: joinedText.nullish(),
-      is_error: z.boolean().nullish(),
-    }),
-  ],
-  { error: `expected "text" or "tool_result"; ${TEXT_ONLY}` },
-);
+/** Agents offer Anthropic's tools beside their own. A request with no others, such as a web search, depends on them. */
+const tools = list(defaultType("custom", variants("type", { custom: ownTool }, skipped("tool of type"))))
+  .refine((given) => given.length === 0 || given.some(Boolean), {
+    error: "only your own tools are supported, not those that Anthropic defines or runs",
+  })
+  .transform((given) => given.filter((tool) => tool !== undefined));
 
-const assistantBlock = z.discriminatedUnion(
-  "type",
-  [
-    text,
-    z.object({ type: z.literal("thinking"), thinking: z.string() }),
-    z.object({ type: z.literal("redacted_thinking") }),
-    z.object({ type: z.literal("tool_use"), id: z.string(), name: z.string(), input: jsonObject }),
-  ],
-  { error: 'expected "text", "thinking" or "tool_use"; tools that run on the server are not supported' },
-);
+const toolChoice = fields({
+  type: oneOf(["auto", "any", "none", "tool"]),
+  name: z.string().optional(),
+  disable_parallel_tool_use: z.boolean().optional(),
+}).refine(({ type, name }) => type !== "tool" || name, { path: ["name"], error: "expected a tool's name" });
 
-const textOf = (blocks: readonly { type: string; text?: string }[]): string =>
-  blocks.flatMap(({ text }) => text || []).join("\n\n");
+const format = variants("type", { json_schema: fields({ schema: jsonObject }) });
 
-function userMessages(blocks: z.output<typeof userBlock>[]): Message[] {
-  const results = blocks
-    .filter((block) => block.type === "tool_result")
-    .map(
-      ({ tool_use_id, content, is_error }): Message => ({
-        role: "tool",
-        content: `${is_error ? "Error: " : ""}${content ?? ""}`,
-        toolCallId: tool_use_id,
-      }),
-    );
-  const content = textOf(blocks);
-  return results.length > 0 && !content ? results : [...results, { role: "user", content }];
-}
-
-function assistantMessage(blocks: z.output<typeof assistantBlock>[]): Message {
-  return {
-    role: "assistant",
-    content: textOf(blocks),
-    reasoning: blocks.flatMap((block) => (block.type === "thinking" ? block.thinking : [])).join("\n\n"),
-    toolCalls: blocks
-      .filter((block) => block.type === "tool_use")
-      .map(({ id, name, input }) => ({ id, name, arguments: JSON.stringify(input) })),
-  };
-}
-
-const message = z.discriminatedUnion(
-  "role",
-  [
-    z
-      .object({ role: z.literal("user"), content: parts("text", userBlock) })
-      .transform(({ content }) => userMessages(content)),
-    z
-      .object({ role: z.literal("assistant"), content: parts("text", assistantBlock) })
-      .transform(({ content }) => [assistantMessage(content)]),
-    z.object({ role: z.literal("system"), content: joinedText }).transform((system): Message[] => [system]),
-  ],
-  { error: "expected user, assistant or system" },
-);
-
-const tool = nullsAbsent(
-  z.object({
-    type: z
-      .literal("custom", { error: "only your own tools are supported, not those that Anthropic defines or runs" })
-      .optional(),
-    name: z.string(),
-    description: z.string().optional(),
-    input_schema: jsonObject,
-    strict: z.boolean().optional(),
-  }),
-).transform(({ name, description, input_schema, strict }) => ({ name, description, parameters: input_schema, strict }));
-
-const parallelField = { disable_parallel_tool_use: z.boolean().nullish() };
-const format = z.object({ type: z.literal("json_schema"), schema: jsonObject });
-
-const shape = {
+const messagesBody = fields({
   ...samplingFields,
-  messages: nonEmptyList(message),
-  system: joinedText.optional(),
-  max_tokens: tokenCount.optional(),
+  ...thinkingFields,
+  messages: nonEmptyList(turn),
+  system: parts.default([]),
   stop_sequences: list(z.string()).optional(),
-  tools: list(tool).optional(),
-  tool_choice: z
-    .discriminatedUnion("type", [
-      z.object({ type: z.enum(["auto", "any", "none"]), ...parallelField }),
-      z.object({ type: z.literal("tool"), name: z.string(), ...parallelField }),
-    ])
-    .optional(),
-  thinking: z.object({ type: z.string(), budget_tokens: z.int().min(0).nullish() }).optional(),
-  output_config: z.object({ effort: effort.nullish(), format: format.nullish() }).optional(),
+  tools: tools.optional(),
+  tool_choice: toolChoice.optional(),
+  output_config: fields({ effort, format: format.optional() }).optional(),
   output_format: format.optional(),
-  container: unsupported(),
   mcp_servers: unsupported([]),
-};
-export const countBody = nullsAbsent(z.object(shape));
-export const messagesBody = nullsAbsent(z.object({ ...shape, max_tokens: tokenCount }));
+});
+type MessagesBody = z.output<typeof messagesBody>;
 
-export function chatRequestOf(body: z.output<typeof countBody>): ChatRequest {
-  const { tool_choice: choice, thinking, output_config: output } = body;
-  const system = body.system?.replace(BILLING_LINE, "");
-  const messages = body.messages.flat();
+/** A last assistant message is one to go on from. */
+function conversationOf(body: MessagesBody): Pick<ChatRequest, "messages" | "answerStart"> {
+  requireReadable(body.messages.at(-1)!.question ?? [], `messages[${body.messages.length - 1}].content`);
+  const content = joinParts(body.system).replace(BILLING_LINE, "");
+  const system: Message[] = content ? [{ role: "system", content }] : [];
+  const messages = [...system, ...body.messages.flatMap((one) => one.messages)];
   const last = messages.at(-1)!;
-  const prefilled = last.role === "assistant" && !last.toolCalls?.length ? messages.pop() : undefined;
-  const thinks = thinking !== undefined && thinking.type !== "disabled";
-  return {
-    messages: system ? [{ role: "system", content: system }, ...messages] : messages,
-    answerStart: prefilled?.content,
-    maxTokens: body.max_tokens,
-    temperature: body.temperature,
-    topP: body.top_p,
-    topK: body.top_k,
-    stop: body.stop_sequences,
+  if (last.role !== "assistant" || last.toolCalls?.length) return { messages };
+  return { messages: messages.slice(0, -1), answerStart: last.content };
+}
+
+export function readMessages(call: Call): { body: MessagesBody; request: ChatRequest } {
+  keepVerbatim(call, ["messages", "*", "content", "*", "input"]);
+  const body = checkBody(call, messagesBody);
+  const { tool_choice: choice, output_config: output } = body;
+  const request: ChatRequest = {
+    ...samplingOf({ ...body, stop: body.stop_sequences ?? body.stop }),
+    ...thinkingOf({ ...body, reasoning_effort: output?.effort ?? body.reasoning_effort }),
+    ...conversationOf(body),
     tools: body.tools,
-    toolChoice: choice?.type === "tool" ? { name: choice.name } : choice?.type === "any" ? "required" : choice?.type,
+    toolChoice: choice?.type === "tool" ? { name: choice.name! } : choice?.type === "any" ? "required" : choice?.type,
     parallelToolCalls: !choice?.disable_parallel_tool_use,
-    thinking: thinks && (output?.effort ?? true),
-    thinkingBudget: (thinks ? thinking.budget_tokens : undefined) ?? undefined,
     format: output?.format ?? body.output_format,
   };
+  return { body, request: withChatDefaults(request, { thinking: false, ...call.defaults }) };
 }

@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
-import type { GenerationEvent, Model, Usage } from "@luce/qwen";
+import type { GenerationEvent, Usage } from "@luce/qwen";
+import type { Call } from "../call.ts";
 import { openAiError } from "../errors.ts";
 import { type Job, type JobEvent, startJobs } from "../jobs.ts";
 import type { Reply } from "../reply.ts";
-import type { CommonFields } from "./fields.ts";
+import { type CommonFields, choiceCount } from "./fields.ts";
 
 export type TextEvent = Extract<GenerationEvent, { type: "text" }>;
 
@@ -12,17 +13,19 @@ export interface ChoiceFormat {
   readonly idPrefix: string;
   readonly object: string;
   readonly chunkObject: string;
-  /** Makes the writer of one choice. It is given the events in order: all at once, or token by token. */
-  writer(): (events: readonly GenerationEvent[]) => object;
+  /**
+   * Makes the writer of one choice of a job. It is given the events in order, all at once or token by token, and the
+   * answer's text in them.
+   */
+  writer(job: number): (events: readonly GenerationEvent[], text: string) => object;
 }
 
 /** Runs one job for each prompt. A bad request throws from here, before any stream has begun. */
 export async function replyWithChoices(
-  model: Model,
+  { model, signal }: Call,
   jobs: readonly Job[],
   body: CommonFields,
   format: ChoiceFormat,
-  signal: AbortSignal,
 ): Promise<Reply> {
   const { events } = await startJobs(jobs, signal);
   const envelope = {
@@ -58,20 +61,21 @@ async function* choicesOf(
 ): AsyncGenerator<{ index: number }, void> {
   const states: { write: ReturnType<ChoiceFormat["writer"]>; unsent: GenerationEvent[] }[] = [];
   for await (const { index: job, event } of events) {
-    const index = job * (body.n ?? 1) + (event.choice ?? 0);
-    states[index] ??= { write: format.writer(), unsent: [] };
+    const index = job * choiceCount(body) + (event.choice ?? 0);
+    states[index] ??= { write: format.writer(job), unsent: [] };
     const { write, unsent } = states[index];
-    const part = (reason: string | null): { index: number } => {
+    const part = (reason: string | null, ending = ""): { index: number } => {
       const taken = unsent.splice(0);
       const token_ids = body.return_token_ids ? tokensOf(taken).map(({ token }) => token) : undefined;
-      return { index, ...write(taken), ...{ finish_reason: reason, token_ids } };
+      return { index, ...write(taken, textOf(taken, "text") + ending), ...{ finish_reason: reason, token_ids } };
     };
     unsent.push(event);
     if (event.type === "text" && body.stream) yield part(null);
     if (event.type !== "finish") continue;
     // The choices of one prompt count it once.
     usages.push(event.choice ? { ...event.usage, promptTokens: 0, cachedTokens: 0 } : event.usage);
-    yield part(event.reason === "toolCalls" ? "tool_calls" : event.reason);
+    const keepsStop = body.include_stop_str_in_output || body.no_stop_trim;
+    yield part(event.reason === "toolCalls" ? "tool_calls" : event.reason, keepsStop ? event.stopString : undefined);
   }
 }
 

@@ -1,57 +1,50 @@
 import type { GenerationOptions } from "@luce/qwen";
 import * as z from "zod";
-import { ignored, jsonObject, list, samplingFields, tokenCount, unsupported } from "../fields.ts";
+import { type FieldsOf, fieldError, fields, ignored, jsonObject, unsupported, variants } from "../fields.ts";
+import { samplingFields, samplingOf } from "../sampling.ts";
 
 export const topCount = z.int().min(0).max(20);
 
-const responseFormat = z.discriminatedUnion("type", [
-  z.object({ type: z.literal("text") }).transform(() => undefined),
-  z.object({ type: z.literal("json_object") }).transform(() => "json" as const),
-  z
-    .object({ type: z.literal("json_schema"), json_schema: z.object({ schema: jsonObject }) })
-    .transform(({ json_schema }) => json_schema),
-]);
+const schemaFields = { schema: jsonObject.optional(), name: ignored, strict: ignored };
+const jsonFormat = ({ schema }: { schema?: Record<string, unknown> }): GenerationOptions["format"] =>
+  schema ? { schema } : "json";
+
+/** Chat nests a schema in `json_schema`, Responses does not, and llama-server's clients put one in a `json_object`. */
+export const answerFormat = variants("type", {
+  text: fields({}).transform(() => undefined),
+  json_object: fields(schemaFields).transform(jsonFormat),
+  json_schema: fields({ ...schemaFields, json_schema: fields(schemaFields).optional() })
+    .refine((given) => given.json_schema ?? given.schema, { path: ["json_schema"], error: "expected object" })
+    .transform((given) => jsonFormat(given.json_schema ?? given)),
+});
 
 /** What completions and chat completions have in common. */
-export const common = z.object({
+export const commonFields = {
   ...samplingFields,
-  max_tokens: tokenCount.optional(),
-  min_p: z.number().min(0).max(1).optional(),
-  seed: z.int().optional(),
-  stop: z.union([z.string(), list(z.string())], { error: "expected text or a list of texts" }).optional(),
-  ignore_eos: z.boolean().optional(),
   return_token_ids: z.boolean().optional(),
-  stream_options: z.object({ include_usage: z.boolean().nullish() }).optional(),
+  stream_options: fields({ include_usage: z.boolean().optional() }).optional(),
   n: z.int().min(1).optional(),
-  frequency_penalty: z.number().optional(),
-  presence_penalty: z.number().optional(),
-  repetition_penalty: z.number().optional(),
-  logit_bias: z.record(z.string(), z.number()).optional(),
-  response_format: responseFormat.optional(),
-  model: ignored,
-  user: ignored,
-  cache_prompt: ignored,
-  // vllm-router adds these, with these values.
-  no_stop_trim: unsupported(false),
-  skip_special_tokens: unsupported(true),
+  n_cmpl: z.int().min(1).optional(),
+  best_of: z.int().min(1).optional(),
+  n_probs: topCount.optional(),
+  echo: z.boolean().optional(),
+  response_format: answerFormat.optional(),
+  include_stop_str_in_output: z.boolean().optional(),
+  no_stop_trim: z.boolean().optional(),
+  // Each of these asks for more in the reply, or for another form of it.
+  prompt_logprobs: unsupported(),
+  post_sampling_probs: unsupported(false),
+  return_tokens_as_token_ids: unsupported(false),
   return_hidden_states: unsupported(false),
-});
-export type CommonFields = z.output<typeof common>;
+};
+export type CommonFields = FieldsOf<typeof commonFields>;
+
+export function choiceCount(body: CommonFields): number {
+  return body.n ?? body.n_cmpl ?? 1;
+}
 
 export function generationOptions(body: CommonFields): GenerationOptions {
-  return {
-    temperature: body.temperature,
-    topP: body.top_p,
-    topK: body.top_k,
-    minP: body.min_p,
-    seed: body.seed,
-    stop: [body.stop ?? []].flat().filter((text) => text !== ""),
-    ignoreEos: body.ignore_eos,
-    n: body.n,
-    frequencyPenalty: body.frequency_penalty,
-    presencePenalty: body.presence_penalty,
-    repetitionPenalty: body.repetition_penalty,
-    logitBias: body.logit_bias,
-    format: body.response_format,
-  };
+  const n = choiceCount(body);
+  if ((body.best_of ?? 1) > n) throw fieldError("best_of", `this is not supported; leave it out or send ${n}`);
+  return { ...samplingOf(body), n: body.n ?? body.n_cmpl, format: body.response_format };
 }

@@ -1,34 +1,34 @@
 // The Responses API's kinds of tool, as the plain functions that a model knows.
 import type { Tool } from "@luce/qwen";
 import * as z from "zod";
-import { functionFields } from "../chat/request.ts";
-import { list, nullsAbsent } from "../fields.ts";
+import { fields, list, skipped, variants } from "../fields.ts";
+import { functionFields } from "../openai/tools.ts";
 
 /** A custom tool takes free text, which the model writes as this parameter. */
 export const CUSTOM_PARAMETER = "input";
 
-const functionTool = z.object({ type: z.literal("function"), ...functionFields });
-const customTool = z.object({
-  type: z.literal("custom"),
+// These keep the API's form, since a response repeats its request's tools.
+const functionTool = fields(functionFields).transform((tool) => ({
+  type: "function" as const,
+  ...tool,
+  parameters: tool.parameters ?? null,
+  strict: tool.strict ?? null,
+}));
+const customTool = fields({
   name: z.string(),
   description: z.string().optional(),
   format: z.looseObject({ syntax: z.string().optional(), definition: z.string().optional() }).optional(),
-});
-const namespace = z.object({
-  type: z.literal("namespace"),
+}).transform((tool) => ({ type: "custom" as const, ...tool }));
+const ownTools = { function: functionTool, custom: customTool };
+const namespace = fields({
   name: z.string(),
-  description: z.string().optional(),
-  tools: list(nullsAbsent(z.discriminatedUnion("type", [functionTool, customTool]))),
-});
+  description: z.string().default(""),
+  tools: list(variants("type", ownTools)),
+}).transform((tool) => ({ type: "namespace" as const, ...tool }));
 
-const OWN_TYPES: unknown[] = ["function", "custom", "namespace"];
-
-/** Agents send OpenAI's hosted tools by default. Those parse as undefined, and the response lists only the rest. */
-export const toolList = list(
-  z.preprocess(
-    (tool) => (typeof Object(tool).type === "string" && !OWN_TYPES.includes(Object(tool).type) ? undefined : tool),
-    nullsAbsent(z.discriminatedUnion("type", [functionTool, customTool, namespace])).optional(),
-  ),
+/** Agents offer OpenAI's hosted tools unasked, so those are skipped. */
+export const toolList = list(variants("type", { ...ownTools, namespace }, skipped("tool of type"))).transform((tools) =>
+  tools.filter((tool) => tool !== undefined),
 );
 
 export interface FlatTool {
@@ -53,7 +53,10 @@ function flatten(
   const description =
     [within?.tools[0] === given && within.description, given.description].filter(Boolean).join("\n\n") || undefined;
   if (given.type === "function")
-    return { ...known, tool: { name, description, parameters: given.parameters, strict: given.strict } };
+    return {
+      ...known,
+      tool: { name, description, parameters: given.parameters ?? undefined, strict: given.strict ?? undefined },
+    };
   const { syntax, definition } = given.format ?? {};
   const input = {
     type: "string",
@@ -65,6 +68,6 @@ function flatten(
 
 export function flattenTools(tools: z.output<typeof toolList>): FlatTool[] {
   return tools.flatMap((one) =>
-    one?.type === "namespace" ? one.tools.map((inner) => flatten(inner, one)) : one ? flatten(one) : [],
+    one.type === "namespace" ? one.tools.map((inner) => flatten(inner, one)) : flatten(one),
   );
 }
