@@ -38,7 +38,7 @@ function mixedBudget(prompts: readonly Grant[], { promptTokensPerMs }: State, po
   return Math.min(budget, Math.max(MIN_STALL_TOKENS, Math.floor(policy.maxDecodeStallMs * promptTokensPerMs)));
 }
 
-/** Splits the token budget round-robin, oldest first, until it is spent or no prompt can take more. */
+/** Splits the token budget round-robin, in turn, until it is spent or no prompt can take more. */
 function splitBudget(prompts: readonly Grant[], budget: number, quantum: number): Run[] {
   const slices = prompts.map(({ sequence, tokens }) => ({ sequence, tokens, count: 0 }));
   const wanted = prompts.reduce((sum, { tokens }) => sum + tokens, 0);

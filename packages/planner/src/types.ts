@@ -13,10 +13,15 @@ export interface Sequence {
   readonly cached?: number;
   /** Its cached or computed pages that others hold too. Admission doesn't take them, nor preemption free them. */
   readonly sharedPages?: number;
+  /**
+   * The request that it is part of. Groups take turns, and a waiting one that doesn't fit is passed by others. Give
+   * every sequence a group, or none: without groups, admission is first come, first served.
+   */
+  readonly group?: number;
 }
 
 export interface State {
-  /** Oldest first. */
+  /** Oldest first. When a sequence ends, the waiting ones of its group move to the end. */
   readonly sequences: readonly Sequence[];
   /** Tokens in a page. */
   readonly pageSize: number;
@@ -34,7 +39,7 @@ export interface Run {
 }
 
 export interface Plan {
-  /** Decodes first, then prompt slices; each group oldest first. They fit once `preempt` is released. */
+  /** Decodes first, then prompt slices; each kind in turn. They fit once `preempt` is released. */
   readonly runs: readonly Run[];
   /** Sequences that give up their pages and slot before this step, and are computed again later. */
   readonly preempt: readonly number[];
