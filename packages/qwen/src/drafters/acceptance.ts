@@ -2,6 +2,8 @@
 const PRIOR_TRIALS = 2;
 /** Each trial multiplies the weight of the earlier ones by this. */
 const DECAY = 0.97;
+/** Each step does so by this, so a drafter that was given up returns to its prior, and is tried again. */
+const DECAY_PER_STEP = 0.998;
 
 /** The chance that a draft is right, from how the recent ones fared. */
 export class Acceptance {
@@ -18,12 +20,21 @@ export class Acceptance {
   }
 
   record(right: number, trials: number): void {
-    this.forget(DECAY ** trials);
+    this.#forget(DECAY ** trials);
     this.#right += right;
     this.#trials += trials;
   }
 
-  forget(kept: number): void {
+  /** Drafts after the first wrong one were never tested. */
+  recordDrafts(drafted: number, accepted: number): void {
+    this.record(accepted, Math.min(accepted + 1, drafted));
+  }
+
+  age(): void {
+    this.#forget(DECAY_PER_STEP);
+  }
+
+  #forget(kept: number): void {
     this.#right *= kept;
     this.#trials *= kept;
   }

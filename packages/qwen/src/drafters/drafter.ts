@@ -8,6 +8,8 @@ export interface DraftSubject {
   readonly promptLength: number;
   /** The prompt and the answer so far. */
   readonly tokens: readonly number[];
+  /** The next tokens, as far as its grammar leaves no choice of text. */
+  readonly forcedTokens: readonly number[];
   /** As `Segment.ropePositions`, for `count` rows from the KV index `from`. */
   ropePositions(from: number, count: number): Int32Array | undefined;
 }

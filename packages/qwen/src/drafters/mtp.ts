@@ -15,8 +15,6 @@ import type { Drafter, DraftRequest, DraftSubject, Proposals } from "./drafter.t
 /** The MTP head is trained for one token, and each further one is less often right. */
 const MAX_PASSES = 3;
 const PRIOR_ACCEPTANCE = 0.75;
-/** At each step, acceptance decays towards the prior by this, so an MTP head that was given up is tried again later. */
-const DECAY_PER_STEP = 0.998;
 
 /** The token after each row of a segment: the next row's, or else the one that this step samples at `firstSampled`. */
 function followingTokens({ tokens, draws, draftRow, next = 0 }: Segment, firstSampled: number): TokenSource[] {
@@ -122,12 +120,11 @@ export class MtpDrafter implements Drafter {
     );
   }
 
-  /** Drafts after the first wrong one were never tested. */
   onChecked(drafted: number, accepted: number): void {
-    this.#acceptance.record(accepted, Math.min(accepted + 1, drafted));
+    this.#acceptance.recordDrafts(drafted, accepted);
   }
 
   onStep(): void {
-    this.#acceptance.forget(DECAY_PER_STEP);
+    this.#acceptance.age();
   }
 }

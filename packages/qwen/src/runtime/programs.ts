@@ -20,7 +20,7 @@ export type Shape =
 const DECODE_BUCKETS = [1, 4, 8, 16, 24, 32, 48, 64, 96, 128, 192];
 const DRAFT_BUCKETS = [1, 4, 8];
 const MIXED_BUCKETS = [64, 256, 1024];
-const MAX_KEPT_PROGRAMS = 48;
+const MAX_KEPT_PROGRAMS = 64;
 
 function bucketsUpTo(buckets: readonly number[], max: number): number[] {
   return [...buckets.filter((rows) => rows < max), max];
@@ -78,9 +78,9 @@ export class Programs implements AsyncDisposable {
     return use(this.of(bucket ?? exact, variant));
   }
 
-  of(shape: Shape, { logits = false, embeddings = false }: Variant = {}): StepProgram {
-    const key = JSON.stringify([shape, logits, embeddings]);
-    const program = this.#kept.get(key) ?? this.#build(shape, { logits, embeddings });
+  of(shape: Shape, { logits = false, embeddings = false, part }: Variant = {}): StepProgram {
+    const key = JSON.stringify([shape, logits, embeddings, part]);
+    const program = this.#kept.get(key) ?? this.#build(shape, { logits, embeddings, part });
     this.#kept.delete(key);
     this.#kept.set(key, program);
     if (this.#kept.size > MAX_KEPT_PROGRAMS) {

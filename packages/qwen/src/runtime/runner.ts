@@ -6,7 +6,7 @@ import { onHost } from "./memory.ts";
 import type { Segment } from "./segment.ts";
 import type { Sizes } from "./sizing.ts";
 import type { Stage, StageResult } from "./stage.ts";
-import type { StepResult } from "./step-program.ts";
+import type { StepResult, Variant } from "./step-program.ts";
 
 export class Runner implements AsyncDisposable {
   readonly config: ModelConfig;
@@ -32,17 +32,24 @@ export class Runner implements AsyncDisposable {
     return this.stages.length === 1;
   }
 
+  /** Whether a decode step can run in two parts. Only the last layer's output is kept between them. */
+  get splitsSteps(): boolean {
+    const { draftModel } = this.stages[0]!.tensors;
+    const last = this.config.layers.length - 1;
+    return this.stages.length === 1 && (draftModel?.hiddenLayers ?? []).every((layer) => layer === last);
+  }
+
   /** A named range in the GPU's profiler. */
   range(name: string): Disposable {
     return this.stages.at(-1)!.device.range(name);
   }
 
   /** Queues one step. Steps and copies run in the order of the calls, so the next may be queued at once. */
-  async step(segments: readonly Segment[], { logits = false } = {}): Promise<StepResult> {
+  async step(segments: readonly Segment[], variant: Pick<Variant, "logits" | "part"> = {}): Promise<StepResult> {
     const copies = this.#copies;
     this.#copies = Promise.resolve();
     let result: Promise<StageResult> | undefined;
-    for (const stage of this.stages) result = stage.run(segments, { logits }, result);
+    for (const stage of this.stages) result = stage.run(segments, variant, result);
     return (await Promise.all([result!, copies]))[0];
   }
 

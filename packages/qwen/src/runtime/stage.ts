@@ -24,7 +24,7 @@ export class Stage {
   readonly info: StageInfo;
   readonly costs: Room["costs"];
   readonly #budget: number;
-  readonly #fixed: Omit<StageTensors, "pools" | "tokenBuffer" | "draftBuffers">;
+  readonly #fixed: Omit<StageTensors, "pools" | "tokenBuffer" | "draftBuffers" | "boundary">;
   readonly #memory: readonly LayerMemory[];
   readonly #mode: Mode;
   /** Set by `open`. */
@@ -65,17 +65,17 @@ export class Stage {
   async #allocate(size: PoolSize, limits: StepLimits, held: AsyncDisposableStack): Promise<Programs> {
     const { config, layers, draftModel } = this.#fixed;
     const places = placeOfDraft(size.slots, size.journalRows ?? 0);
-    const rows = limits.promptRows + limits.sequences + limits.drafts;
+    const rows = (layers.length < config.layers.length ? limits.promptRows : 0) + limits.sequences + limits.drafts;
     const specs: Record<string, TensorSpec> = {
       tokenBuffer: { type: "F32", shape: [1, places] },
-      ...(layers.length < config.layers.length && { boundary: { type: "F32", shape: [config.width, rows] } }),
+      boundary: { type: "F32", shape: [config.width, rows] },
       ...draftModel?.buffers(places),
     };
     const pools = held.use(await Pools.allocate(this.device, this.#memory, size));
     const store = held.use(await this.device.allocate(specs));
     for (const tensor of Object.values(store.tensors)) await tensor.write(new Uint8Array(tensor.bytes));
     const { tokenBuffer, boundary, ...draftBuffers } = store.tensors;
-    const tensors = { ...this.#fixed, pools, tokenBuffer: tokenBuffer!, boundary, draftBuffers };
+    const tensors = { ...this.#fixed, pools, tokenBuffer: tokenBuffer!, boundary: boundary!, draftBuffers };
     return held.use(new Programs(this.device, tensors, limits, this.#mode));
   }
 
@@ -127,9 +127,9 @@ export class Stage {
     return this.inTurn(before, async (input) => {
       const stream = endsModel(config, layers) ? undefined : new Float32Array(config.width * rowsOf(segments));
       const [, result] = await Promise.all([
-        input && boundary!.writeStart(input.stream!),
+        input && boundary.writeStart(input.stream!),
         (async () => this.#programs.with(segments, variant, (program) => program.run(segments)))(),
-        stream && boundary!.readStart(stream),
+        stream && boundary.readStart(stream),
       ]);
       return { ...result, stream };
     });

@@ -9,8 +9,8 @@ import { endsModel } from "./weights.ts";
 
 /** All that a stage's programs read and write. */
 export interface StageTensors extends LayerTensors, Pick<StepGraph, "tokenBuffer" | "draftBuffers"> {
-  /** F32 [width, rows], if there are other stages: the residual stream on its way in, and then out. */
-  readonly boundary?: StoredTensor | undefined;
+  /** F32 [width, rows]: the residual stream between two stages, or between the two parts of a step. */
+  readonly boundary: StoredTensor;
   readonly draftModel?: DraftModel | undefined;
 }
 
@@ -22,6 +22,8 @@ export interface Variant {
   readonly drafting?: boolean;
   /** Whether segments may bring embeddings of their own. */
   readonly embeddings?: boolean;
+  /** A decode step on a single stage can run in two parts, so that its layers need not wait for its masks. */
+  readonly part?: "layers" | "sampling" | undefined;
 }
 
 export interface StepOptions extends Variant {
@@ -41,25 +43,31 @@ export interface StepResult {
 }
 
 /** Builds the stage's layers, and gives the logits if the step samples. */
-function forward(tensors: StageTensors, step: StepGraph, { embeddings }: Variant): Tensor | undefined {
+function forward(tensors: StageTensors, step: StepGraph, { embeddings, part }: Variant): Tensor | undefined {
   const { config, layers, tokenBuffer, draftModel } = tensors;
   const { batch, inputs, lmHead } = step;
-  const boundary = tensors.boundary && batch.graph.use(tensors.boundary).slice(1, 0, batch.size.rows);
-  let input = boundary!;
-  if (layers[0] === 0) {
-    input = embed(endWeights(tensors), inputs.segmentTokens(tokenBuffer, tensors.pools.size.slots));
-    if (embeddings) input = inputs.withEmbeddings(input);
-  }
+  const boundary = (): Tensor => batch.graph.use(tensors.boundary).slice(1, 0, batch.size.rows);
+  const input = (): Tensor => {
+    if (layers[0] !== 0) return boundary();
+    const embedded = embed(endWeights(tensors), inputs.segmentTokens(tokenBuffer, tensors.pools.size.slots));
+    return embeddings ? inputs.withEmbeddings(embedded) : embedded;
+  };
   // The last FFN can skip the rows that get no token, unless a draft model reads its output.
-  const selectsEarly = lmHead && !draftModel?.hiddenLayers.includes(layers.at(-1)!);
-  const outputs = runLayers(tensors, batch, input, (stream) => (selectsEarly ? lmHead.select(stream.x) : stream));
+  const selectsEarly = lmHead && !part && !draftModel?.hiddenLayers.includes(layers.at(-1)!);
+  const outputs =
+    part === "sampling"
+      ? [{ x: boundary(), extent: batch.rows }]
+      : runLayers(tensors, batch, input(), (stream) => (selectsEarly ? lmHead.select(stream.x) : stream));
   const last = outputs.at(-1)!;
-  if (!endsModel(config, layers)) boundary!.assign(last.x);
+  if (part === "layers" || !endsModel(config, layers)) {
+    boundary().assign(last.x);
+    return undefined;
+  }
   const logits = lmHead && logitsOf(config, endWeights(tensors), selectsEarly ? last : lmHead.select(last.x));
   if (logits) lmHead.sample(logits, tokenBuffer);
   draftModel?.observe(
     step,
-    draftModel.hiddenLayers.map((layer) => outputs[layers.indexOf(layer)]!),
+    draftModel.hiddenLayers.map((layer) => outputs.at(layer - config.layers.length)!),
   );
   return logits;
 }
@@ -71,7 +79,7 @@ export class StepProgram implements AsyncDisposable {
 
   constructor(tensors: StageTensors, batch: Batch, options: StepOptions) {
     const { config, layers, pools, tokenBuffer, draftBuffers, draftModel } = tensors;
-    const samples = endsModel(config, layers) && options.sampledRows !== 0;
+    const samples = endsModel(config, layers) && options.sampledRows !== 0 && options.part !== "layers";
     const lmHead = samples ? new LmHead(batch, pools.size.slots, options.sampledRows, options.unfusedFor) : undefined;
     const step = { tensors, batch, inputs: new StepInputs(batch), lmHead, tokenBuffer, draftBuffers };
     const logits = options.drafting ? draftModel!.pass({ ...step, lmHead: lmHead! }) : forward(tensors, step, options);

@@ -20,12 +20,16 @@ import type { Trace } from "./trace.ts";
 
 /** How long the next step waits for grammars. A sequence whose mask takes longer joins a later step. */
 const MASK_WAIT_MS = 3;
+/** How long a step whose layers are already queued waits for them. A sequence whose mask takes longer is preempted. */
+const LATE_MASK_WAIT_MS = 100;
 
 export interface EngineParts {
   /** Default: the runner's. Its steps must be no larger. */
   readonly policy?: Policy;
   readonly pipeline?: boolean | undefined;
   readonly prefixCache?: boolean;
+  /** Whether masks are made while the next step runs, where the runner allows that. */
+  readonly overlapMasks?: boolean;
   readonly speculation?: Speculation | undefined;
   readonly experts?: ExpertUpkeep | undefined;
   readonly trace?: Trace | undefined;
@@ -55,13 +59,10 @@ export class Engine {
     this.#trace = parts.trace;
     this.#faults = new Faults(policy);
     const maxSampledRows = runner.sizes.maxSequences + Math.floor(runner.sizes.journalRows / 2);
-    this.#scheduler = new Scheduler(
-      this.#kv,
-      new Pipeline(runner.stages, pipeline),
-      this.#faults,
-      this.#meter,
+    this.#scheduler = new Scheduler(this.#kv, new Pipeline(runner.stages, pipeline), this.#faults, this.#meter, {
       maxSampledRows,
-    );
+      overlapMasks: Boolean(parts.overlapMasks) && runner.splitsSteps,
+    });
     this.#speculator = speculation && new Speculator(runner, this.#kv, speculation);
     this.#experts = parts.experts;
   }
@@ -113,21 +114,42 @@ export class Engine {
     return step;
   }
 
-  async #run(step: Step): Promise<void> {
-    const { segments, sequences, drafts } = step;
+  /** Queues a step's layers at once, and its sampling when the steps before it have given tokens and those masks. */
+  async #runInTwoParts(planned: Step, isStale: () => boolean): Promise<[Step, StepResult]> {
+    const earlier = [...this.#inFlight];
+    const layers = this.#runner.step(planned.segments, { part: "layers" });
+    layers.catch(() => {});
+    await Promise.all(earlier);
+    await this.#awaitMasks(planned.sequences, LATE_MASK_WAIT_MS);
+    if (isStale()) return [planned, await layers];
+    const step = this.#scheduler.finishDraws(planned);
+    const sampling = this.#runner.step(step.segments, { part: "sampling" });
+    this.#advanceSoon();
+    return [step, (await Promise.all([sampling, layers]))[0]];
+  }
+
+  async #runWhole(step: Step): Promise<[Step, StepResult]> {
+    const { segments, sequences } = step;
+    const queue = (marked: readonly Segment[]): Promise<StepResult> => this.#runner.step(marked);
+    return [step, await (this.#scheduler.prefixes?.withSnapshots(segments, sequences, queue) ?? queue(segments))];
+  }
+
+  async #run(planned: Step): Promise<void> {
+    const { segments, sequences, drafts } = planned;
     const name = promptRowsOf(segments) > 0 ? "prefill" : "decode";
     using _range = this.#runner.range(name);
     const queued = performance.now();
-    const queue = (marked: readonly Segment[]): Promise<StepResult> => this.#runner.step(marked);
     // Any failure restarts all sequences, which makes the results of the steps then in flight stale.
     const { failedSteps } = this.#meter.totals;
     const isStale = (): boolean => this.#meter.totals.failedSteps !== failedSteps;
-    const fail = (error: unknown): void => void (isStale() || this.#recover(error, step));
+    const fail = (error: unknown): void => void (isStale() || this.#recover(error, planned));
     try {
-      const result = await (this.#scheduler.prefixes?.withSnapshots(segments, sequences, queue) ?? queue(segments));
+      const [step, result] = await (planned.awaitsMasks
+        ? this.#runInTwoParts(planned, isStale)
+        : this.#runWhole(planned));
       await Promise.all(drafts.flatMap((checked) => checked?.arrival ?? []));
       if (isStale()) return;
-      const span = this.#meter.step(queued, segments);
+      const span = this.#meter.step(queued, step.segments);
       this.#trace?.step(name, span, segments);
       this.#faults.succeeded();
       this.#experts?.afterStep(segments);
@@ -158,10 +180,10 @@ export class Engine {
     }
   }
 
-  async #awaitMasks(sequences: readonly Sequence[]): Promise<void> {
+  async #awaitMasks(sequences: readonly Sequence[], milliseconds = MASK_WAIT_MS): Promise<void> {
     const masks = sequences.flatMap(({ grammar }) => grammar.pending ?? []);
     if (masks.length === 0) return;
-    await Promise.race([Promise.all(masks), sleep(MASK_WAIT_MS)]);
+    await Promise.race([Promise.all(masks), sleep(milliseconds)]);
     for (const mask of masks) void mask.then(() => this.#advanceSoon());
   }
 

@@ -6,6 +6,10 @@ export class GrammarState {
   mask: TokenMask = {};
   /** Tokens before this index can be sampled without another word from the grammar. */
   knownUpTo = Number.POSITIVE_INFINITY;
+  /** The index of the token that `mask` is for. */
+  maskIndex = 0;
+  /** A mask of it has held up a step, so no step is queued before its masks again. */
+  slow = false;
   /** Set while the grammar is still computing. It settles when the latest call has. */
   pending: Promise<void> | undefined;
   readonly #grammar: Grammar | undefined;
@@ -24,6 +28,7 @@ export class GrammarState {
 
   #setMask(mask: TokenMask, index: number): void {
     this.mask = mask;
+    this.maskIndex = index;
     this.knownUpTo = index + (mask.free ?? 1);
   }
 

@@ -14,14 +14,17 @@ export interface Step {
   /** For each segment, its sequence and the drafts that it checks. */
   readonly sequences: readonly Sequence[];
   readonly drafts: readonly (Drafts | undefined)[];
+  /** Masks of it are still to come. Its layers can be queued, and `finishDraws` must precede its sampling. */
+  readonly awaitsMasks: boolean;
   readonly preempted: readonly number[];
   readonly freePages: number;
 }
 
-/** Its next row can't be planned until the host has the result of a step or of a drafter. */
-function needsHost(sequence: Sequence): boolean {
-  const { ended, pending, awaitsMask, drafts } = sequence;
-  return !ended && (drafts.awaited || (pending > 0 && (awaitsMask || drafts.checking !== undefined)));
+export interface SchedulerOptions {
+  /** The most rows of a step that can reach the LM head. */
+  readonly maxSampledRows: number;
+  /** Whether a decode step's layers may run while its masks are being made. */
+  readonly overlapMasks: boolean;
 }
 
 /**
@@ -46,20 +49,21 @@ export class Scheduler {
   readonly #pipeline: Pipeline;
   readonly #faults: Faults;
   readonly #meter: Meter;
-  /** The most rows of a step that can reach the LM head. */
-  readonly #maxSampledRows: number;
+  readonly #options: SchedulerOptions;
+  /** A step's sampling is still to be queued, and no other step may come before that. */
+  #samplingDue = false;
   /** Oldest first. */
   readonly #live = new Map<number, Sequence>();
   /** Waiting sequences that start only once an older one has computed their common prefix. */
   readonly #leaders = new WeakMap<Sequence, Leader | undefined>();
 
-  constructor(kv: KvManager, pipeline: Pipeline, faults: Faults, meter: Meter, maxSampledRows: number) {
+  constructor(kv: KvManager, pipeline: Pipeline, faults: Faults, meter: Meter, options: SchedulerOptions) {
     this.prefixes = kv.cache && new Prefixes(kv.cache);
     this.#kv = kv;
     this.#pipeline = pipeline;
     this.#faults = faults;
     this.#meter = meter;
-    this.#maxSampledRows = maxSampledRows;
+    this.#options = options;
   }
 
   get live(): Sequence[] {
@@ -72,12 +76,26 @@ export class Scheduler {
     this.prefixes?.add(sequence);
   }
 
+  /** Its next mask depends on a token that a step in flight is sampling, and can be made during its next step. */
+  #overlapsMask({ pending, decoding, grammar }: Sequence): boolean {
+    return this.#options.overlapMasks && pending > 0 && decoding && !grammar.slow;
+  }
+
+  /** Its next row can't be planned until the host has the result of a step or of a drafter. */
+  #needsHost(sequence: Sequence): boolean {
+    const { ended, pending, awaitsMask, drafts } = sequence;
+    const needsMask = awaitsMask && !this.#overlapsMask(sequence);
+    return !ended && (drafts.awaited || (pending > 0 && (needsMask || drafts.checking !== undefined)));
+  }
+
   /** Whether to plan another step while these many are in flight. */
   wantsStep(inFlight: number): boolean {
+    if (this.#samplingDue) return false;
     if (inFlight === 0) return true;
     const { live } = this;
     // On one device, planning ahead would leave a sequence that needs the host out of every second step.
-    if (this.#pipeline.stages === 1 && (live.some(needsHost) || mayLeadBurst(live))) return false;
+    if (this.#pipeline.stages === 1 && (live.some((sequence) => this.#needsHost(sequence)) || mayLeadBurst(live)))
+      return false;
     return inFlight < this.#pipeline.depth(live.length, countDecoding(live));
   }
 
@@ -88,7 +106,8 @@ export class Scheduler {
     if (leader && isComing(leader)) return 0;
     // A pending token can be read on the device only by the stage that sampled it, and only from a slot still held.
     const awaitsToken = pending > 0 && (this.#pipeline.stages > 1 || computed === 0);
-    const waits = awaitsToken || sequence.awaitsMask || needsHost(sequence) || sequence.output.paused;
+    const awaitsMask = sequence.awaitsMask && !this.#overlapsMask(sequence);
+    const waits = awaitsToken || awaitsMask || this.#needsHost(sequence) || sequence.output.paused;
     return waits ? computed : sequence.length;
   }
 
@@ -119,7 +138,7 @@ export class Scheduler {
   /** Every row of a prompt that is being scored reaches the LM head, so its slices get the rows that others leave. */
   #withinLmHead(runs: readonly Run[]): Run[] {
     const drafted = runs.reduce((sum, { id }) => sum + (this.#live.get(id)!.drafts.proposed?.tokens.length ?? 0), 0);
-    let spare = this.#maxSampledRows - runs.length - drafted;
+    let spare = this.#options.maxSampledRows - runs.length - drafted;
     return runs.map((run) => {
       if (!this.#live.get(run.id)!.scoring) return run;
       const count = Math.min(run.count, 1 + spare);
@@ -150,13 +169,13 @@ export class Scheduler {
     const planned = paused.length > 0 ? { runs: [], preempt: paused } : usual;
     const runs = this.#withinLmHead(this.#oneGroup(planned.runs));
     if (runs.length + planned.preempt.length === 0) return undefined;
-
-    for (const id of planned.preempt) {
-      ledger.release(id);
-      this.#live.get(id)!.preempt();
-      this.#meter.totals.preemptions++;
-    }
     const sequences = runs.map(({ id }) => this.#live.get(id)!);
+    const awaitsMasks = sequences.some(({ awaitsMask }) => awaitsMask);
+    // Only plain decode rows can run in two parts, so any other step is planned once the masks are there.
+    if (awaitsMasks && !sequences.every(({ decoding, drafts }) => decoding && !drafts.proposed)) return undefined;
+
+    this.#samplingDue = awaitsMasks;
+    for (const id of planned.preempt) this.#preempt(this.#live.get(id)!);
     this.prefixes?.resume(sequences.filter(({ computed }, index) => computed === 0 && runs[index]!.from > 0));
     const drafts = sequences.map((sequence) => sequence.drafts.proposed);
     const segments = runs.map(({ from, count }, index) => {
@@ -165,7 +184,39 @@ export class Scheduler {
       sequence.cachedTokens ??= from;
       return sequence.schedule(from, count);
     });
-    return { segments: this.#kv.place(segments), sequences, drafts, preempted: planned.preempt, freePages };
+    return {
+      segments: this.#kv.place(segments),
+      sequences,
+      drafts,
+      awaitsMasks,
+      preempted: planned.preempt,
+      freePages,
+    };
+  }
+
+  #preempt(sequence: Sequence): void {
+    this.#kv.ledger.release(sequence.id);
+    sequence.preempt();
+    this.#meter.totals.preemptions++;
+  }
+
+  /**
+   * Gives a step that awaited masks with its final draws. Call it once the steps before it are committed. A sequence
+   * whose mask is still missing gets no token, and since its state has moved on, it is preempted.
+   */
+  finishDraws(step: Step): Step {
+    this.#samplingDue = false;
+    const segments = step.segments.map((segment, index): Segment => {
+      const sequence = step.sequences[index]!;
+      if (sequence.ended) return segment;
+      const draw = sequence.lateDraw();
+      if (draw) return { ...segment, draws: [draw] };
+      sequence.grammar.slow = true;
+      sequence.pending--;
+      this.#preempt(sequence);
+      return { ...segment, draws: [] };
+    });
+    return { ...step, segments };
   }
 
   /**
@@ -173,6 +224,7 @@ export class Scheduler {
    * other sequences too. So all start over from their tokens.
    */
   restartAll(): void {
+    this.#samplingDue = false;
     for (const sequence of this.#live.values()) {
       this.#kv.ledger.release(sequence.id);
       this.#leaders.delete(sequence);

@@ -91,6 +91,16 @@ export class Sequence implements DraftSubject {
     return keys.subarray(0, this.computed - (this.drafts.accepted?.count ?? 0));
   }
 
+  get forcedTokens(): readonly number[] {
+    const { mask, maskIndex } = this.grammar;
+    return mask.forced?.slice(this.nextIndex - maskIndex) ?? [];
+  }
+
+  /** The draw of its one pending token, now that the token before has come. Gives nothing if the mask still has not. */
+  lateDraw(): Draw | undefined {
+    return this.nextIndex <= this.grammar.knownUpTo ? { ...this.draw(-1), countsLast: false } : undefined;
+  }
+
   ropePositions(from: number, count: number): Int32Array | undefined {
     return this.prompt.ropePositions(from, count);
   }

@@ -20,9 +20,9 @@ export interface Speculation {
 
 type Request = DraftRequest & { readonly sequence: Sequence };
 
-/** How many drafts the length of a sequence's answer and its grammar allow. */
-function maxDraftsOf({ request, grammar, nextIndex, awaitsMask }: Sequence): number {
-  const unmasked = grammar.looksAhead && !awaitsMask ? Number.POSITIVE_INFINITY : grammar.knownUpTo;
+/** How many drafts a sequence's answer and grammar allow. With a token pending, that is a forecast for the next step. */
+function maxDraftsOf({ request, grammar, nextIndex, awaitsMask, pending }: Sequence): number {
+  const unmasked = grammar.looksAhead && (pending > 0 || !awaitsMask) ? Number.POSITIVE_INFINITY : grammar.knownUpTo;
   return Math.max(0, Math.min(MAX_DRAFTS, Math.min(request.maxTokens, unmasked) - nextIndex - 1));
 }
 

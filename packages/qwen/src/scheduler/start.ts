@@ -3,6 +3,7 @@ import type { EngineInfo, StageInfo } from "../api.ts";
 import { checkCosts } from "../drafters/costs.ts";
 import { draftersFor, withDraftModel } from "../drafters/registry.ts";
 import type { ModelDescription } from "../models/description.ts";
+import { isCpu } from "../runtime/memory.ts";
 import { openRunner, type RunnerOptions } from "../runtime/open.ts";
 import type { Runner } from "../runtime/runner.ts";
 import { Engine } from "./engine.ts";
@@ -27,17 +28,19 @@ export async function startEngine(description: ModelDescription, options: Runner
   opened.defer(() => trace?.close());
   const model = speculation ? withDraftModel(description) : description;
   const runner = opened.use(await openRunner(model, { ...options, prefixCache, speculation }));
-  const drafters = draftersFor(runner);
+  const { drafters, names } = draftersFor(runner);
   const expertCaches = expertCachesOf(runner);
   const engine = new Engine(runner, {
     pipeline,
     prefixCache,
-    speculation: drafters.size > 0 ? { drafters: [...drafters.values()], costs: checkCosts(runner.stages) } : undefined,
+    // A CPU has no idle time to fill: the threads that make masks take their cores from the step.
+    overlapMasks: !isCpu(runner.stages[0]!.device),
+    speculation: drafters.length > 0 ? { drafters, costs: checkCosts(runner.stages) } : undefined,
     experts: expertCaches.length > 0 ? new ExpertUpkeep(expertCaches) : undefined,
     trace,
   });
   opened.defer(() => engine.stop());
-  const info = { ...(await describeRunner(runner)), drafts: [...drafters.keys()] };
+  const info = { ...(await describeRunner(runner)), drafts: names };
   const owned = opened.move();
   let closing: Promise<void> | undefined;
   return {
