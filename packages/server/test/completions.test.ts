@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { serveFake } from "./fake-model.ts";
+import { serveScripted } from "./scripted.ts";
 
 const usage = {
   prompt_tokens: 3,
@@ -116,6 +117,36 @@ test("logprobs of zero reports the chosen token alone", async () => {
   expect(choices[0].logprobs.top_logprobs).toEqual([{ Hi: -1 }]);
 });
 
+test("echo gives the prompt, whose tokens have the log-probabilities that they had when written", async () => {
+  const { openai } = await serveScripted([["one ", "two ", "three"]]);
+  const ask = async (fields) => (await openai.completions.create({ logprobs: 1, temperature: 0, ...fields })).choices;
+  const [written] = await ask({ prompt: "a", max_tokens: 2, return_token_ids: true });
+  const prompt = [[97, ...written.token_ids], "bé"];
+  const [scored, unlikely] = await ask({ prompt, echo: true, max_tokens: 0 });
+  expect(scored).toMatchObject({ text: "aone two ", finish_reason: "length" });
+  expect(scored.logprobs).toEqual({
+    tokens: ["a", "one ", "two "],
+    token_logprobs: [null, ...written.logprobs.token_logprobs.map((value) => expect.closeTo(value, 3))],
+    top_logprobs: [null, { "one ": expect.any(Number) }, { "two ": expect.any(Number) }],
+    text_offset: [0, 1, 5],
+  });
+  expect(unlikely.logprobs.token_logprobs[1]).toBeLessThan(-10);
+  expect(Object.keys(unlikely.logprobs.top_logprobs[1])).toEqual(["one ", "bytes:\\xc3"]);
+
+  const request = { prompt, echo: true, max_tokens: 1, n: 2 };
+  const whole = await ask(request);
+  expect(whole.map(({ text }) => text)).toEqual(["aone two three", "aone two three", "béone ", "béone "]);
+  const stream = await openai.completions.create({ ...request, logprobs: 1, temperature: 0, stream: true });
+  const chunks = (await Array.fromAsync(stream)).flatMap(({ choices }) => choices).filter(({ index }) => index === 3);
+  expect(chunks.map(({ text }) => text).join("")).toBe("béone ");
+  expect(chunks.flatMap(({ logprobs }) => logprobs.text_offset)).toEqual([0, 1, 1, 2]);
+  expect(await ask({ prompt: "a", echo: true, logprobs: null })).toMatchObject([
+    { text: "aone two three", logprobs: null },
+  ]);
+  const huge = ask({ prompt: "a".repeat(1000), echo: true, logprobs: 20, n: 100 });
+  await expect(huge).rejects.toMatchObject({ status: 400, param: "echo" });
+});
+
 test.each([
   ["prompt", undefined, /expected text/],
   ["prompt", [1.5], /expected text/],
@@ -127,7 +158,7 @@ test.each([
   ["stop", [1], /list of texts/],
   ["n", 0, />=1/],
   ["best_of", 2, /not supported; leave it out or send 1/],
-  ["echo", true, /not supported/],
+  ["echo", "yes", /expected boolean/],
   ["suffix", "end", /not supported/],
   ["logit_bias", [5], /or a list of pairs/],
   ["mirostat", 2, /not supported; leave it out or send 0/],

@@ -1,9 +1,10 @@
+import type { Model } from "@luce/qwen";
 import * as z from "zod";
 import type { Call } from "../call.ts";
 import { withSamplingDefaults } from "../defaults.ts";
-import { checkBody, fields, unsupported } from "../fields.ts";
+import { checkBody, fieldError, fields, unsupported } from "../fields.ts";
 import { jobOf } from "../jobs.ts";
-import { type ChoiceFormat, replyWithChoices, tokensOf } from "../openai/choices.ts";
+import { type ChoiceFormat, replyWithChoices } from "../openai/choices.ts";
 import { choiceCount, commonFields, generationOptions, topCount } from "../openai/fields.ts";
 import { completionLogprobs } from "../openai/logprobs.ts";
 import type { Reply } from "../reply.ts";
@@ -11,6 +12,8 @@ import type { Reply } from "../reply.ts";
 /** OpenAI's default on this route. */
 const DEFAULT_MAX_TOKENS = 16;
 const MAX_PROMPTS = 256;
+/** A reply holds all of its log-probabilities at once, each as an object. */
+const MAX_PROMPT_LOGPROBS = 2 ** 20;
 
 type Prompt = string | number[];
 
@@ -32,19 +35,30 @@ const schema = fields({
   ...commonFields,
   prompt: prompts,
   logprobs: topCount.optional(),
-  echo: z.literal(false, { error: "this is not supported" }).optional(),
   suffix: unsupported(""),
 }).refine((body) => choiceCount(body) === 1 || body.prompt.length * choiceCount(body) <= MAX_PROMPTS, {
   path: ["n"],
   error: `ask for at most ${MAX_PROMPTS} answers in one request`,
 });
 
+async function requireFewLogprobs(model: Model, given: readonly Prompt[], perToken: number): Promise<void> {
+  let count = 0;
+  for (const prompt of given) {
+    count += perToken * (typeof prompt === "string" ? await model.tokenize(prompt) : prompt).length;
+    if (count <= MAX_PROMPT_LOGPROBS) continue;
+    throw fieldError("echo", `this asks for over ${MAX_PROMPT_LOGPROBS} log-probabilities; send fewer prompts at once`);
+  }
+}
+
 export async function completions(call: Call): Promise<Reply> {
   const { model } = call;
   const body = checkBody(call, schema);
   const logprobs = body.n_probs || body.logprobs;
+  const promptLogprobs = body.echo ? logprobs : undefined;
+  if (promptLogprobs !== undefined)
+    await requireFewLogprobs(model, body.prompt, choiceCount(body) * (promptLogprobs + 1));
   const defaults = { maxTokens: DEFAULT_MAX_TOKENS, ...call.defaults };
-  const options = withSamplingDefaults({ ...generationOptions(body), logprobs }, defaults);
+  const options = withSamplingDefaults({ ...generationOptions(body), logprobs, promptLogprobs }, defaults);
   const jobs = body.prompt.map((prompt) =>
     jobOf((one) => model.complete(one), { ...options, prompt }, body.stop_token_ids),
   );
@@ -52,9 +66,15 @@ export async function completions(call: Call): Promise<Reply> {
     idPrefix: "cmpl",
     object: "text_completion",
     chunkObject: "text_completion",
-    writer() {
+    writer(job) {
       const logprobsOf = logprobs === undefined ? () => null : completionLogprobs();
-      return (events, text) => ({ text, logprobs: logprobsOf(tokensOf(events)) });
+      const prompt = body.echo ? body.prompt[job]! : "";
+      let unsent = typeof prompt === "string" ? prompt : model.detokenize(prompt);
+      return (events, text) => {
+        const choice = { text: unsent + text, logprobs: logprobsOf(events) };
+        unsent = "";
+        return choice;
+      };
     },
   };
   return replyWithChoices(call, jobs, body, format);

@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import type { Logprob } from "@luce/qwen";
+import type { GenerationEvent, Logprob } from "@luce/qwen";
 import type { TextEvent } from "./choices.ts";
 
 /** JSON has no -Infinity, and this is what OpenAI sends for a token with no probability. */
@@ -23,24 +23,27 @@ export function chatLogprobs(tokens: readonly TextEvent[]): object {
   return { content: reports.map((one) => ({ ...entry(one), top_logprobs: one.top.map(entry) })), refusal: null };
 }
 
-/** Makes the writer for one completion. Offsets count characters from the start of the answer, across chunks. */
-export function completionLogprobs(): (tokens: readonly TextEvent[]) => object {
+/**
+ * Makes the writer for one completion. Offsets count characters from the start of its text, across chunks. Nothing
+ * predicts the first token of an echoed prompt, which gets nulls.
+ */
+export function completionLogprobs(): (events: readonly GenerationEvent[]) => object {
   const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
   let characters = 0;
-  const advance = ({ bytes }: Logprob): number => {
+  const advance = (bytes: Uint8Array): number => {
     const offset = characters;
     characters += [...decoder.decode(bytes, { stream: true })].length;
     return offset;
   };
-  return (tokens) => {
-    const reports = tokens.flatMap(({ logprobs }) => logprobs ?? []);
+  const byText = (all: readonly Logprob[]): object =>
+    Object.fromEntries(all.map((one) => [tokenText(one), finiteLogprob(one)]));
+  return (events) => {
+    const tokens = events.filter((event) => event.type === "text" || event.type === "promptToken");
     return {
-      tokens: reports.map(tokenText),
-      token_logprobs: reports.map(finiteLogprob),
-      top_logprobs: reports.map((chosen) =>
-        Object.fromEntries([...chosen.top, chosen].map((one) => [tokenText(one), finiteLogprob(one)])),
-      ),
-      text_offset: reports.map(advance),
+      tokens: tokens.map(({ text, logprobs }) => (logprobs ? tokenText(logprobs) : text)),
+      token_logprobs: tokens.map(({ logprobs }) => (logprobs ? finiteLogprob(logprobs) : null)),
+      top_logprobs: tokens.map(({ logprobs }) => (logprobs ? byText([...logprobs.top, logprobs]) : null)),
+      text_offset: tokens.map(({ text, logprobs }) => advance(logprobs?.bytes ?? Buffer.from(text))),
     };
   };
 }
