@@ -23,6 +23,11 @@ function callsOf(events: readonly GenerationEvent[], indexed: boolean): CallPart
     if (event.type === "toolCallDelta") call.function.arguments += event.text;
     else Object.assign(call, { id: event.id, type: "function", function: { name: event.name, arguments: "" } });
   }
+  // A call that broke off is in the text, unless the token limit cut it. A stream has sent its start already.
+  if (!indexed && !events.some((event) => event.type === "finish" && event.reason === "length")) {
+    const whole = new Set(events.flatMap((event) => (event.type === "toolCall" ? [event.index] : [])));
+    for (const index of calls.keys()) if (!whole.has(index)) calls.delete(index);
+  }
   return calls.size > 0 ? [...calls.values()] : undefined;
 }
 

@@ -78,8 +78,11 @@ export async function messages(call: Call): Promise<Reply> {
   /** Yields the stream's events, and fills in `message` for a reply that is not streamed. */
   async function* chunks(): AsyncGenerator<object, void> {
     yield { type: "message_start", message };
+    const brokenCalls = new Set<object>();
     for await (const event of inBlocks(events)) {
       if (event.type === "finish") {
+        // A call that broke off is in the text, unless the token limit cut it.
+        if (event.reason !== "length") message.content = message.content.filter((one) => !brokenCalls.has(one));
         const delta = stopOf(event, request.maxTokens);
         const usage = usageOf(event.usage);
         Object.assign(message, delta, { usage });
@@ -94,6 +97,7 @@ export async function messages(call: Call): Promise<Reply> {
         if (block.kind === "reasoning")
           yield { type: "content_block_delta", index, delta: { type: "signature_delta", signature: SIGNATURE } };
         message.content.push(contentOf(block, event.whole));
+        if (block.kind === "toolCall" && !event.whole) brokenCalls.add(message.content.at(-1)!);
         yield { type: "content_block_stop", index };
       }
     }

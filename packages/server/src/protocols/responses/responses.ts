@@ -81,12 +81,16 @@ export async function responses(call: Call): Promise<Reply> {
   /** Yields the stream's events, and fills in `response`, which some of them carry. */
   async function* chunks(): AsyncGenerator<object, void> {
     for (const type of ["created", "in_progress"]) yield numbered({ type, response });
+    const brokenCalls = new Set<object>();
     for await (const event of inBlocks(events)) {
       if (event.type === "finish") {
         const ending =
           event.reason === "length"
             ? { status: "incomplete", incomplete_details: { reason: "max_output_tokens" } }
             : { status: "completed", completed_at: seconds() };
+        // A call that broke off is in the text, unless the token limit cut it. A stream has numbered its item already.
+        if (event.reason !== "length" && !body.stream)
+          response.output = response.output.filter((item) => !brokenCalls.has(item));
         end({ ...ending, usage: usageOf(event.usage) });
         yield numbered({ type: ending.status, response });
       }
@@ -104,6 +108,7 @@ export async function responses(call: Call): Promise<Reply> {
       else {
         const item = itemOf(block, event.whole ? "completed" : "incomplete", block.text);
         open = undefined;
+        if (block.kind === "toolCall" && !event.whole) brokenCalls.add(item);
         response.output.push(item);
         yield* format.closing(block.text).map(inItem);
         yield numbered({ type: "output_item.done", output_index, item });
