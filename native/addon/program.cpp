@@ -55,7 +55,16 @@ ggml_tensor * input(Node & n) {
   return tensor;
 }
 
+// ggml has no view of another type, so this makes the smallest view that it has, and then describes it anew.
+ggml_tensor * view_as_floats(Node & n) {
+  ggml_tensor * floats = ggml_view_1d(n.c, n.s[0], ggml_blck_size(n.s[0]->type), n.p[0]);
+  floats->type = GGML_TYPE_F32;
+  for (int i = 0; i < GGML_MAX_DIMS; i++) floats->ne[i] = n.ne[i], floats->nb[i] = i ? n.p[i] : sizeof(float);
+  return floats;
+}
+
 ggml_tensor * view(Node & n) {
+  if (n.type != n.s[0]->type) return view_as_floats(n);
   return ggml_view_4d(n.c, n.s[0], n.ne[0], n.ne[1], n.ne[2], n.ne[3], n.p[1], n.p[2], n.p[3], n.p[0]);
 }
 

@@ -126,6 +126,24 @@ export class Tensor {
     return this.#view(this.shape.with(axis, count), this.strides, steps * this.strides[axis]!);
   }
 
+  /**
+   * This dense tensor's bytes from `offset` as F32 values, without a copy. Each index of the last axis of `shape` is
+   * dense, and starts `stride` bytes after the one before.
+   */
+  asFloats(offset: number, shape: readonly number[], stride: number): Tensor {
+    const last = shape.length - 1;
+    ensure(this.isDense && last > 0, () => "asFloats takes a dense tensor, and a shape of two sizes or more");
+    const entry = byteSize("F32", shape.slice(0, last));
+    ensureInteger("a stride in floats", stride / 4, entry / 4, Number.MAX_SAFE_INTEGER);
+    const room = byteSize(this.type, this.shape) - stride * (shape[last]! - 1) - Math.max(entry, blockBytes(this.type));
+    ensureInteger(`an offset in floats into ${this}`, offset / 4, 0, room / 4);
+    const strides = denseStrides("F32", fourSizes(shape)).map((dense, axis) =>
+      axis < last ? dense : stride * (axis > last ? shape[last]! : 1),
+    ) as unknown as Four;
+    const params = [offset, ...strides.slice(1)];
+    return new Tensor(this.graph, "F32", shape, { op: "view", sources: [this], params, strides });
+  }
+
   /** [size · heads, rows] as [size, heads, rows], without a copy. */
   heads(size: number): Tensor {
     const [width, rows] = this.expect("a tensor that is split into heads", this.type, this.shape.slice(0, 2)).shape;

@@ -1,8 +1,22 @@
+/** The numbers of pages or of slots that can be handed out. */
+export interface Ids {
+  /** The most that can be in use at once. */
+  readonly size: number;
+  /** How many can be taken now. */
+  readonly length: number;
+  contains(id: number): boolean;
+  /** The caller must check that `length` is above zero. It gets `preferred` if that is free. */
+  take(preferred?: number): number;
+  give(ids: readonly number[]): void;
+  /** Throws unless exactly these are in use, each once. */
+  audit(held: readonly number[]): void;
+}
+
 /**
  * The free ids among `size` ids from `first`. The most recently freed are taken first, then the lowest never used, so a
  * pool is touched only up to its peak use, and the host commits no memory for the rest.
  */
-export class FreeList {
+export class FreeList implements Ids {
   readonly size: number;
   readonly #label: string;
   readonly #first: number;
@@ -23,9 +37,9 @@ export class FreeList {
     return number >= this.#first && number < this.#first + this.size;
   }
 
-  /** The caller must check that `length` is above zero. */
-  take(): number {
-    return this.#stack.pop()!;
+  take(preferred?: number): number {
+    // An index of −1 takes the last.
+    return this.#stack.splice(preferred === undefined ? -1 : this.#stack.lastIndexOf(preferred), 1)[0]!;
   }
 
   /** Frees ids. They are taken again in the order given, so that adjacent pages stay adjacent. */

@@ -21,11 +21,11 @@ export class PageCosts {
 
   /** What a waiting sequence takes if it shares no page. */
   toAdmit({ known }: Sequence): number {
-    return this.pagesFor(known);
+    return this.pagesFor(known) + (this.#state.pagesPerSlot ?? 0);
   }
 
   /** What preempting a running sequence frees at least. */
   freedBy({ computed, sharedPages = 0 }: Sequence): number {
-    return this.pagesFor(computed) - sharedPages;
+    return this.pagesFor(computed) - sharedPages + (this.#state.pagesPerSlot ?? 0);
   }
 }

@@ -27,6 +27,8 @@ export interface State {
   readonly pageSize: number;
   readonly freePages: number;
   readonly freeSlots: number;
+  /** If states and pages share one pool: what a sequence's slot takes from `freePages`, and gives back. Default: 0. */
+  readonly pagesPerSlot?: number;
   /** The engine's measured prefill speed. `maxDecodeStallMs` has no effect without it. */
   readonly promptTokensPerMs?: number;
 }

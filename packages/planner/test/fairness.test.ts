@@ -76,11 +76,14 @@ const worlds = fc.record({
   slots: fc.constantFrom(1, 2, 3, 4, 6),
   /** Tokens in the pool beyond what the largest sequence needs. */
   spare: fc.constantFrom(0, 10, 40, 100, 400),
-  requests: fc.array(fc.record({ arrival: upTo(20, 0), members: fc.array(shapes, { minLength: 1, maxLength: 8, size: "max" }) }), {
-    minLength: 1,
-    maxLength: 5,
-    size: "max",
-  }),
+  requests: fc.array(
+    fc.record({ arrival: upTo(20, 0), members: fc.array(shapes, { minLength: 1, maxLength: 8, size: "max" }) }),
+    {
+      minLength: 1,
+      maxLength: 5,
+      size: "max",
+    },
+  ),
   /** This many short requests are live at all times: each that ends is replaced. */
   crowd: fc.constantFrom(0, 0, 1, 2, 7),
 });
@@ -141,7 +144,9 @@ test("the worlds reach passing, and displacement for slots and for pages", () =>
       .filter(({ computed }) => computed === 0)
       .some((sequence, i, all) => i > 0 && runsIn(step, sequence) && !runsIn(step, all[i - 1]));
   const lacking = ({ sequences, pageSize }) =>
-    sum(sequences.map(({ known, computed }) => computed && Math.ceil(known / pageSize) - Math.ceil(computed / pageSize)));
+    sum(
+      sequences.map(({ known, computed }) => computed && Math.ceil(known / pageSize) - Math.ceil(computed / pageSize)),
+    );
   const displaces = ({ state, preempt }) => preempt.length > 0 && state.freePages >= lacking(state);
   expect(count(passes)).toBeGreaterThan(100);
   expect(count((step) => displaces(step) && step.state.freeSlots === 0)).toBeGreaterThan(10);

@@ -16,7 +16,10 @@ export interface EngineOptions {
   speculation?: boolean;
   /** Most tokens in one request, prompt and output together. Default: the model's, or the pool if that is less. */
   contextLength?: number;
-  /** Tokens of KV that all requests share. Default: from free memory. */
+  /**
+   * Tokens of KV that all requests share. By default a hybrid has one pool of all free memory, from which KV, recurrent
+   * states and snapshots are drawn as they are needed. With this option each gets a fixed share.
+   */
   kvTokens?: number;
   /** Most requests that run at once; others wait. Default: from free memory. */
   maxSequences?: number;
@@ -24,7 +27,7 @@ export interface EngineOptions {
   memory?: number;
   /** Whether requests reuse what earlier ones computed for the same beginning. Default: `true`. */
   prefixCache?: boolean;
-  /** Most bytes of the device for the cache's snapshots of recurrent state. Default: an eighth of what the weights leave. */
+  /** Most bytes of the device for the cache's snapshots of recurrent state. By default they take what requests leave of one pool on a GPU, and otherwise an eighth of what the weights leave. */
   snapshotMemory?: number;
   /** Most bytes of the host that snapshots spill to. Default: up to 4 GiB beside a GPU. */
   hostSnapshotMemory?: number;
@@ -67,6 +70,7 @@ export interface EngineInfo {
   /** The drafters in use. "head" is the model's MTP head. */
   readonly drafts: readonly ("look-up" | "head")[];
   readonly contextLength: number;
+  /** In one pool, this and the next two are each the most there can be, and they can't all be reached at once. */
   readonly kvTokens: number;
   readonly maxSequences: number;
   /** Room for snapshots of recurrent state, on the device and on the host. */

@@ -35,6 +35,13 @@ function unfusedRecurrence(batch: Batch, { pool, slotAxis, inputs, journal, adva
   return concatAll(outputs, rowAxis);
 }
 
+/** Each slot is dense, but slots may lie apart. */
+function checkPool(role: string, pool: Tensor, shape: readonly number[]): void {
+  const axis = shape.length - 1;
+  ensureDense(role, pool.expect(role, "F32", shape).slice(axis, 0, 1));
+  ensure(pool.strides[axis]! % 16 === 0, () => `the slots of ${role} must lie a multiple of 16 bytes apart`);
+}
+
 function checkJournal(batch: Batch, journal: Tensor | undefined, width: number): void {
   if (journal) ensureDense("a journal", journal.expect("a journal", "F32", [width, journal.shape[1]]));
   batch.limit("journalRows", journal?.shape[1] ?? 0);
@@ -47,7 +54,7 @@ function checkJournal(batch: Batch, journal: Tensor | undefined, width: number):
  */
 export function causalConv(batch: Batch, pool: Tensor, x: Tensor, weight: Tensor, journal?: Tensor): Tensor {
   const [channels, , slots] = pool.shape;
-  ensureDense("the conv pool", pool.expect("the conv pool", "F32", [channels, 3, slots]));
+  checkPool("the conv pool", pool, [channels, 3, slots]);
   ensureDense("the conv weight", weight.expect("the conv weight", "F32", [4, channels]));
   x.expect("the input of causalConv", "F32", [channels, batch.size.rows]);
   batch.limit("slots", slots);
@@ -103,7 +110,7 @@ export function gatedDelta(batch: Batch, pool: Tensor, inputs: DeltaInputs): Ten
   const { rows } = batch.size;
   const [size, , heads, slots] = pool.shape;
   const keyHeads = (qkv.shape[0] / size - heads) / 2;
-  ensureDense("the state pool", pool.expect("the state pool", "F32", [size, size, heads, slots]));
+  checkPool("the state pool", pool, [size, size, heads, slots]);
   qkv.expect("qkv", "F32", [qkv.shape[0], rows]);
   ensure(
     Number.isInteger(keyHeads) && keyHeads > 0 && heads % keyHeads === 0,

@@ -10,6 +10,8 @@ import {
   checkOptions,
   journalRowsFor,
   PAGE_SIZE,
+  poolBytes,
+  poolSizeOf,
   type Room,
   type Sizes,
   type SizingContext,
@@ -65,9 +67,8 @@ async function measureRooms(
 }
 
 async function openStages(stages: readonly Stage[], sizes: Sizes, policy: Policy, options: RunnerOptions) {
-  const { kvTokens, maxSequences, snapshots, hostSnapshots: hostSlots, journalRows } = sizes;
-  const slots = maxSequences + snapshots;
-  const size = { pages: kvTokens / PAGE_SIZE, pageSize: PAGE_SIZE, slots, hostSlots, journalRows };
+  const { kvTokens, hostSnapshots: hostSlots, journalRows } = sizes;
+  const size = { ...poolSizeOf(sizes), pageSize: PAGE_SIZE, hostSlots, journalRows };
   const limits = stepLimits(sizes, maxPromptRows(policy, kvTokens), policy, options);
   await using held = new AsyncDisposableStack();
   for (const stage of stages) await stage.open(size, limits, held, options.signal);
@@ -89,11 +90,7 @@ async function fitPools(
   } catch (error) {
     if (!isOutOfMemory(error) || options.kvTokens || retries === MAX_RETRIES) throw error;
     if (retries === 0) process.emitWarning(`${error.message}; trying smaller pools`);
-    const slots = sizes.maxSequences + sizes.snapshots;
-    const smaller = rooms.map(({ costs }) => ({
-      bytes: RETRY_SHARE * (sizes.kvTokens * costs.token + slots * costs.slot + sizes.journalRows * costs.journalRow),
-      costs,
-    }));
+    const smaller = rooms.map(({ costs }) => ({ bytes: RETRY_SHARE * poolBytes(sizes, costs), costs }));
     const smallerHost = { ...context, hostBytes: RETRY_SHARE * context.hostBytes };
     return fitPools(stages, { rooms: smaller, policy }, smallerHost, options, retries + 1);
   }
@@ -116,7 +113,8 @@ export async function openRunner(model: ServedModel, given: RunnerOptions): Prom
   const journalRows = options.speculation ? journalRowsFor(maxSequences) : 0;
   const measured = await measureRooms(stages, { maxSequences, contextLength, journalRows }, policy, options);
   const spillsToHost = stages.some(({ device }) => !onHost(device) && !device.info.unifiedMemory);
-  const context = { hostBytes: spillsToHost ? process.availableMemory() : 0, trainedContext, usefulSequences };
+  const hostBytes = spillsToHost ? process.availableMemory() : 0;
+  const context = { hostBytes, trainedContext, usefulSequences, canShare: stages.every(({ fused }) => fused) };
   const sizes = await fitPools(stages, measured, context, options);
   return new Runner(stages, sizes, measured.policy, devices.move());
 }

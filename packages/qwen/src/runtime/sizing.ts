@@ -1,5 +1,6 @@
-// How the memory that the weights leave is split between state slots and KV pages.
+// What the memory that the weights leave becomes: one pool for pages and states, or a fixed share for each.
 
+import type { PoolSize } from "@luce/kv/attention";
 import type { EngineInfo, EngineOptions } from "../api.ts";
 import { ModelError, optionError } from "../errors.ts";
 
@@ -56,10 +57,34 @@ export interface SizingContext {
   readonly trainedContext: number;
   /** The most sequences that the devices gain from running at once. */
   readonly usefulSequences: number;
+  /** Whether all stages can keep pages and states in one tensor, which may be larger than some back ends allow. */
+  readonly canShare: boolean;
 }
 
 /** Every stage has pools of the same sizes. */
-export type Sizes = Omit<EngineInfo, "device" | "stages" | "drafts"> & { readonly journalRows: number };
+export type Sizes = Omit<EngineInfo, "device" | "stages" | "drafts"> & {
+  readonly journalRows: number;
+  /** Present if pages and states share one pool, of `blocks` that each hold a state or `pagesPerSlot` pages. */
+  readonly shared?: { readonly blocks: number; readonly pagesPerSlot: number };
+};
+
+/** The device's part of the pools, in the form that `Pools` and `KvLedger` take. */
+export function poolSizeOf({
+  shared,
+  kvTokens,
+  maxSequences,
+  snapshots,
+}: Sizes): Pick<PoolSize, "pages" | "slots" | "pagesPerSlot"> {
+  if (!shared) return { pages: kvTokens / PAGE_SIZE, slots: maxSequences + snapshots };
+  return { pages: shared.blocks * shared.pagesPerSlot, slots: shared.blocks, pagesPerSlot: shared.pagesPerSlot };
+}
+
+export function poolBytes(sizes: Sizes, costs: Room["costs"]): number {
+  const { pages, slots } = poolSizeOf(sizes);
+  return (
+    pages * PAGE_SIZE * costs.token + (sizes.shared ? 0 : slots * costs.slot) + sizes.journalRows * costs.journalRow
+  );
+}
 
 export function journalRowsFor(sequences: number): number {
   return Math.min(2 * MAX_DRAFTS * sequences, MAX_JOURNAL_ROWS);
@@ -74,6 +99,11 @@ function less(rooms: readonly Room[], count: number, of: keyof Room["costs"]): R
   return rooms.map(({ bytes, costs }) => ({ bytes: bytes - count * costs[of], costs }));
 }
 
+function hostSnapshotsFor(options: EngineOptions, rooms: readonly Room[], { hostBytes }: SizingContext): number {
+  const bytes = options.hostSnapshotMemory ?? Math.min(SNAPSHOT_SHARE * hostBytes, MAX_HOST_BYTES);
+  return Math.min(Math.floor(bytes / rooms.reduce((sum, { costs }) => sum + costs.slot, 0)), MAX_SNAPSHOTS);
+}
+
 /** Journals and snapshots take a share by default, but not from what the options ask for sequences and pages. */
 function countExtras(options: EngineOptions, rooms: readonly Room[], context: SizingContext, minTokens: number) {
   const spare = ({ bytes, costs }: Room): number =>
@@ -86,8 +116,8 @@ function countExtras(options: EngineOptions, rooms: readonly Room[], context: Si
   const wanted = options.speculation ? journalRowsFor(options.maxSequences ?? context.usefulSequences) : 0;
   const journalRows = 2 * Math.floor(Math.min(wanted, affordable) / 2);
 
-  const slot = rooms.reduce((sum, { costs }) => sum + costs.slot, 0);
-  if (!options.prefixCache || slot === 0) return { journalRows, snapshots: 0, hostSnapshots: 0 };
+  if (!options.prefixCache || rooms.every(({ costs }) => costs.slot === 0))
+    return { journalRows, snapshots: 0, hostSnapshots: 0 };
   const usual = ({ bytes, costs }: Room): number =>
     Math.min(SNAPSHOT_SHARE * bytes, 2 * context.usefulSequences * costs.slot);
   const allowed = (room: Room): number => Math.min(options.snapshotMemory ?? usual(room), spare(room));
@@ -95,11 +125,10 @@ function countExtras(options: EngineOptions, rooms: readonly Room[], context: Si
     fitting(less(rooms, journalRows, "journalRow"), allowed, ({ costs }) => costs.slot),
     MAX_SNAPSHOTS,
   );
-  const hostBytes = options.hostSnapshotMemory ?? Math.min(SNAPSHOT_SHARE * context.hostBytes, MAX_HOST_BYTES);
-  return { journalRows, snapshots, hostSnapshots: snapshots && Math.min(Math.floor(hostBytes / slot), MAX_SNAPSHOTS) };
+  return { journalRows, snapshots, hostSnapshots: snapshots && hostSnapshotsFor(options, rooms, context) };
 }
 
-export function sizePools(options: EngineOptions, whole: readonly Room[], context: SizingContext): Sizes {
+function sizeSeparatePools(options: EngineOptions, whole: readonly Room[], context: SizingContext): Sizes {
   const wholePages = (tokens: number): number => PAGE_SIZE * Math.ceil(tokens / PAGE_SIZE);
   const longest = options.contextLength ?? context.trainedContext;
   const minTokens = wholePages(options.kvTokens ?? options.contextLength ?? 1);
@@ -123,4 +152,50 @@ export function sizePools(options: EngineOptions, whole: readonly Room[], contex
   const pages = fitting(less(rooms, maxSequences, "slot"), all, ({ costs }) => PAGE_SIZE * costs.token);
   const kvTokens = options.kvTokens ? minTokens : Math.min(PAGE_SIZE * pages, maxSequences * wholePages(longest));
   return { maxSequences, kvTokens, contextLength: Math.min(longest, kvTokens), ...extras };
+}
+
+/** The same memory as one pool. Gives nothing if rounding to whole blocks would break a size that the user gave. */
+function sizeSharedPool(
+  options: EngineOptions,
+  whole: readonly Room[],
+  context: SizingContext,
+  separate: Sizes,
+): Sizes | undefined {
+  const rooms = less(whole, separate.journalRows, "journalRow");
+  const pagesPerSlot = Math.max(...rooms.map(({ costs }) => Math.ceil(costs.slot / (PAGE_SIZE * costs.token))));
+  const blockTokens = pagesPerSlot * PAGE_SIZE;
+  const blocksFor = (tokens: number): number => Math.ceil(tokens / blockTokens);
+  const fit = fitting(
+    rooms,
+    ({ bytes }) => bytes,
+    ({ costs }) => blockTokens * costs.token,
+  );
+  const guaranteed = (options.maxSequences ?? 1) + blocksFor(options.contextLength ?? 1);
+  if (fit < guaranteed) return undefined;
+
+  const longest = options.contextLength ?? context.trainedContext;
+  const typical = Math.floor(fit / (1 + Math.min(TYPICAL_TOKENS, longest) / blockTokens));
+  const maxSequences = options.maxSequences ?? Math.max(1, Math.min(typical, context.usefulSequences));
+  // Snapshots take only what sequences leave. On the host's own memory that is still a cost, so the share stays.
+  const unbounded = options.prefixCache && options.snapshotMemory === undefined && context.hostBytes > 0;
+  const snapshots = unbounded ? Math.min(2 * context.usefulSequences, fit - 1) : separate.snapshots;
+  const blocks = Math.min(fit, maxSequences * (1 + blocksFor(longest)) + snapshots);
+  const kvTokens = (blocks - 1) * blockTokens;
+  return {
+    maxSequences,
+    kvTokens,
+    contextLength: Math.min(longest, kvTokens),
+    snapshots,
+    hostSnapshots: snapshots && hostSnapshotsFor(options, rooms, context),
+    journalRows: separate.journalRows,
+    shared: { blocks, pagesPerSlot },
+  };
+}
+
+/** A hybrid gets one pool, unless the user gave the size of the KV pool. */
+export function sizePools(options: EngineOptions, rooms: readonly Room[], context: SizingContext): Sizes {
+  const separate = sizeSeparatePools(options, rooms, context);
+  const hybrid = rooms.every(({ costs }) => costs.token > 0) && rooms.some(({ costs }) => costs.slot > 0);
+  const shares = hybrid && context.canShare && options.kvTokens === undefined;
+  return (shares ? sizeSharedPool(options, rooms, context, separate) : undefined) ?? separate;
 }

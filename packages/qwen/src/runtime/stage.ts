@@ -23,6 +23,8 @@ export class Stage {
   readonly device: Device;
   readonly info: StageInfo;
   readonly costs: Room["costs"];
+  /** Whether it runs Luce's own attention and recurrences. */
+  readonly fused: boolean;
   readonly #budget: number;
   readonly #fixed: Omit<StageTensors, "pools" | "tokenBuffer" | "draftBuffers" | "boundary">;
   readonly #memory: readonly LayerMemory[];
@@ -42,6 +44,7 @@ export class Stage {
     const draftModel = endsModel(config, layers) ? model.draftModel : undefined;
     const { weights, expertCache, weightBytes, experts } = loaded;
     this.device = device;
+    this.fused = fused;
     this.#budget = placement.budget;
     // Stock operations on experts wait for the host, and can't skip rows.
     this.#mode = !fused ? "unfused" : device.kernels && loaded.expertsAreGrouped ? "bucketed" : "exact";
@@ -121,8 +124,13 @@ export class Stage {
     return started.then(({ result }) => result);
   }
 
+  #withPageTables(segments: readonly Segment[]): Segment[] {
+    return segments.map((segment) => ({ ...segment, pages: this.tensors.pools.pageTable(segment.pages) }));
+  }
+
   /** Queues this stage's part of a step. `before` is the result of the stage before it. */
-  run(segments: readonly Segment[], variant: Variant, before?: Promise<StageResult>): Promise<StageResult> {
+  run(given: readonly Segment[], variant: Variant, before?: Promise<StageResult>): Promise<StageResult> {
+    const segments = this.#withPageTables(given);
     const { config, layers, boundary } = this.tensors;
     return this.inTurn(before, async (input) => {
       const stream = endsModel(config, layers) ? undefined : new Float32Array(config.width * rowsOf(segments));
@@ -136,7 +144,8 @@ export class Stage {
   }
 
   /** Runs a step an operation at a time, on whatever residual stream the last step left. */
-  profile(segments: readonly Segment[]): Promise<OperationTime[]> {
+  profile(given: readonly Segment[]): Promise<OperationTime[]> {
+    const segments = this.#withPageTables(given);
     return this.inTurn(undefined, () => this.#programs.with(segments, {}, (program) => program.profile(segments)));
   }
 }

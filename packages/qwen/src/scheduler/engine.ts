@@ -5,7 +5,7 @@ import type { Policy } from "@luce/planner";
 import type { Activity, Audit } from "../api.ts";
 import { ModelError } from "../errors.ts";
 import type { Runner } from "../runtime/runner.ts";
-import { promptRowsOf, type Segment } from "../runtime/segment.ts";
+import { promptRowsOf } from "../runtime/segment.ts";
 import type { StepResult } from "../runtime/step-program.ts";
 import type { ExpertUpkeep } from "./expert-upkeep.ts";
 import { Faults } from "./faults.ts";
@@ -129,9 +129,9 @@ export class Engine {
   }
 
   async #runWhole(step: Step): Promise<[Step, StepResult]> {
-    const { segments, sequences } = step;
-    const queue = (marked: readonly Segment[]): Promise<StepResult> => this.#runner.step(marked);
-    return [step, await (this.#scheduler.prefixes?.withSnapshots(segments, sequences, queue) ?? queue(segments))];
+    const result = this.#runner.step(step.segments);
+    step.onQueued?.();
+    return [step, await result];
   }
 
   async #run(planned: Step): Promise<void> {
@@ -209,7 +209,7 @@ export class Engine {
     return {
       running,
       waiting: this.#scheduler.live.length - running,
-      heldTokens: this.#runner.sizes.kvTokens - ledger.freePages * ledger.pageSize,
+      heldTokens: ledger.heldPages * ledger.pageSize,
       cache: cache?.size ?? { entries: 0, onHost: 0 },
       ...this.#meter.read(),
       ...(this.#experts && { experts: this.#experts.totals }),

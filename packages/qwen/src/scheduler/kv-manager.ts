@@ -2,7 +2,7 @@
 import { KvLedger, PrefixCache } from "@luce/kv";
 import type { Runner } from "../runtime/runner.ts";
 import type { Segment, UnplacedSegment } from "../runtime/segment.ts";
-import { PAGE_SIZE } from "../runtime/sizing.ts";
+import { PAGE_SIZE, poolSizeOf } from "../runtime/sizing.ts";
 
 export class KvManager {
   readonly ledger: KvLedger;
@@ -11,10 +11,12 @@ export class KvManager {
   readonly #recurrent: boolean;
 
   constructor(runner: Runner, prefixCache = false) {
-    const { kvTokens, maxSequences, snapshots: device, hostSnapshots: host } = runner.sizes;
+    const { maxSequences, snapshots: device, hostSnapshots: host } = runner.sizes;
     const bytesOf = (what: "token" | "slot"): number => runner.stages.reduce((sum, { costs }) => sum + costs[what], 0);
     this.#recurrent = bytesOf("slot") > 0;
-    this.ledger = new KvLedger({ pages: kvTokens / PAGE_SIZE, pageSize: PAGE_SIZE, slots: maxSequences });
+    const { pages, pagesPerSlot } = poolSizeOf(runner.sizes);
+    const shared = pagesPerSlot ? { pagesPerSlot, copyPage: runner.copyPage.bind(runner) } : undefined;
+    this.ledger = new KvLedger({ pages, pageSize: PAGE_SIZE, slots: maxSequences, shared });
     if (!prefixCache || (this.#recurrent && device === 0)) return;
     // A snapshot is worth a trip to the host if it is smaller than the pages that it makes usable.
     const snapshots = { device, host, spillTokens: bytesOf("slot") / bytesOf("token") };
@@ -27,11 +29,16 @@ export class KvManager {
   }
 
   /** Reserves pages and slots for a step, for all of its segments or for none. */
-  place(segments: readonly UnplacedSegment[]): Segment[] {
-    const { ledger } = this;
-    if (!ledger.reserve(segments.map(({ id, position, tokens }) => ({ id, tokens: position + tokens.length })))) {
+  reserve(segments: readonly UnplacedSegment[]): void {
+    if (!this.ledger.reserve(segments.map(({ id, position, tokens }) => ({ id, tokens: position + tokens.length })))) {
       throw new RangeError("the step needs more pages or slots than are free");
     }
+  }
+
+  /** Reserves, and fills in the pages and slots. Taking any slot can move pages, so queue the step before that. */
+  place(segments: readonly UnplacedSegment[]): Segment[] {
+    const { ledger } = this;
+    this.reserve(segments);
     return segments.map((segment) => {
       const { id, position, tokens, replay } = segment;
       const slot = ledger.slotOf(id);

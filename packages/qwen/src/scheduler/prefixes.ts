@@ -1,7 +1,7 @@
 // How sequences use the prefix cache: where they resume, and at which marks they leave snapshots.
 import { type PrefixCache, PrefixTree } from "@luce/kv";
 import { SNAPSHOTS_PER_STEP } from "../runtime/limits.ts";
-import type { Segment } from "../runtime/segment.ts";
+import type { UnplacedSegment } from "../runtime/segment.ts";
 import type { Sequence } from "./sequence.ts";
 
 /** A snapshot that saves fewer tokens than this over an earlier one is not worth its slot. */
@@ -78,14 +78,17 @@ export class Prefixes {
     this.#cache.resume(sequences.map((sequence) => ({ id: sequence.id, tokens: skippable(sequence) })));
   }
 
-  /** Adds a snapshot at each mark that the segments pass, queues the step through `queue`, and then caches them. */
-  withSnapshots<T>(segments: readonly Segment[], sequences: readonly Sequence[], queue: (marked: Segment[]) => T): T {
+  /** Adds a snapshot at each mark that the segments pass. Call `onQueued` once their step is queued, to cache those. */
+  withSnapshots(
+    segments: readonly UnplacedSegment[],
+    sequences: readonly Sequence[],
+  ): { marked: UnplacedSegment[]; onQueued(): void } {
     const entries: { sequence: Sequence; length: number; slot: number | undefined }[] = [];
     let room = SNAPSHOTS_PER_STEP;
-    const marked = segments.map((segment, index): Segment => {
+    const marked = segments.map((segment, index): UnplacedSegment => {
       const sequence = sequences[index]!;
       const { position } = segment;
-      const end = position + (segment.draftRow === undefined ? segment.length : 1);
+      const end = position + (segment.draftRow === undefined ? segment.tokens.length : 1);
       const passed = [...this.#marks.get(sequence)!].filter((mark) => mark > position && mark <= end);
       const snapshots = passed
         .sort((a, b) => a - b)
@@ -97,10 +100,11 @@ export class Prefixes {
         });
       return { ...segment, snapshots };
     });
-    const result = queue(marked);
-    for (const { sequence, length, slot } of entries) {
-      this.#cache.store(sequence.id, sequence.prompt.cacheKeys.subarray(0, length), this.#marks.get(sequence)!, slot);
-    }
-    return result;
+    const onQueued = (): void => {
+      for (const { sequence, length, slot } of entries) {
+        this.#cache.store(sequence.id, sequence.prompt.cacheKeys.subarray(0, length), this.#marks.get(sequence)!, slot);
+      }
+    };
+    return { marked, onQueued };
   }
 }

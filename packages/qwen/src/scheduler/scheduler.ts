@@ -18,6 +18,8 @@ export interface Step {
   readonly awaitsMasks: boolean;
   readonly preempted: readonly number[];
   readonly freePages: number;
+  /** Call it once the step is queued, unless it awaits masks. */
+  readonly onQueued: (() => void) | undefined;
 }
 
 export interface SchedulerOptions {
@@ -44,7 +46,7 @@ function countDecoding(sequences: readonly Sequence[]): number {
 }
 
 export class Scheduler {
-  readonly prefixes: Prefixes | undefined;
+  readonly #prefixes: Prefixes | undefined;
   readonly #kv: KvManager;
   readonly #pipeline: Pipeline;
   readonly #faults: Faults;
@@ -58,7 +60,7 @@ export class Scheduler {
   readonly #leaders = new WeakMap<Sequence, Leader | undefined>();
 
   constructor(kv: KvManager, pipeline: Pipeline, faults: Faults, meter: Meter, options: SchedulerOptions) {
-    this.prefixes = kv.cache && new Prefixes(kv.cache);
+    this.#prefixes = kv.cache && new Prefixes(kv.cache);
     this.#kv = kv;
     this.#pipeline = pipeline;
     this.#faults = faults;
@@ -73,7 +75,7 @@ export class Scheduler {
   add(sequence: Sequence): void {
     if (this.#live.size === 0) this.#faults.relax();
     this.#live.set(sequence.id, sequence);
-    this.prefixes?.add(sequence);
+    this.#prefixes?.add(sequence);
   }
 
   /** Its next mask depends on a token that a step in flight is sampling, and can be made during its next step. */
@@ -117,11 +119,11 @@ export class Scheduler {
     return this.live.map((sequence) => {
       const { id, promptLength, computed } = sequence;
       const planned = { id, promptLength, computed, known: this.#runnableLength(sequence) };
-      if (!this.prefixes) return planned;
+      if (!this.#prefixes) return planned;
       if (computed > 0) return { ...planned, sharedPages: this.#kv.ledger.sharedPages(id) };
       if (lookUps === 0 || planned.known === 0) return planned;
       // Cached rows have no logits, so a prompt that is to be scored is computed whole.
-      const { leader, ...match }: Partial<PrefixMatch> = sequence.scoring ? {} : this.prefixes.lookUp(sequence);
+      const { leader, ...match }: Partial<PrefixMatch> = sequence.scoring ? {} : this.#prefixes.lookUp(sequence);
       this.#leaders.set(sequence, leader);
       if (leader) return { ...planned, known: 0 };
       lookUps--;
@@ -159,12 +161,15 @@ export class Scheduler {
   nextStep(): Step | undefined {
     this.#releaseUnused();
     const { ledger, running } = this.#kv;
-    const { pageSize, freePages } = ledger;
+    const { pageSize, freePages, pagesPerSlot } = ledger;
     const { policy, maxRunning } = this.#faults;
     const freeSlots = Math.max(0, Math.min(ledger.freeSlots, maxRunning - running));
     const surveyed = this.#survey(Math.min(freeSlots, policy.maxConcurrentPrefills));
     const { promptTokensPerMs } = this.#meter;
-    const usual = plan({ sequences: surveyed, pageSize, freePages, freeSlots, promptTokensPerMs }, policy);
+    const usual = plan(
+      { sequences: surveyed, pageSize, freePages, freeSlots, pagesPerSlot, promptTokensPerMs },
+      policy,
+    );
     const paused = this.#pausedToPreempt(surveyed, usual);
     const planned = paused.length > 0 ? { runs: [], preempt: paused } : usual;
     const runs = this.#withinLmHead(this.#oneGroup(planned.runs));
@@ -176,7 +181,7 @@ export class Scheduler {
 
     this.#samplingDue = awaitsMasks;
     for (const id of planned.preempt) this.#preempt(this.#live.get(id)!);
-    this.prefixes?.resume(sequences.filter(({ computed }, index) => computed === 0 && runs[index]!.from > 0));
+    this.#prefixes?.resume(sequences.filter(({ computed }, index) => computed === 0 && runs[index]!.from > 0));
     const drafts = sequences.map((sequence) => sequence.drafts.proposed);
     const segments = runs.map(({ from, count }, index) => {
       const sequence = sequences[index]!;
@@ -184,8 +189,11 @@ export class Scheduler {
       sequence.cachedTokens ??= from;
       return sequence.schedule(from, count);
     });
+    this.#kv.reserve(segments);
+    const { marked = segments, onQueued } = this.#prefixes?.withSnapshots(segments, sequences) ?? {};
     return {
-      segments: this.#kv.place(segments),
+      segments: this.#kv.place(marked),
+      onQueued,
       sequences,
       drafts,
       awaitsMasks,
@@ -245,7 +253,7 @@ export class Scheduler {
         if (computed > 0) ledger.trim(id, computed + drafts.rowsAhead);
         continue;
       }
-      this.prefixes?.remove(sequence);
+      this.#prefixes?.remove(sequence);
       this.#live.delete(id);
       ledger.release(id);
     }

@@ -17,7 +17,7 @@ export async function describeRunner({ stages, sizes }: Runner): Promise<Omit<En
     const onCpu = await device.declined();
     infos.push({ ...info, ...(onCpu.length > 0 && { onCpu }) });
   }
-  const { journalRows: _, ...pools } = sizes;
+  const { journalRows: _rows, shared: _shared, ...pools } = sizes;
   return { device: infos.map(({ device }) => device).join(","), ...pools, stages: infos };
 }
 

@@ -1,0 +1,171 @@
+// Where the pages and the states of some layers lie in a device's memory.
+import {
+  byteSize,
+  type Copy,
+  type Graph,
+  type KvPools,
+  type StoredTensor,
+  type Tensor,
+  type TensorSpec,
+} from "@luce/ggml";
+
+/** What one layer caches for a sequence: KV, or recurrent state. */
+export type LayerMemory =
+  | {
+      readonly kind: "attention";
+      readonly headSize: number;
+      readonly kvHeads: number;
+      readonly type: "F16" | "Q8_0" | "F32";
+    }
+  | { readonly kind: "delta"; readonly headSize: number; readonly keyHeads: number; readonly valueHeads: number };
+
+export interface PoolSize {
+  readonly pages: number;
+  readonly pageSize: number;
+  readonly slots: number;
+  /**
+   * Makes pages and slots share their memory, as in a `KvLedger` with the same option: slot `s` lies where the pages
+   * from `s * pagesPerSlot` do. `pages` must be `slots * pagesPerSlot`, and all attention layers must be alike.
+   */
+  readonly pagesPerSlot?: number | undefined;
+  /** More slots, numbered after the others, in the host's memory. Only copies reach them. */
+  readonly hostSlots?: number;
+  /** Rows of the journals, in which recurrent layers keep the inputs of drafts. */
+  readonly journalRows?: number;
+}
+
+export type Tensors = Readonly<Record<string, StoredTensor>>;
+type DeltaMemory = LayerMemory & { kind: "delta" };
+
+export interface Layout {
+  readonly specs: Record<string, TensorSpec>;
+  kv(graph: Graph, tensors: Tensors, layer: number): KvPools;
+  recurrent(graph: Graph, tensors: Tensors, layer: number): { history: Tensor; state: Tensor };
+  /** The number by which the kernels find a page in what `kv` gives. */
+  tablePage(page: number): number;
+  pageCopies(tensors: Tensors, from: number, to: number): Copy[];
+  stateCopies(tensors: Tensors, from: number, to: number): Copy[];
+}
+
+export function channelsOf({ keyHeads, valueHeads, headSize }: DeltaMemory): number {
+  return (2 * keyHeads + valueHeads) * headSize;
+}
+
+/** The F32 shapes of one sequence's convolution history and recurrent state. */
+export function stateShapes(layer: DeltaMemory): { history: number[]; state: number[] } {
+  return { history: [channelsOf(layer), 3], state: [layer.headSize, layer.headSize, layer.valueHeads] };
+}
+
+function locate({ slots, hostSlots }: PoolSize, slot: number): { prefix: string; index: number } {
+  return hostSlots && slot >= slots ? { prefix: "host ", index: slot - slots } : { prefix: "", index: slot };
+}
+
+/** Each layer has tensors of its own, for a fixed number of pages or of slots. */
+export function separateLayout(layers: readonly LayerMemory[], size: PoolSize): Layout {
+  const { pages, pageSize, slots, hostSlots } = size;
+  const specs: Record<string, TensorSpec> = {};
+  for (const [index, layer] of layers.entries()) {
+    if (layer.kind === "attention") {
+      const spec = { type: layer.type, shape: [layer.headSize, layer.kvHeads, pages * pageSize] };
+      specs[`keys ${index}`] = specs[`values ${index}`] = spec;
+      continue;
+    }
+    for (const [name, shape] of Object.entries(stateShapes(layer))) {
+      specs[`${name} ${index}`] = { type: "F32", shape: [...shape, slots] };
+      if (hostSlots) specs[`host ${name} ${index}`] = { type: "F32", shape: [...shape, hostSlots], onHost: true };
+    }
+  }
+  const named = (pattern: RegExp): string[] => Object.keys(specs).filter((name) => pattern.test(name));
+  return {
+    specs,
+    kv: (graph, tensors, layer) => ({
+      keys: graph.use(tensors[`keys ${layer}`]!),
+      values: graph.use(tensors[`values ${layer}`]!),
+    }),
+    recurrent: (graph, tensors, layer) => ({
+      history: graph.use(tensors[`history ${layer}`]!),
+      state: graph.use(tensors[`state ${layer}`]!),
+    }),
+    tablePage: (page) => page,
+    pageCopies: (tensors, from, to) =>
+      named(/^(keys|values)/).map((name) => {
+        const pool = tensors[name]!;
+        return { from: pool, fromIndex: from * pageSize, to: pool, toIndex: to * pageSize, count: pageSize };
+      }),
+    stateCopies: (tensors, from, to) => {
+      const [source, target] = [locate(size, from), locate(size, to)];
+      return named(/^(history|state)/).map((name) => ({
+        from: tensors[source.prefix + name]!,
+        fromIndex: source.index,
+        to: tensors[target.prefix + name]!,
+        toIndex: target.index,
+        count: 1,
+      }));
+    },
+  };
+}
+
+/**
+ * One tensor of blocks. A block of pages has a run of `pagesPerSlot` pages for each layer's keys, and one for its values,
+ * so that a layer still reads long stretches. A block of state has all layers' states, one after another.
+ */
+export function blockLayout(layers: readonly LayerMemory[], size: PoolSize, pagesPerSlot: number): Layout {
+  const { pages, pageSize, slots, hostSlots } = size;
+  const attending = layers.filter((layer) => layer.kind === "attention");
+  const cellOf = ({ type, headSize, kvHeads }: (typeof attending)[number]): TensorSpec => ({
+    type,
+    shape: [headSize, kvHeads],
+  });
+  if (new Set(attending.map((layer) => JSON.stringify(cellOf(layer)))).size !== 1 || pages !== slots * pagesPerSlot) {
+    throw new RangeError("pagesPerSlot needs attention layers that are all alike, and slots * pagesPerSlot pages");
+  }
+  const cell = cellOf(attending[0]!);
+  const cellBytes = byteSize(cell.type, cell.shape);
+  const runs = 2 * attending.length;
+  const runCells = pagesPerSlot * pageSize;
+  const blockCells = runs * runCells;
+
+  let stateBytes = 0;
+  const claim = (shape: number[]): { shape: number[]; offset: number } => {
+    stateBytes += byteSize("F32", shape);
+    return { shape, offset: stateBytes - byteSize("F32", shape) };
+  };
+  const parts = layers.map((layer) => (layer.kind === "delta" ? Object.values(stateShapes(layer)).map(claim) : []));
+  const stateCells = Math.ceil(stateBytes / cellBytes);
+  if (stateCells > blockCells) throw new RangeError(`a state is larger than ${pagesPerSlot} pages`);
+  const cells = (count: number): TensorSpec => ({ type: cell.type, shape: [...cell.shape, count] });
+  const tablePage = (page: number): number => page + Math.floor(page / pagesPerSlot) * pagesPerSlot * (runs - 1);
+
+  return {
+    specs: {
+      blocks: cells(slots * blockCells),
+      ...(hostSlots && stateCells && { "host blocks": { ...cells(hostSlots * stateCells), onHost: true } }),
+    },
+    kv: (graph, { blocks }, layer) => {
+      const from = (run: number): Tensor =>
+        graph.use(blocks!).slice(2, run * runCells, slots * blockCells - (runs - 1) * runCells);
+      const run = 2 * layers.slice(0, layer).filter(({ kind }) => kind === "attention").length;
+      return { keys: from(run), values: from(run + 1) };
+    },
+    recurrent: (graph, { blocks }, layer) => {
+      const [history, state] = parts[layer]!.map(({ shape, offset }) =>
+        graph.use(blocks!).asFloats(offset, [...shape, slots], blockCells * cellBytes),
+      );
+      return { history: history!, state: state! };
+    },
+    tablePage,
+    pageCopies: ({ blocks }, from, to) =>
+      Array.from({ length: runs }, (_, run) => {
+        const cellAt = (page: number): number => tablePage(page) * pageSize + run * runCells;
+        return { from: blocks!, fromIndex: cellAt(from), to: blocks!, toIndex: cellAt(to), count: pageSize };
+      }),
+    stateCopies: (tensors, from, to) => {
+      const place = (slot: number): [StoredTensor, number] => {
+        const { prefix, index } = locate(size, slot);
+        return [tensors[`${prefix}blocks`]!, index * (prefix ? stateCells : blockCells)];
+      };
+      const [[source, fromIndex], [target, toIndex]] = [place(from), place(to)];
+      return stateCells ? [{ from: source, fromIndex, to: target, toIndex, count: stateCells }] : [];
+    },
+  };
+}
