@@ -20,7 +20,7 @@ import { onClosed } from "./closing.ts";
 import { eventStream } from "./event-stream.ts";
 import type { Metrics } from "./metrics.ts";
 import type { Settings } from "./options.ts";
-import { PAGE_FILES, pageFile } from "./page.ts";
+import { isPagePath, pageRoutes } from "./page.ts";
 import { passedOverNotices } from "./passed-over.ts";
 import { CLIENT_LEFT, RequestMeter } from "./request-meter.ts";
 import { watchedModel } from "./watch.ts";
@@ -44,7 +44,7 @@ const POST_ROUTES: Record<string, (call: Call) => Promise<Reply>> = {
 };
 
 /** Probes and the page ask for these all the time, which would drown the log. */
-const UNLOGGED = new Set(["/health", "/metrics", "/activity", ...Object.keys(PAGE_FILES)]);
+const UNLOGGED = new Set(["/health", "/metrics", "/activity"]);
 
 export function createApp(admission: Admission, metrics: Metrics, settings: Settings, onLoopback: boolean): Hono<Env> {
   const { apiKeys, allowHosts, corsOrigins, defaults, onRequest } = settings;
@@ -58,7 +58,7 @@ export function createApp(admission: Admission, metrics: Metrics, settings: Sett
   app.use(async (c, next) => {
     const meter = new RequestMeter();
     c.set("meter", meter);
-    if (onRequest && !UNLOGGED.has(c.req.path)) {
+    if (onRequest && !UNLOGGED.has(c.req.path) && !isPagePath(c.req.path)) {
       const route = matchedRoutes(c).find(({ method }) => method !== "ALL")?.path ?? "/*";
       const { outgoing } = c.env;
       onClosed(outgoing, () => onRequest(meter.record(route.replace("{.+}", ""), outgoing)));
@@ -72,7 +72,7 @@ export function createApp(admission: Admission, metrics: Metrics, settings: Sett
   }
   app.get("/health", (c) => c.json({ status: admission.health }, admission.health === "ok" ? 200 : 503));
   app.get("/metrics", () => metrics.response());
-  for (const [route, file] of Object.entries(PAGE_FILES)) app.get(route, () => pageFile(file));
+  app.route("/", pageRoutes());
 
   if (apiKeys.length > 0) app.use(requireKey(apiKeys));
   app.get("/v1/models", (c) => respond(c, listModels(listing(c))));
