@@ -126,7 +126,14 @@ async function draftCycle(runner: Runner, count: number, position: number): Prom
   const draws = new Array(count).fill(GREEDY);
   const mtp = runner.stages.at(-1)!.tensors.draftModel && new MtpDrafter(runner.stages);
   const tokens = new Array(position + 1).fill(300);
-  const sequence = { id: 0, promptLength: position, tokens, forcedTokens: [], ropePositions: () => undefined };
+  const sequence = {
+    id: 0,
+    prompt: { tokens },
+    promptLength: position,
+    tokens,
+    forcedTokens: [],
+    ropePositions: () => undefined,
+  };
   await runner.step(kv.place([{ id: 0, position: position - 1, tokens: [300], draws: [GREEDY] }]));
   let start = 0;
   for (let turn = 0; turn < warmUps + repeats; turn++) {

@@ -72,7 +72,7 @@ function keepRunning(queue: readonly Ranked[], state: State, costs: PageCosts): 
 function admit(queue: readonly Ranked[], upkeep: Upkeep, costs: PageCosts, slots: number, most: number): Allocation {
   const { claims } = upkeep;
   const grants: Grant[] = [];
-  const passedGroups = new Set<number | undefined>();
+  const passedGroups = new Set<Sequence["group"]>();
   // A slot is taken only from a group that has another.
   const maySpareSlot = [...claims.keys()].some(({ rank }) => rank > 0);
   let { room } = upkeep;

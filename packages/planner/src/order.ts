@@ -8,7 +8,7 @@ export interface Ranked<Member = Sequence> {
 
 /** The first sequence of each group, then the second of each, and so on. Within a rank the given order stays. */
 export function ranked<Member extends Pick<Sequence, "group">>(sequences: readonly Member[]): Ranked<Member>[] {
-  const sizes = new Map<number | undefined, number>();
+  const sizes = new Map<Sequence["group"], number>();
   const ranks: Ranked<Member>[][] = [];
   for (const sequence of sequences) {
     const rank = sizes.get(sequence.group) ?? 0;

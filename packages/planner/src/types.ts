@@ -17,7 +17,7 @@ export interface Sequence {
    * The request that it is part of. Groups take turns, and a waiting one that doesn't fit is passed by others. Give
    * every sequence a group, or none: without groups, admission is first come, first served.
    */
-  readonly group?: number;
+  readonly group?: number | string;
 }
 
 export interface State {

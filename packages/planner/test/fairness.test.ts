@@ -74,6 +74,7 @@ const worlds = fc.record({
   }),
   pageSize: fc.constantFrom(1, 4, 16),
   slots: fc.constantFrom(1, 2, 3, 4, 6),
+  pagesPerSlot: fc.constantFrom(0, 0, 3),
   /** Tokens in the pool beyond what the largest sequence needs. */
   spare: fc.constantFrom(0, 10, 40, 100, 400),
   requests: fc.array(
@@ -89,12 +90,12 @@ const worlds = fc.record({
 });
 
 /** Serves the requests among an endless crowd, and gives each step. Throws if one of them starves. */
-function serve({ options, pageSize, slots, spare, requests, crowd }) {
+function serve({ options, pageSize, pagesPerSlot = 0, slots, spare, requests, crowd }) {
   const policy = resolvePolicy(options);
   const pagesFor = (tokens) => Math.ceil(tokens / pageSize);
   const short = { promptLength: 2, output: 3 };
   const lengths = [short, ...requests.flatMap(({ members }) => members)].map((s) => s.promptLength + s.output);
-  const pages = pagesFor(Math.max(...lengths) - 1 + spare);
+  const pages = pagesFor(Math.max(...lengths) - 1 + spare) + pagesPerSlot;
   let [queue, nextId, unserved] = [[], 0, lengths.length - 1];
   const join = (shape, group) => queue.push({ ...shape, id: nextId++, group, known: shape.promptLength, computed: 0 });
   const steps = [];
@@ -107,10 +108,15 @@ function serve({ options, pageSize, slots, spare, requests, crowd }) {
     }
     while (queue.filter(({ group }) => group < 0).length < crowd) join(short, -1 - nextId);
     const free = () => ({
-      freePages: pages - sum(queue.map(({ computed }) => pagesFor(computed))),
+      freePages: pages - sum(queue.map(({ computed }) => computed && pagesFor(computed) + pagesPerSlot)),
       freeSlots: slots - queue.filter(({ computed }) => computed > 0).length,
     });
-    const state = { sequences: queue.map((sequence) => Object.freeze({ ...sequence })), pageSize, ...free() };
+    const state = {
+      sequences: queue.map((sequence) => Object.freeze({ ...sequence })),
+      pageSize,
+      pagesPerSlot,
+      ...free(),
+    };
     const { runs, preempt } = plan(state, policy);
     for (const sequence of queue) {
       if (preempt.includes(sequence.id)) sequence.computed = 0;
@@ -127,7 +133,7 @@ function serve({ options, pageSize, slots, spare, requests, crowd }) {
   return steps;
 }
 
-const sampled = await fc.sample(worlds, { seed: 11, numRuns: 100 });
+const sampled = await fc.sample(worlds, { seed: 11, numRuns: 250 });
 const served = sampled.flatMap(serve);
 
 /** Checks a statement about every step, and shows the first step that breaks it. */

@@ -184,6 +184,8 @@ export interface GenerationOptions {
   format?: "json" | { readonly schema: Schema };
   /** How many answers to give. They share the prompt, and their events have a `choice`. */
   n?: number;
+  /** Calls that name the same group count as one request when the engine is shared out, as the answers of `n` do. */
+  group?: string;
   /** Text that ends the answer, and is left out of it. It does not apply to reasoning or tool calls. */
   stop?: readonly string[];
   /** Go on past the model's end-of-text tokens. */

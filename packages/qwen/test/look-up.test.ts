@@ -34,3 +34,12 @@ test("the journal gives the first run that fits, or the longest, and never a row
   const taken = [3, 3, 3, 3, 3].map((most) => journal.take(most));
   expect(taken.map(({ first, count }) => range(first, count))).toEqual([[3, 4, 5], [0, 1], [6], [9], []]);
 });
+
+test("choices that share the index of their prompt don't see each other's answers", () => {
+  const prompt = [1, 2, 3, 4, 5, 9, 8];
+  const shared = new Map();
+  expect(new LookUp(prompt.length, shared).guess([...prompt, 1, 2, 3, 7, 7, 1, 2, 3], 2).tokens).toEqual([7, 7]);
+  const size = shared.size;
+  expect(new LookUp(prompt.length, shared).guess([...prompt, 6, 1, 2, 3], 2).tokens).toEqual([4, 5]);
+  expect([size, shared.size]).toEqual([4, 4]);
+});

@@ -5,6 +5,8 @@ import type { Draw } from "../runtime/segment.ts";
 /** What a drafter may know of a sequence. A drafter that keeps something for it does so in a `WeakMap`. */
 export interface DraftSubject {
   readonly id: number;
+  /** The choices of one request have the same list of tokens here. */
+  readonly prompt: { readonly tokens: readonly number[] };
   readonly promptLength: number;
   /** The prompt and the answer so far. */
   readonly tokens: readonly number[];

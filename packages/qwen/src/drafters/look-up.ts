@@ -7,6 +7,9 @@ const KEY_TOKENS = 3;
 /** A match of this length is rarely chance, so its acceptance is counted apart from that of shorter ones. */
 const LONG_MATCH = 8;
 
+/** For the hash of an n-gram: the position after its latest occurrence. */
+type NgramEnds = Map<number, number>;
+
 interface Guess {
   readonly tokens: readonly number[];
   /** For each token, the chance that it is right if those before it are. */
@@ -16,16 +19,20 @@ interface Guess {
 /** An index of one sequence's n-grams. It scores its guess at every token, drafted or not, at no cost to the device. */
 export class LookUp {
   readonly #promptLength: number;
-  /** For the hash of an n-gram: the position after its latest occurrence. */
-  readonly #ends = new Map<number, number>();
+  /** The n-grams that end before the prompt's last token, and the later ones. */
+  readonly #promptEnds: NgramEnds;
+  readonly #laterEnds: NgramEnds = new Map();
   readonly #acceptance = { short: new Acceptance(0.4), long: new Acceptance(0.85) };
   #seen = 0;
   /** The `#matched` tokens before position `#source` equal the last tokens of the text. */
   #source = 0;
   #matched = 0;
 
-  constructor(promptLength: number) {
+  /** Sequences with the same prompt can share `promptEnds`. The first guess of any of them fills it. */
+  constructor(promptLength: number, promptEnds: NgramEnds = new Map()) {
     this.#promptLength = promptLength;
+    this.#promptEnds = promptEnds;
+    if (promptEnds.size > 0) this.#seen = promptLength - 1;
   }
 
   #acceptanceAt(matched: number): Acceptance {
@@ -42,9 +49,13 @@ export class LookUp {
     if (end < KEY_TOKENS) return;
     let key = 0;
     for (let at = end - KEY_TOKENS; at < end; at++) key = (Math.imul(key, 0x9e3779b1) + tokens[at]!) | 0;
-    const earlier = this.#ends.get(key >> 1);
-    this.#ends.set(key >> 1, end);
-    if (earlier === undefined || end < this.#promptLength || this.#matched >= LONG_MATCH) return;
+    if (end < this.#promptLength) {
+      this.#promptEnds.set(key >> 1, end);
+      return;
+    }
+    const earlier = this.#laterEnds.get(key >> 1) ?? this.#promptEnds.get(key >> 1);
+    this.#laterEnds.set(key >> 1, end);
+    if (earlier === undefined || this.#matched >= LONG_MATCH) return;
     let matched = 0;
     while (matched < Math.min(LONG_MATCH, earlier) && tokens[earlier - 1 - matched] === tokens[end - 1 - matched])
       matched++;
@@ -67,9 +78,13 @@ export class LookUp {
 export class LookUpDrafter implements Drafter {
   readonly passCost = 0;
   readonly #indexes = new WeakMap<DraftSubject, LookUp>();
+  readonly #promptEnds = new WeakMap<readonly number[], NgramEnds>();
 
   #guess(sequence: DraftSubject, max: number): Guess {
-    if (!this.#indexes.has(sequence)) this.#indexes.set(sequence, new LookUp(sequence.promptLength));
+    const { tokens: prompt } = sequence.prompt;
+    if (!this.#promptEnds.has(prompt)) this.#promptEnds.set(prompt, new Map());
+    if (!this.#indexes.has(sequence))
+      this.#indexes.set(sequence, new LookUp(prompt.length, this.#promptEnds.get(prompt)));
     return this.#indexes.get(sequence)!.guess(sequence.tokens, max);
   }
 

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import type { DeviceError } from "@luce/ggml";
 import type { Activity, Audit, ChatRequest, CompletionRequest, GenerationEvent, Model, ModelInfo } from "../api.ts";
 import { ContextError, ModelError, RequestError } from "../errors.ts";
@@ -152,10 +153,12 @@ export class TextModel implements Model {
     options.signal?.throwIfAborted();
     yield { type: "start", promptTokens };
 
+    const { n = 1, group = n > 1 ? randomUUID() : undefined } = options;
     const request: TokenRequest = {
       ...samplingFor(this.#source, options, tokenized.thinkingOff ?? false),
       prompt,
       bias,
+      group,
       marks: tokenized.marks,
       promptLogprobs: tokenized.promptLogprobs,
       maxTokens: Math.min(options.maxTokens ?? room, room),
@@ -166,7 +169,7 @@ export class TextModel implements Model {
       const sampling = { ...request.sampling, seed: request.sampling.seed + choice };
       return this.#answer(tokenized, { ...request, sampling, signal }, options);
     };
-    yield* (options.n ?? 1) > 1 ? interleaveChoices(options.n!, options.signal, answer) : answer(0, options.signal);
+    yield* n > 1 ? interleaveChoices(n, this.info.maxSequences, options.signal, answer) : answer(0, options.signal);
   }
 
   async *#answer(

@@ -61,13 +61,14 @@ export class Prefixes {
   }
 
   /** Finds what is cached of a waiting sequence's prompt, and marks where it differs from cached and live prompts. */
-  lookUp(sequence: Sequence): PrefixMatch {
+  lookUp(sequence: Sequence, mayLead: (other: Sequence) => boolean): PrefixMatch {
     const { cached, sharedPages, common } = this.#cache.match(skippable(sequence));
     if (common >= cached + MIN_SHARED_TOKENS) this.#markNear(sequence, common);
     for (const { value: other, common: shared } of this.#prompts.neighbours(sequence)) {
       if (shared < cached + MIN_SHARED_TOKENS) break;
       const position = this.#markNear(sequence, shared);
       if (other.id > sequence.id || other.ended || other.output.paused || other.computed >= position) continue;
+      if (!mayLead(other)) continue;
       this.#marks.get(other)!.add(position);
       return { cached, sharedPages, leader: { sequence: other, position } };
     }

@@ -56,6 +56,8 @@ export interface TokenRequest {
   readonly stopTokens: ReadonlySet<number>;
   /** How many of the likeliest tokens to report at each position, from 0 to 20. */
   readonly topLogprobs: number;
+  /** Requests of one group share one turn among the others. Absent: a group of its own. */
+  readonly group?: string | undefined;
   readonly signal?: AbortSignal;
 }
 

@@ -1,5 +1,5 @@
 // Who runs next. This file says which sequences can run and when a step is due; the planner shares the step out.
-import { type Plan, type Sequence as PlannedSequence, plan, type Run } from "@luce/planner";
+import { inTurn, type Plan, type Sequence as PlannedSequence, plan, type Run } from "@luce/planner";
 import type { Segment } from "../runtime/segment.ts";
 import type { Drafts } from "./draft-state.ts";
 import type { Faults } from "./faults.ts";
@@ -8,6 +8,7 @@ import type { Meter } from "./meter.ts";
 import type { Pipeline } from "./pipeline.ts";
 import { type Leader, Prefixes, type PrefixMatch } from "./prefixes.ts";
 import type { Sequence } from "./sequence.ts";
+import { Shortlist } from "./shortlist.ts";
 
 export interface Step {
   readonly segments: readonly Segment[];
@@ -54,7 +55,7 @@ export class Scheduler {
   readonly #options: SchedulerOptions;
   /** A step's sampling is still to be queued, and no other step may come before that. */
   #samplingDue = false;
-  /** Oldest first. */
+  /** Oldest first, but for those that `#endTurn` moves. */
   readonly #live = new Map<number, Sequence>();
   /** Waiting sequences that start only once an older one has computed their common prefix. */
   readonly #leaders = new WeakMap<Sequence, Leader | undefined>();
@@ -104,8 +105,7 @@ export class Scheduler {
   /** The length up to which a sequence can be computed now. The planner calls it `known`. */
   #runnableLength(sequence: Sequence): number {
     const { computed, pending } = sequence;
-    const leader = this.#leaders.get(sequence);
-    if (leader && isComing(leader)) return 0;
+    if (this.#leaders.get(sequence)) return 0;
     // A pending token can be read on the device only by the stage that sampled it, and only from a slot still held.
     const awaitsToken = pending > 0 && (this.#pipeline.stages > 1 || computed === 0);
     const awaitsMask = sequence.awaitsMask && !this.#overlapsMask(sequence);
@@ -113,21 +113,27 @@ export class Scheduler {
     return waits ? computed : sequence.length;
   }
 
-  /** The sequences as the planner sees them. It admits at most `admissions`, so only that many are looked up. */
-  #survey(admissions: number): PlannedSequence[] {
-    let lookUps = admissions;
-    return this.live.map((sequence) => {
-      const { id, promptLength, computed } = sequence;
-      const planned = { id, promptLength, computed, known: this.#runnableLength(sequence) };
+  /** The sequences as the planner sees them, in its order. */
+  #survey(shortlist: Shortlist, freeSlots: number): PlannedSequence[] {
+    const mayLead = (sequence: Sequence): boolean => shortlist.mayLead(sequence);
+    return inTurn(this.live).map((sequence) => {
+      const { id, group, promptLength, computed } = sequence;
+      const followed = this.#leaders.get(sequence);
+      if (followed && isComing(followed) && mayLead(followed.sequence)) shortlist.addFollower(sequence);
+      else this.#leaders.delete(sequence);
+      const planned = { id, group, promptLength, computed, known: this.#runnableLength(sequence) };
       if (!this.#prefixes) return planned;
       if (computed > 0) return { ...planned, sharedPages: this.#kv.ledger.sharedPages(id) };
-      if (lookUps === 0 || planned.known === 0) return planned;
+      if (planned.known === 0) return planned;
+      // With no token known, a sequence can't be admitted without its look-up. With no slot free, none can anyway.
+      if (!shortlist.hasPlaceFor(sequence)) return freeSlots > 0 ? { ...planned, known: 0 } : planned;
       // Cached rows have no logits, so a prompt that is to be scored is computed whole.
-      const { leader, ...match }: Partial<PrefixMatch> = sequence.scoring ? {} : this.#prefixes.lookUp(sequence);
+      const found: Partial<PrefixMatch> = sequence.scoring ? {} : this.#prefixes.lookUp(sequence, mayLead);
+      const { leader, ...match } = found;
       this.#leaders.set(sequence, leader);
-      if (leader) return { ...planned, known: 0 };
-      lookUps--;
-      return { ...planned, ...match };
+      if (leader) shortlist.addFollower(sequence);
+      else shortlist.add(sequence, match.sharedPages);
+      return leader ? { ...planned, known: 0 } : { ...planned, ...match };
     });
   }
 
@@ -164,12 +170,11 @@ export class Scheduler {
     const { pageSize, freePages, pagesPerSlot } = ledger;
     const { policy, maxRunning } = this.#faults;
     const freeSlots = Math.max(0, Math.min(ledger.freeSlots, maxRunning - running));
-    const surveyed = this.#survey(Math.min(freeSlots, policy.maxConcurrentPrefills));
+    const pool = { pageSize, freePages, freeSlots, pagesPerSlot };
+    const shortlist = new Shortlist(this.live, pool, policy.maxConcurrentPrefills);
+    const surveyed = this.#survey(shortlist, freeSlots);
     const { promptTokensPerMs } = this.#meter;
-    const usual = plan(
-      { sequences: surveyed, pageSize, freePages, freeSlots, pagesPerSlot, promptTokensPerMs },
-      policy,
-    );
+    const usual = plan({ ...pool, sequences: surveyed, promptTokensPerMs }, policy);
     const paused = this.#pausedToPreempt(surveyed, usual);
     const planned = paused.length > 0 ? { runs: [], preempt: paused } : usual;
     const runs = this.#withinLmHead(this.#oneGroup(planned.runs));
@@ -256,6 +261,16 @@ export class Scheduler {
       this.#prefixes?.remove(sequence);
       this.#live.delete(id);
       ledger.release(id);
+      this.#endTurn(sequence);
+    }
+  }
+
+  /** The group of an ended sequence has had a turn, so its waiting sequences go behind everyone else. */
+  #endTurn({ group }: Sequence): void {
+    for (const sequence of this.live) {
+      if (sequence.group !== group || sequence.computed > 0 || sequence.ended) continue;
+      this.#live.delete(sequence.id);
+      this.#live.set(sequence.id, sequence);
     }
   }
 }

@@ -49,6 +49,10 @@ export class Sequence implements DraftSubject {
     this.edits = logitEditsFor(request, this.prompt.tokens);
   }
 
+  get group(): string | number {
+    return this.request.group ?? this.id;
+  }
+
   get ended(): boolean {
     return this.output.closed;
   }

@@ -23,7 +23,7 @@ test.each([
     }
   }
   const opened = await openModel(await writeScriptedModel([["Hi"]]));
-  const engine = { info: { contextLength: 8192 }, generate, close: async () => {} };
+  const engine = { info: { contextLength: 8192, maxSequences: 4 }, generate, close: async () => {} };
   await using model = new TextModel(opened, new Tokenizer(opened.vocabulary), engine);
   const events = start(model);
   for (let read = 0; read < 8; read++) await events.next();

@@ -75,6 +75,7 @@ const options = z.object(
       MAX_STOPS,
       "strings",
     ),
+    group: text,
     ignoreEos: flag,
     logprobs: topCount,
     signal: z.instanceof(AbortSignal, { error: "must be an AbortSignal" }),

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import type { Model } from "@luce/qwen";
 import * as z from "zod";
 import type { Call } from "../call.ts";
@@ -59,8 +60,9 @@ export async function completions(call: Call): Promise<Reply> {
     await requireFewLogprobs(model, body.prompt, choiceCount(body) * (promptLogprobs + 1));
   const defaults = { maxTokens: DEFAULT_MAX_TOKENS, ...call.defaults };
   const options = withSamplingDefaults({ ...generationOptions(body), logprobs, promptLogprobs }, defaults);
+  const group = body.prompt.length > 1 ? randomUUID() : undefined;
   const jobs = body.prompt.map((prompt) =>
-    jobOf((one) => model.complete(one), { ...options, prompt }, body.stop_token_ids),
+    jobOf((one) => model.complete(one), { ...options, prompt, group }, body.stop_token_ids),
   );
   const format: ChoiceFormat = {
     idPrefix: "cmpl",
