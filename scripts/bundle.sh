@@ -11,9 +11,9 @@ stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 package() { echo "$root"/node_modules/.pnpm/"$1"@*/node_modules/"$1"; }
 
-mkdir -p "$out" "$stage"/{bin,dist,build/Release,node_modules/{tokenizers,@mlc-ai}}
+mkdir -p "$out" "$stage"/{bin,dist,build/Release,node_modules/tokenizers}
 "$(package esbuild)/bin/esbuild" --bundle --platform=node --format=esm --conditions=luce-source --log-level=warning \
-  --external:tokenizers --external:@mlc-ai/web-xgrammar --outdir="$stage/dist" --out-extension:.js=.mjs \
+  --external:tokenizers --outdir="$stage/dist" --out-extension:.js=.mjs \
   --banner:js='import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);' \
   luce="$root/packages/server/src/cli.ts" probe="$root/scripts/probe.ts" agreement="$root/scripts/agreement.ts" \
   chat-worker="$root/packages/qwen/src/frontend/chat/worker.ts" grammar-worker="$root/packages/qwen/src/frontend/grammar/worker.ts"
@@ -23,7 +23,7 @@ for name in luce probe agreement; do
   chmod +x "$stage/bin/$name"
 done
 cp -rL "$(package node-gyp-build)" "$stage/node_modules"
-cp -rL "$root/packages/qwen/node_modules/@mlc-ai/web-xgrammar" "$stage/node_modules/@mlc-ai"
+cp "$root/packages/llguidance/build/llguidance.node" "$stage/build"
 cp "$(package tokenizers)"/{index.js,package.json,*.linux-x64-gnu.node} "$stage/node_modules/tokenizers"
 cp "$root"/packages/ggml/build/Release/{luce.node,libggml*.so} "$stage/build/Release"
 [ $# -lt 2 ] || cp "${@:2}" "$stage/build/Release"

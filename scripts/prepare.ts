@@ -1,7 +1,8 @@
 // npm runs this when it installs Luce from a git URL, and keeps `dist`: the packed packages, built for this machine.
 import { execFileSync } from "node:child_process";
-import { existsSync, lstatSync, mkdirSync, realpathSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, lstatSync, mkdirSync, realpathSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { BUILT_ADDON, PREBUILT_ADDON } from "../packages/llguidance/src/paths.ts";
 import { packAll } from "./release/pack.ts";
 import { pnpm, releaseFolder, root, run } from "./release/workspace.ts";
 
@@ -25,6 +26,8 @@ if (process.env.npm_config_user_agent?.startsWith("npm/") && !process.env._PACOT
   rmSync(join(root, "dist"), { recursive: true, force: true });
   pnpm("install", "--frozen-lockfile", "--config.confirm-modules-purge=false");
   pnpm("--recursive", "--filter=./packages/*", "run", "build");
+  // Packed as a prebuild, it is not compiled a second time.
+  if (existsSync(BUILT_ADDON)) cpSync(BUILT_ADDON, PREBUILT_ADDON);
   const tarballs = packAll(join(releaseFolder, "tarballs"));
   const dist = join(root, "dist");
   mkdirSync(dist);

@@ -18,7 +18,7 @@ import { pathToFileURL } from "node:url";
 import { releaseFolder, root } from "./workspace.ts";
 
 const MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct";
-const QWEN = ["qwen", "ggml", "kv", "planner"];
+const QWEN = ["qwen", "ggml", "kv", "llguidance", "planner"];
 const scratch = mkdtempSync(join(tmpdir(), "luce-install-"));
 after(() => rmSync(scratch, { recursive: true }));
 
@@ -67,6 +67,15 @@ test("with no compiler, @luce/qwen runs the README's example", () => {
   install(...QWEN.map(tarball));
   assert.match(evaluate(blocks(".", "ts")[0]), /Paris/);
   assert.ok(!existsSync(join(cwd, "node_modules/@luce/ggml/build")));
+});
+
+test("@luce/llguidance works alone, and without its prebuild and Rust says what to install", () => {
+  const { install, evaluate, attempt, run, cwd } = project();
+  install(tarball("llguidance"));
+  assert.equal(evaluate(blocks("packages/llguidance", "ts")[0]).trim(), "101");
+  rmSync(join(cwd, "node_modules/@luce/llguidance/prebuilds"), { recursive: true });
+  run("npm", "rebuild", "@luce/llguidance");
+  assert.match(attempt("node", "example.ts").stderr, /install Rust 1\.88 or later/);
 });
 
 test("@luce/planner works alone", () => {

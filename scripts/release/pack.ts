@@ -39,12 +39,13 @@ function stage(folder: string, manifest: Manifest): string {
   }
   copy(join(root, "LICENSE"), "LICENSE");
   // These packages carry ggml's code, and so its licence.
-  if (manifest.files.includes("prebuilds")) copy(join(root, "vendor/llama.cpp/LICENSE"), "LICENSE.ggml");
+  if (manifest.name.startsWith("@luce/ggml")) copy(join(root, "vendor/llama.cpp/LICENSE"), "LICENSE.ggml");
   if (manifest.name === "@luce/ggml") {
     for (const source of NATIVE_SOURCES) copy(join(root, source), join("source", source));
     // A checkout builds with `build:native`, so only the packed package has this script.
     manifest.scripts = { install: "node dist/compile/install.js" };
   }
+  if (manifest.name === "@luce/llguidance") manifest.scripts = { install: "node dist/install.js" };
   const files = readdirSync(staged);
   writeFileSync(join(staged, "package.json"), JSON.stringify({ ...manifest, files }, null, 2));
   return staged;

@@ -4,6 +4,7 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { fetchPinnedSource } from "../../vendor/fetch.ts";
+import { prebuildLlguidance } from "./llguidance.ts";
 import { releaseFolder, root } from "./workspace.ts";
 
 const prebuildify = createRequire(import.meta.url)("prebuildify");
@@ -19,6 +20,7 @@ export const BACKENDS: Record<string, Record<string, string>> = {
 };
 
 export async function prebuild(backend: string): Promise<void> {
+  if (backend === "cpu") prebuildLlguidance();
   fetchPinnedSource();
   const cwd = join(releaseFolder, backend);
   const platform = join("prebuilds", `${process.platform}-${process.arch}`);

@@ -18,6 +18,9 @@ export function checkPromises(tarballs: readonly Tarball[]): void {
     const isPrebuilt = existsSync(join(ggml, "prebuilds"));
     if (!isPrebuilt)
       cpSync(join(root, "packages/ggml/build/Release"), join(ggml, "build/Release"), { recursive: true });
+    const addon = "llguidance/build/llguidance.node";
+    if (!existsSync(join(project, "node_modules/@luce/llguidance/prebuilds")))
+      cpSync(join(root, "packages", addon), join(project, "node_modules/@luce", addon));
 
     run(project, join(root, "node_modules/.bin/tsc"), "--typeRoots", join(root, "node_modules/@types"));
     const node22 = execFileSync("npx", ["-y", "node@22", "-p", "process.execPath"], { cwd: project, encoding: "utf8" });

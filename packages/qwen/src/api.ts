@@ -162,6 +162,10 @@ export type JsonSchema = Readonly<Record<string, unknown>>;
 // biome-ignore lint/suspicious/noExplicitAny: only with `any` does a record admit the libraries' interfaces.
 export type Schema = Readonly<Record<string, any>>;
 
+/** What a whole text must be: a match of a regular expression, one of some strings, or a sentence of a Lark grammar. */
+export type TextGrammar =
+  { readonly regex: string } | { readonly choice: readonly string[] } | { readonly lark: string };
+
 export interface GenerationOptions {
   /** Default, and upper limit: what the context leaves. */
   maxTokens?: number;
@@ -182,6 +186,8 @@ export interface GenerationOptions {
   logitBias?: Readonly<Record<number, number>>;
   /** Holds the answer, but not its reasoning, to a JSON object or to a schema. */
   format?: "json" | { readonly schema: Schema };
+  /** Holds the answer, but not its reasoning, to a grammar. It can't be combined with `format`. */
+  grammar?: TextGrammar;
   /** How many answers to give. They share the prompt, and their events have a `choice`. */
   n?: number;
   /** Calls that name the same group count as one request when the engine is shared out, as the answers of `n` do. */
@@ -207,6 +213,8 @@ export interface Tool {
   parameters?: Schema;
   /** Holds calls to their schemas even where `toolChoice` is "auto". */
   strict?: boolean;
+  /** Grammars for string parameters, by name. A tool that has them is strict. */
+  grammars?: Readonly<Record<string, TextGrammar>>;
 }
 
 export interface ToolCall {

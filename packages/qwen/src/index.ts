@@ -22,6 +22,7 @@ export type {
   Schema,
   StageInfo,
   StepRecord,
+  TextGrammar,
   Tool,
   ToolCall,
   Usage,

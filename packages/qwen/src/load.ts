@@ -2,6 +2,7 @@ import { DeviceError } from "@luce/ggml";
 import type { LoadOptions, Model } from "./api.ts";
 import { ModelError } from "./errors.ts";
 import { checkTemplate } from "./frontend/chat/template.ts";
+import { Grammars } from "./frontend/grammar/grammars.ts";
 import { TextModel } from "./frontend/model.ts";
 import { warnOfUnknownLoadOptions } from "./frontend/request/unknown-options.ts";
 import { Tokenizer } from "./frontend/text/tokenizer.ts";
@@ -18,12 +19,14 @@ async function start(stored: OpenedModel, options: LoadOptions): Promise<Model> 
     chatTemplate: options.chatTemplate ?? stored.chatTemplate,
   };
   const tokenizer = new Tokenizer(opened.vocabulary);
+  // It indexes the vocabulary while the weights load.
+  const grammars = new Grammars(opened, tokenizer);
   const engine = await startEngine(opened.description, {
     ...options,
     onProgress: (doneBytes: number, totalBytes: number) =>
       options.onProgress?.({ stage: "load", name: opened.name, doneBytes, totalBytes }),
   });
-  return new TextModel(opened, tokenizer, engine);
+  return new TextModel(opened, tokenizer, engine, grammars);
 }
 
 /**

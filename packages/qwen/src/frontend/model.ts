@@ -8,9 +8,11 @@ import { interleaveChoices } from "./chat/choices.ts";
 import { conversationMarks } from "./chat/prefix-marks.ts";
 import { ChatPreparer } from "./chat/preparer.ts";
 import { samplingFor } from "./chat/sampling.ts";
-import { AnswerGrammars, type Constraints, needsGrammar } from "./grammar/answer-grammar.ts";
+import type { Constraints } from "./grammar/constraints.ts";
+import { type CompiledConstraints, Grammars } from "./grammar/grammars.ts";
 import { answerEvents } from "./output/events.ts";
 import { type AnswerSyntax, PLAIN_TEXT } from "./output/syntax.ts";
+import { formatOf } from "./request/formats.ts";
 import {
   type CheckedOptions,
   chatRequest,
@@ -18,7 +20,6 @@ import {
   checkRequest,
   checkTokens,
   completionRequest,
-  schemaOf,
 } from "./request/validation.ts";
 import type { Tokenizer } from "./text/tokenizer.ts";
 
@@ -50,11 +51,15 @@ export class TextModel implements Model {
   readonly #tokenizer: Tokenizer;
   readonly #chats: ChatPreparer;
   readonly #engine: TokenEngine;
-  /** Created by the first constrained request. */
-  #grammars: AnswerGrammars | undefined;
+  readonly #grammars: Grammars;
   #closing: Promise<void> | undefined;
 
-  constructor(source: OpenedModel, tokenizer: Tokenizer, engine: TokenEngine) {
+  constructor(
+    source: OpenedModel,
+    tokenizer: Tokenizer,
+    engine: TokenEngine,
+    grammars = new Grammars(source, tokenizer),
+  ) {
     const { architecture, vocabulary } = source.description.config;
     this.info = { ...engine.info, name: source.name, architecture, vocabulary };
     this.lost = engine.lost;
@@ -62,6 +67,7 @@ export class TextModel implements Model {
     this.#tokenizer = tokenizer;
     this.#chats = new ChatPreparer({ source: source.chatTemplate, addedTokens: tokenizer.addedTokens });
     this.#engine = engine;
+    this.#grammars = grammars;
   }
 
   async *complete(request: CompletionRequest): Events {
@@ -72,7 +78,7 @@ export class TextModel implements Model {
       : checkTokens("prompt", given, this.info.vocabulary);
     const { addBos, bos } = this.#tokenizer.vocabulary;
     if (isText && addBos && bos !== undefined && prompt[0] !== bos) prompt.unshift(bos);
-    const constraints = { ...PLAIN_TEXT, budget: Infinity, schema: schemaOf(options.format), mustCall: false };
+    const constraints = { ...PLAIN_TEXT, budget: Infinity, format: formatOf(options), mustCall: false };
     yield* this.#generate({ field: "prompt", prompt, syntax: PLAIN_TEXT, constraints, promptLogprobs }, options);
   }
 
@@ -110,7 +116,7 @@ export class TextModel implements Model {
 
   close(): Promise<void> {
     this.#closing ??= this.#engine.close();
-    this.#grammars?.close();
+    this.#grammars.close();
     this.#chats.close();
     return this.#closing;
   }
@@ -147,9 +153,7 @@ export class TextModel implements Model {
     const bias = checkBias(options.logitBias ?? {}, vocabulary);
     const banned = tokenized.bannedToken && this.#tokenizer.addedId(tokenized.bannedToken);
     if (typeof banned === "number") bias.set(banned, Number.NEGATIVE_INFINITY);
-    if (needsGrammar(constraints))
-      this.#grammars ??= new AnswerGrammars(this.#tokenizer, vocabulary, this.#source.stopTokens);
-    if (constraints.schema) await this.#grammars!.check(constraints.schema);
+    using compiled = await this.#grammars.compile(constraints);
     options.signal?.throwIfAborted();
     yield { type: "start", promptTokens };
 
@@ -167,17 +171,18 @@ export class TextModel implements Model {
     };
     const answer = (choice: number, signal: AbortSignal | undefined): Events => {
       const sampling = { ...request.sampling, seed: request.sampling.seed + choice };
-      return this.#answer(tokenized, { ...request, sampling, signal }, options);
+      return compiled.validate(this.#answer(tokenized, compiled, { ...request, sampling, signal }, options));
     };
     yield* n > 1 ? interleaveChoices(n, this.info.maxSequences, options.signal, answer) : answer(0, options.signal);
   }
 
   async *#answer(
-    { prompt, syntax, constraints }: TokenizedRequest,
+    { prompt, syntax }: TokenizedRequest,
+    compiled: CompiledConstraints,
     request: TokenRequest,
     options: CheckedOptions,
   ): Events {
-    using grammar = needsGrammar(constraints) ? await this.#grammars!.start(constraints) : undefined;
+    using grammar = await compiled.start();
     if (request.promptLogprobs !== undefined) {
       yield { type: "promptToken", token: prompt[0]!, text: this.#tokenizer.decode([prompt[0]!]) };
     }

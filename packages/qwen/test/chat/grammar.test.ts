@@ -2,14 +2,13 @@
 import Ajv from "ajv";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { RequestError } from "../../src/errors.ts";
-import { AnswerGrammars } from "../../src/frontend/grammar/answer-grammar.ts";
 import { TextModel } from "../../src/frontend/model.ts";
 import { Tokenizer } from "../../src/frontend/text/tokenizer.ts";
 import { openModel } from "../../src/models/open.ts";
 import { startEngine } from "../../src/scheduler/start.ts";
 import { gather } from "../support/models.ts";
 import { QWEN3, QWEN35 } from "../support/templates.ts";
-import { TINY_VOCABULARY, writeTinyModel } from "../support/tiny-models.ts";
+import { writeTinyModel } from "../support/tiny-models.ts";
 
 const opened = await openModel(writeTinyModel("hybrid"));
 const tokenizer = new Tokenizer(opened.vocabulary);
@@ -22,10 +21,8 @@ beforeAll(async () => {
 });
 afterAll(() => Promise.all(Object.values(models).map((model) => model.close())));
 
-/** These bytes can start sequences that are not UTF-8, which no trained model writes. */
-const risky = [0xc0, 0xc1, 0xe0, 0xed, 0xf0, 0xf4, 0xf5, 0xf6, 0xf7].map((byte) => [byte, -100]);
 /** Strings, lists and turns would otherwise go on for long. */
-const logitBias = { ...Object.fromEntries(risky), 34: 12, 44: 2, 93: 3, 125: 3, [opened.vocabulary.eos]: 2 };
+const logitBias = { 34: 12, 44: 2, 93: 3, 125: 3, [opened.vocabulary.eos]: 2 };
 const ask = (model, request) =>
   gather(
     model.chat({
@@ -144,46 +141,9 @@ describe.each(["xml", "json"])("with calls in %s", (form) => {
   });
 });
 
-test("a strict tool holds only its calls, whose strings are free", async () => {
-  const grammars = new AnswerGrammars(tokenizer, TINY_VOCABULARY, opened.stopTokens);
-  const tools = [
-    {
-      name: "say",
-      strict: true,
-      parameters: object(
-        { text: { type: "string" }, at: { type: "array", items: { type: "string", pattern: "(?=a)" } } },
-        ["text"],
-      ),
-    },
-  ];
-  const accepted = async (text) => {
-    using grammar = await grammars.start({
-      reasoning: "none",
-      budget: Infinity,
-      callForm: "xml",
-      tools,
-      mustCall: false,
-    });
-    let { allowed } = grammar.first;
-    for (const token of await tokenizer.encode(text)) {
-      if (allowed && !((allowed[token >> 5] >>> token) & 1)) return false;
-      ({ allowed } = await grammar.next(token));
-    }
-    return true;
-  };
-  const call = (inside) => `Any text.\n<tool_call>\n<function=say>\n${inside}</function>\n</tool_call><|im_end|>`;
-  const text = '<parameter=text>\n"é" <b>\n</parameter>\n';
-  const at = '<parameter=at>\n["a"]\n</parameter>\n';
-  const cases = [call(text), call(at + text), call(at), call(text + text), call(text).replace("say", "shout")];
-  expect(await Promise.all(cases.map(accepted))).toEqual([true, true, false, false, false]);
-  grammars.close();
-});
-
 test.each([
-  [{ type: "strin" }, /Unsupported type "strin"/],
-  [{ $ref: "#/nowhere" }, /Cannot find field nowhere/],
-  [{ type: "string", pattern: "(?=a)" }, /Lookahead is not supported/],
-  [object({ list: { type: "array", uniqueItems: true } }), /"uniqueItems" can't be enforced/],
+  [{ type: "strin" }, /"type" must be among/],
+  [{ $ref: "#/nowhere" }, /"\$ref" points to "#\/nowhere"/],
 ])("the schema %j is refused before the start, and harms no other request", async (schema, message) => {
   const running = ask(models.xml, { seed: 3, format: { schema: city } });
   const error = await models.xml

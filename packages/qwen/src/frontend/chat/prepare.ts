@@ -1,8 +1,9 @@
 // Turns a chat request into its prompt text, the syntax of its answer, and the constraints on that answer.
 import { RequestError } from "../../errors.ts";
-import type { Constraints } from "../grammar/answer-grammar.ts";
+import { type Constraints, constrainsCalls } from "../grammar/constraints.ts";
 import type { AnswerSyntax } from "../output/syntax.ts";
-import { type CheckedChat, schemaOf } from "../request/validation.ts";
+import { formatOf } from "../request/formats.ts";
+import type { CheckedChat } from "../request/validation.ts";
 import { thinkingOf } from "./effort.ts";
 import type { ChatTemplate } from "./template.ts";
 
@@ -27,8 +28,8 @@ export function prepareChat(template: ChatTemplate, request: CheckedChat): Prepa
       named ? `there is no tool named "${named}"` : "a call is required, but there are no tools",
     );
   }
-  const schema = schemaOf(request.format);
-  if (answerStart && (schema || mustCall)) {
+  const format = formatOf(request);
+  if (answerStart && (format || mustCall)) {
     throw new RequestError(
       "answerStart",
       "an answer can't be both begun and held to a format or a call; leave one out",
@@ -39,6 +40,15 @@ export function prepareChat(template: ChatTemplate, request: CheckedChat): Prepa
   const callForm = template.callForm ?? "xml";
   // A template that only mentions think blocks may belong to a model that never writes one.
   const enforcedReasoning = reasoning === "possible" && !template.hasThinkingSwitch ? "none" : reasoning;
+  const constraints = {
+    reasoning: enforcedReasoning,
+    budget,
+    format,
+    callForm,
+    tools: callable,
+    mustCall,
+    answerStart,
+  };
   return {
     text,
     syntax: {
@@ -46,10 +56,10 @@ export function prepareChat(template: ChatTemplate, request: CheckedChat): Prepa
       callForm,
       tools: callable,
       singleCall: request.parallelToolCalls === false || named !== undefined,
-      constrainedCalls: mustCall || request.format !== undefined,
+      constrainedCalls: constrainsCalls(constraints),
       answerStart,
     },
-    constraints: { reasoning: enforcedReasoning, budget, schema, callForm, tools: callable, mustCall },
+    constraints,
     thinkingOff: thinking === false && template.hasThinkingSwitch,
     // The tools stay in the prompt, so that the prefix cache still hits.
     bannedToken: toolChoice === "none" && tools.length > 0 ? "<tool_call>" : undefined,

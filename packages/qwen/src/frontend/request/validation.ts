@@ -3,8 +3,8 @@ import { inspect } from "node:util";
 import { z } from "zod";
 import type { JsonSchema } from "../../api.ts";
 import { RequestError } from "../../errors.ts";
-import { unenforcedKeyword } from "../json/tool-parameters.ts";
 import { isObject, isWithin } from "../json/values.ts";
+import { textGrammar } from "./formats.ts";
 import { jsonSchemaOf } from "./standard-schema.ts";
 import { warnOfUnknown } from "./unknown-options.ts";
 
@@ -68,6 +68,7 @@ const options = z.object(
       "must be an object",
     ),
     format: z.union([z.literal("json"), schemaFormat], 'must be "json" or an object with a schema'),
+    grammar: textGrammar,
     n: z.int(`must be a whole number from 1 to ${MAX_CHOICES}`).min(1).max(MAX_CHOICES),
     stop: listOf(
       z.string(`must be a string of 1 to ${MAX_STOP_LENGTH} characters`).min(1).max(MAX_STOP_LENGTH),
@@ -90,7 +91,15 @@ const toolCall = z.object(
   "must be an object",
 );
 const tool = z.object(
-  { name: toolName, ...optionalFields({ description: text, parameters: schemaIn("tools"), strict: flag }) },
+  {
+    name: toolName,
+    ...optionalFields({
+      description: text,
+      parameters: schemaIn("tools"),
+      strict: flag,
+      grammars: z.record(text, textGrammar),
+    }),
+  },
   "must be an object with a name",
 );
 
@@ -169,11 +178,4 @@ export function checkBias(bias: Readonly<Record<string, number>>, vocabulary: nu
       `logitBias must have token ids from 0 to ${vocabulary - 1}, not ${brief(wrong[0])}`,
     );
   return new Map(entries.map(([key, shift]) => [Number(key), shift]));
-}
-
-export function schemaOf(format: CheckedOptions["format"]): JsonSchema | undefined {
-  if (typeof format !== "object") return format && { type: "object" };
-  const keyword = unenforcedKeyword(format.schema);
-  if (keyword) throw new RequestError("format", `the schema's "${keyword}" can't be enforced; leave it out`);
-  return format.schema;
 }

@@ -5,12 +5,17 @@ export const BYTE_CHARACTERS: readonly string[] = (() => {
   return Array.from({ length: 256 }, (_, byte) => String.fromCharCode(printable(byte) ? byte : spare++));
 })();
 
-const BYTES = new Map(BYTE_CHARACTERS.map((character, byte) => [character, byte]));
+const BYTES = new Map(BYTE_CHARACTERS.map((character, byte) => [character.charCodeAt(0), byte]));
 
 /** A token with a character from outside the byte-level alphabet is taken as plain text. */
 export function fromByteLevel(token: string): Uint8Array {
-  const bytes = Array.from(token, (character) => BYTES.get(character));
-  return bytes.includes(undefined) ? new TextEncoder().encode(token) : Uint8Array.from(bytes as number[]);
+  const bytes = new Uint8Array(token.length);
+  for (let index = 0; index < token.length; index++) {
+    const byte = BYTES.get(token.charCodeAt(index));
+    if (byte === undefined) return new TextEncoder().encode(token);
+    bytes[index] = byte;
+  }
+  return bytes;
 }
 
 export function toByteLevel(text: string): string {
