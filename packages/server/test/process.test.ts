@@ -44,3 +44,13 @@ test("a lost device fails the requests, turns health red, and ends the process w
   expect(await health()).toBe("lost");
   expect(await ended).toMatchObject({ code: 1, stderr: expect.stringMatching(/error: device Picky0 is lost.*\n$/) });
 });
+
+test("Ctrl-C cancels the requests in flight, and prints no stack trace", async () => {
+  const { child, ended, stream } = await serve(["--device", "cpu"]);
+  const streams = await Promise.all(["a", "b"].map((prompt) => stream(prompt, 4000)));
+  for (const one of streams) Array.fromAsync(one).catch(() => {});
+  child.kill("SIGINT");
+  const { code, stderr } = await ended;
+  expect([code, stderr.match(/failed: .*/g)]).toEqual([0, ["failed: disconnected", "failed: disconnected"]]);
+  expect(stderr).not.toMatch(/^\s+at /m);
+});

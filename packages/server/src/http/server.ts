@@ -36,11 +36,12 @@ export async function startServer(model: Model | Promise<Model>, options: Server
   const app = createApp(admission, metrics, settings, isLoopback(bound.address));
   server.on("request", getRequestListener(app.fetch, { overrideGlobalObjects: false }));
 
-  const close = (): Promise<void> =>
-    new Promise((resolve) => {
-      server.close(() => resolve());
-      server.closeAllConnections();
-    });
+  const close = async (): Promise<void> => {
+    const closed = new Promise((resolve) => server.close(resolve));
+    server.closeAllConnections();
+    // Node reports the server closed before its requests hear of it, and a model closed in between would fail them.
+    await Promise.all([closed, admission.drain()]);
+  };
   const address = bound.family === "IPv6" ? `[${bound.address}]` : bound.address;
   const url = `http://${address}:${bound.port}`;
   return { url, drain: () => admission.drain(), close, [Symbol.asyncDispose]: close };

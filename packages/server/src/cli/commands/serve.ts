@@ -107,7 +107,8 @@ async function serveUntilStopped(
     await sleep(LOSS_GRACE_MS);
     throw loss;
   }
-  if (signal.reason.cause !== "SIGTERM") return;
+  if (signal.reason.cause !== "SIGTERM")
+    return console.error("Stopping when the current step ends; Ctrl-C again stops at once");
   console.error(`Draining for up to ${drainSeconds} s`);
   await Promise.race([server.drain(), sleep(1000 * drainSeconds, undefined, { ref: false })]);
 }
