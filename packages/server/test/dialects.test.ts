@@ -1,5 +1,5 @@
 // What clients of other servers send, in every API.
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { serveFake } from "./fake-model.ts";
 import { serveScripted } from "./scripted.ts";
 
@@ -131,11 +131,31 @@ test.each([
     { input: [{ type: "configuration_update", reasoning: { effort: "low" } }, user] },
     { thinking: "low" },
   ],
+  [CHAT, { messages: [{ role: "user", content: null }] }, { messages: [{ role: "user", content: "" }] }],
+  ["/v1/completions", { logprobs: false }, { logprobs: undefined }],
+  ["/v1/responses", { response_format: { type: "json_object" } }, { format: "json" }],
+  ["/v1/messages", { response_format: { type: "json_object" } }, { format: "json" }],
   ["/v1/messages", { output_config: { effort: "high" } }, { thinking: "high" }],
   ["/v1/messages", { output_config: { effort: "high" }, thinking: { type: "disabled" } }, { thinking: false }],
   ["/v1/messages", { tools: [{ type: "web_search_20250305" }, { name: "f" }] }, { tools: [{ name: "f" }] }],
 ])("on %s, %j reaches the model", async (route, fields, request) => {
   expect(await requestFor(route, fields)).toMatchObject(request);
+});
+
+test("a template that takes an effort sees the nearest one, from each API's own field", async () => {
+  const chatTemplate = `{% set effort = reasoning_effort | default('xhigh') %}
+    {% if effort not in ('low', 'medium', 'xhigh') %}{{ raise_exception('no such effort') }}{% endif %}
+    {% if enable_thinking is not false %}effort={{ effort }};{% endif %}`;
+  const { post, model } = await serveScripted([["Hi"]], { chatTemplate });
+  const chats = vi.spyOn(model, "chat");
+  for (const [effort, seen] of Object.entries({ low: "low", medium: "medium", high: "xhigh" })) {
+    const own = [{ reasoning_effort: effort }, { reasoning: { effort } }, { output_config: { effort } }];
+    for (const [at, [route, body]] of Object.entries(CHATS).entries()) {
+      expect((await post(route, { ...body, ...own[at] })).status).toBe(200);
+      const prompt = await model.tokenizeChat({ ...chats.mock.lastCall[0], signal: undefined });
+      expect(model.detokenize(prompt)).toContain(`effort=${seen};`);
+    }
+  }
 });
 
 test("the model sees only the allowed tools", async () => {

@@ -46,8 +46,15 @@ function respell(token: string): string {
   return token[0] === '"' && token.includes("\\") ? JSON.stringify(JSON.parse(token)) : token;
 }
 
+function hasObjectAt(value: unknown, [step, ...rest]: readonly string[]): boolean {
+  if (step === undefined) return isObject(value);
+  if (step === "*") return Array.isArray(value) && value.some((item) => hasObjectAt(item, rest));
+  return isObject(value) && hasObjectAt(value[step], rest);
+}
+
 /** In `json`, which `source` parsed to, replaces each object at `pattern` with a `Verbatim`. "*" is any item of a list. */
 export function keepVerbatim({ json, source }: { json: unknown; source: string }, pattern: readonly string[]): void {
+  if (!hasObjectAt(json, pattern)) return;
   /** The key or index being read in each open object or list. */
   const path: (string | number)[] = [];
   const isAtPattern = (): boolean =>

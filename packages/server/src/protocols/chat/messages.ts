@@ -36,9 +36,15 @@ const system = fields({ content: parts.default([]) }).transform(
   ({ content }): ChatMessage => ({ message: { role: "system", content: joinParts(content, "") } }),
 );
 
-const user = fields({ content: parts }).transform(
-  ({ content }): ChatMessage => ({ message: { role: "user", content: joinParts(content, "") }, parts: content }),
-);
+/** A user's message needs content, but vLLM and llama-server take a null for none. */
+const emptyIfNull = (value: unknown): unknown =>
+  Object(value).content === null ? { ...Object(value), content: [] } : value;
+
+const user = z
+  .preprocess(emptyIfNull, fields({ content: parts }))
+  .transform(
+    ({ content }): ChatMessage => ({ message: { role: "user", content: joinParts(content, "") }, parts: content }),
+  );
 
 const assistant = fields({
   content: listOfParts(answerPart).default([]),

@@ -35,7 +35,10 @@ const prompts = z.preprocess(
 const schema = fields({
   ...commonFields,
   prompt: prompts,
-  logprobs: topCount.optional(),
+  // Some clients send Chat's true or false.
+  logprobs: z
+    .preprocess((value) => (value === true ? 0 : value === false ? undefined : value), topCount.optional())
+    .optional(),
   suffix: unsupported(""),
 }).refine((body) => choiceCount(body) === 1 || body.prompt.length * choiceCount(body) <= MAX_PROMPTS, {
   path: ["n"],

@@ -16,6 +16,7 @@ import {
   unsupported,
   variants,
 } from "../fields.ts";
+import { answerFormat } from "../openai/fields.ts";
 import { samplingFields, samplingOf } from "../sampling.ts";
 import { effort, thinkingFields, thinkingOf } from "../thinking.ts";
 import { keepVerbatim } from "../verbatim.ts";
@@ -56,6 +57,8 @@ const messagesBody = fields({
   tool_choice: toolChoice.optional(),
   output_config: fields({ effort, format: format.optional() }).optional(),
   output_format: format.optional(),
+  response_format: answerFormat.optional(),
+  n: unsupported(1),
   mcp_servers: unsupported([]),
 });
 type MessagesBody = z.output<typeof messagesBody>;
@@ -82,7 +85,7 @@ export function readMessages(call: Call): { body: MessagesBody; request: ChatReq
     tools: body.tools,
     toolChoice: choice?.type === "tool" ? { name: choice.name! } : choice?.type === "any" ? "required" : choice?.type,
     parallelToolCalls: !choice?.disable_parallel_tool_use,
-    format: output?.format ?? body.output_format,
+    format: output?.format ?? body.output_format ?? body.response_format,
   };
   return { body, request: withChatDefaults(request, { thinking: false, ...call.defaults }) };
 }

@@ -22,7 +22,7 @@ export interface Reference {
 }
 
 const head = { id: ignored, status: z.string().toLowerCase().optional() };
-const called = { ...head, call_id: z.string(), name: z.string(), namespace: z.string().optional() };
+const called = { ...head, call_id: z.string().default(""), name: z.string(), namespace: z.string().optional() };
 
 function callOf(given: { call_id: string; name: string; namespace?: string | undefined }, json: string): Item {
   return { kind: "call", call: { id: given.call_id, name: flatName(given.name, given.namespace), arguments: json } };
@@ -31,7 +31,7 @@ function callOf(given: { call_id: string; name: string; namespace?: string | und
 const message = fields({
   ...head,
   role: oneOf(["system", "developer", "user", "assistant"]),
-  content: parts,
+  content: parts.default([]),
 }).transform(
   ({ role, content, status }): Item => ({
     kind: "message",

@@ -46,6 +46,8 @@ const responsesBody = fields({
   tool_choice: chosen((value) => (typeof value === "string" ? toolMode : namedChoice)).default("auto"),
   parallel_tool_calls: z.boolean().default(true),
   text: fields({ format: answerFormat.optional() }).optional(),
+  response_format: answerFormat.optional(),
+  n: unsupported(1),
   metadata: jsonObject.default({}),
   store: z.boolean().default(true),
   previous_response_id: z.string().optional(),
@@ -101,7 +103,7 @@ export function readResponses(call: Call): ResponsesRequest {
       body.tool_choice,
     ),
     parallelToolCalls: body.parallel_tool_calls,
-    format: body.text?.format,
+    format: body.text?.format ?? body.response_format,
   };
   return { body, items, tools, request: withChatDefaults(request, call.defaults) };
 }
