@@ -7,7 +7,9 @@ import { AnswerView } from "./answer.js";
 import { QuestionView } from "./question.js";
 
 /** Tokens can come faster than Markdown is laid out, so they are shown in batches. */
-const UPDATE_MS = 50;
+const MIN_PAUSE_MS = 50;
+/** A very long answer takes longer to lay out. A pause of this many times as long keeps the page responsive. */
+const PAUSE_FACTOR = 3;
 const NEAR_END_PIXELS = 24;
 
 /** @type {WeakMap<Turn, { question: QuestionView, answer: AnswerView }>} */
@@ -36,6 +38,7 @@ export function mountTranscript() {
   let following = true;
   let lastTop = 0;
   let updateIsDue = false;
+  let renderMs = 0;
 
   function followOrOffer() {
     const isAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_END_PIXELS;
@@ -56,6 +59,7 @@ export function mountTranscript() {
   }
 
   function render() {
+    const startedAt = performance.now();
     updateIsDue = false;
     // The user may have scrolled since the last frame, and that event has not come yet.
     followOrOffer();
@@ -64,6 +68,7 @@ export function mountTranscript() {
     byId("welcome").hidden = turns.childElementCount > 0;
     if (hadFocus && !turns.contains(document.activeElement)) focusIfKeyboard(byId("question", HTMLTextAreaElement));
     scrollIfFollowing();
+    renderMs = performance.now() - startedAt;
   }
 
   scroller.addEventListener("scroll", followOrOffer);
@@ -75,6 +80,6 @@ export function mountTranscript() {
   answerGrew.listen((chat) => {
     if (updateIsDue || chat !== currentChat()) return;
     updateIsDue = true;
-    setTimeout(render, UPDATE_MS);
+    setTimeout(render, Math.max(MIN_PAUSE_MS, PAUSE_FACTOR * renderMs));
   });
 }
