@@ -32,6 +32,12 @@ struct Copy {
   size_t from_offset, to_offset, size;
 };
 
+// Offset and length are in bytes.
+struct ByteRange {
+  int tensor;
+  size_t offset, length;
+};
+
 struct Step {
   int program;
   std::vector<Bytes> inputs;  // each may be shorter than its tensor
@@ -51,6 +57,8 @@ class Device {
   void read(int tensor, uint8_t * bytes, size_t size);
   // Queued behind earlier runs, and ahead of later ones.
   void copy(const Copy & copy);
+  // Queued likewise. The ranges lie one after another in `bytes`, which must last until the completion has run.
+  Completion transfer(const std::vector<ByteRange> & ranges, uint8_t * bytes, size_t size, bool to_device);
   void define(int program, std::vector<double> code, bool replayed);
   Completion run(const Step & step);
   // Frees a store or a program.

@@ -155,6 +155,16 @@ class Worker : public Napi::ObjectWrap<Worker> {
     });
   }
 
+  void transfer(const Napi::CallbackInfo & info) {
+    const auto w = numbers_of<double>(info[1]);
+    std::vector<ByteRange> ranges;
+    for (size_t i = 0; i + 3 <= w.size(); i += 3) ranges.push_back({int(w[i]), size_t(w[i + 1]), size_t(w[i + 2])});
+    auto array = info[2].As<Napi::Uint8Array>();
+    submit(info, [ranges, bytes = array.Data(), size = array.ByteLength(), to_device = bool(info[3].ToBoolean())](Channel & c) {
+      return c.device->transfer(ranges, bytes, size, to_device);
+    });
+  }
+
   void define(const Napi::CallbackInfo & info) {
     submit(info, [id = integer(info[1]), code = numbers_of<double>(info[2]), replayed = bool(info[3].ToBoolean())](
                      Channel & c) { return c.device->define(id, code, replayed), done(); });
@@ -249,6 +259,7 @@ Napi::Function define_worker(Napi::Env env) {
       Worker::InstanceMethod<&Worker::write>("write"),
       Worker::InstanceMethod<&Worker::read>("read"),
       Worker::InstanceMethod<&Worker::copy>("copy"),
+      Worker::InstanceMethod<&Worker::transfer>("transfer"),
       Worker::InstanceMethod<&Worker::define>("define"),
       Worker::InstanceMethod<&Worker::run>("run"),
       Worker::InstanceMethod<&Worker::release>("release"),

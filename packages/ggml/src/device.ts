@@ -4,7 +4,7 @@ import { type DeviceInfo, findDevice, ggmlName } from "./discovery.ts";
 import { DeviceError, ensure, ensureInteger } from "./errors.ts";
 import { findLibrary } from "./libraries.ts";
 import { native } from "./native.ts";
-import { type Copy, encodeCopy, Store, type TensorSpec } from "./store.ts";
+import { type ByteRange, type Copy, encodeCopy, encodeRanges, Store, type TensorSpec } from "./store.ts";
 import { readTuning } from "./tuning/file.ts";
 import type { ProductTuning } from "./tuning/table.ts";
 import { byteSize, type TensorType, tensorTypeId } from "./types.ts";
@@ -97,6 +97,21 @@ export class Device implements AsyncDisposable {
   async copy(copies: readonly Copy[]): Promise<void> {
     const words = Float64Array.from(copies.flatMap((copy) => encodeCopy(this, copy)));
     await this.channel.call((worker, job) => worker.copy(job, words));
+  }
+
+  /** Queued like `copy`: fills `data` from the ranges, one after another. Leave it alone until this resolves. */
+  download(ranges: readonly ByteRange[], data: Uint8Array): Promise<void> {
+    return this.#transfer(ranges, data, false);
+  }
+
+  /** The reverse of `download`. */
+  upload(ranges: readonly ByteRange[], data: Uint8Array): Promise<void> {
+    return this.#transfer(ranges, data, true);
+  }
+
+  async #transfer(ranges: readonly ByteRange[], data: Uint8Array, toDevice: boolean): Promise<void> {
+    const words = encodeRanges(this, ranges, data.length);
+    if (data.length > 0) await this.channel.call((worker, job) => worker.transfer(job, words, data, toDevice));
   }
 
   /** Whether a matrix with rows of this type and length can be multiplied by, and whether its rows can be looked up. */

@@ -15,6 +15,6 @@ export { type Choice, type RowOptions, Sampler, type SampleSettings } from "./op
 export { type HeadShapes, hasKernels } from "./ops/support.ts";
 export type { OperationTime, Program } from "./program.ts";
 export type { JournalRows, Segment } from "./segments.ts";
-export type { Copy, Store, StoredTensor, TensorSpec } from "./store.ts";
+export type { ByteRange, Copy, Store, StoredTensor, TensorSpec } from "./store.ts";
 export type { Tensor } from "./tensor.ts";
 export { blockSize, byteSize, dequantize, quantize, type TensorType, tensorType, tensorTypeId } from "./types.ts";

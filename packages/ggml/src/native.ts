@@ -13,6 +13,8 @@ export interface NativeWorker {
   read(job: number, tensor: number, bytes: Uint8Array): void;
   /** Five numbers for each copy: the two tensors, the offset into each, and the size, in bytes. */
   copy(job: number, copies: Float64Array): void;
+  /** Three numbers for each range: the tensor, and the offset and the length in bytes. */
+  transfer(job: number, ranges: Float64Array, bytes: Uint8Array, toDevice: boolean): void;
   define(job: number, program: number, code: Float64Array, replayed: boolean): void;
   run(job: number, program: number, inputs: ArrayBufferView[], extents: Int32Array, timed: boolean): void;
   release(job: number, storeOrProgram: number): void;

@@ -136,6 +136,26 @@ export function encodeCopy(device: Device, { from, fromIndex, to, toIndex, count
   return [from.id, to.id, fromIndex * bytes, toIndex * bytes, count * bytes];
 }
 
+/** Some bytes of a stored tensor. */
+export interface ByteRange {
+  readonly tensor: StoredTensor;
+  readonly offset: number;
+  readonly length: number;
+}
+
+/** Checks ranges that together have `bytes`, and gives the numbers that the addon takes for them. */
+export function encodeRanges(device: Device, ranges: readonly ByteRange[], bytes: number): Float64Array {
+  const total = ranges.reduce((sum, { length }) => sum + length, 0);
+  ensure(total === bytes, () => `the ranges have ${total} bytes, and the data ${bytes}`);
+  for (const { tensor, offset, length } of ranges) {
+    tensor.ensureReadable();
+    ensure(tensor.device === device, () => "a range's tensor is stored on another device");
+    ensureInteger("the length of a range", length, 1, tensor.bytes);
+    ensureInteger("the offset of a range", offset, 0, tensor.bytes - length);
+  }
+  return Float64Array.from(ranges.flatMap(({ tensor, offset, length }) => [tensor.id, offset, length]));
+}
+
 /** Tensors that are allocated and freed together. */
 export class Store<Name extends string = string> implements AsyncDisposable {
   readonly tensors: Readonly<Record<Name, StoredTensor>>;

@@ -3,6 +3,7 @@ import {
   type AttentionInputs,
   attentionPrepare,
   type Batch,
+  type ByteRange,
   byteSize,
   causalConv,
   type DeltaInputs,
@@ -95,6 +96,20 @@ export class Pools implements AsyncDisposable {
   /** Queues a copy of a slot's recurrent and convolution state, in all layers. */
   copyState(from: number, to: number): Promise<void> {
     return this.#device.copy(this.#layout.stateCopies(this.#store.tensors, from, to));
+  }
+
+  /** Where a page lies, for `Device.download` and `upload`: each layer's keys, then its values. */
+  pageRanges(page: number): ByteRange[] {
+    return this.#layout.pageCopies(this.#store.tensors, page, page).map(({ from: tensor, fromIndex, count }) => {
+      const cellBytes = tensor.bytes / tensor.shape.at(-1)!;
+      return { tensor, offset: fromIndex * cellBytes, length: count * cellBytes };
+    });
+  }
+
+  /** The same for a slot, in one recurrent layer: its convolution history, then its state. */
+  stateRanges(slot: number, layer: number): ByteRange[] {
+    if (this.#layers[layer]?.kind !== "delta") throw new RangeError(`layer ${layer} has no state in these pools`);
+    return this.#layout.stateRanges(this.#store.tensors, slot, layer);
   }
 
   #check(batch: Batch, layer: number, kind: LayerMemory["kind"], contents: string): void {

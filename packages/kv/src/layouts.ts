@@ -1,5 +1,6 @@
 // Where the pages and the states of some layers lie in a device's memory.
 import {
+  type ByteRange,
   byteSize,
   type Copy,
   type Graph,
@@ -43,8 +44,11 @@ export interface Layout {
   recurrent(graph: Graph, tensors: Tensors, layer: number): { history: Tensor; state: Tensor };
   /** The number by which the kernels find a page in what `kv` gives. */
   tablePage(page: number): number;
+  /** For each attention layer in order, its keys and then its values. */
   pageCopies(tensors: Tensors, from: number, to: number): Copy[];
   stateCopies(tensors: Tensors, from: number, to: number): Copy[];
+  /** One layer's convolution history, then its state. */
+  stateRanges(tensors: Tensors, slot: number, layer: number): ByteRange[];
 }
 
 export function channelsOf({ keyHeads, valueHeads, headSize }: DeltaMemory): number {
@@ -67,7 +71,7 @@ export function separateLayout(layers: readonly LayerMemory[], size: PoolSize): 
   for (const [index, layer] of layers.entries()) {
     if (layer.kind === "attention") {
       const spec = { type: layer.type, shape: [layer.headSize, layer.kvHeads, pages * pageSize] };
-      specs[`keys ${index}`] = specs[`values ${index}`] = spec;
+      for (const name of ["keys", "values"]) specs[`${name} ${index}`] = spec;
       continue;
     }
     for (const [name, shape] of Object.entries(stateShapes(layer))) {
@@ -102,6 +106,14 @@ export function separateLayout(layers: readonly LayerMemory[], size: PoolSize): 
         count: 1,
       }));
     },
+    stateRanges: (tensors, slot, layer) => {
+      const { prefix, index } = locate(size, slot);
+      return ["history", "state"].map((name) => {
+        const tensor = tensors[`${prefix}${name} ${layer}`]!;
+        const length = tensor.bytes / tensor.shape.at(-1)!;
+        return { tensor, offset: index * length, length };
+      });
+    },
   };
 }
 
@@ -134,6 +146,10 @@ export function blockLayout(layers: readonly LayerMemory[], size: PoolSize, page
   const stateCells = Math.ceil(stateBytes / cellBytes);
   if (stateCells > blockCells) throw new RangeError(`a state is larger than ${pagesPerSlot} pages`);
   const cells = (count: number): TensorSpec => ({ type: cell.type, shape: [...cell.shape, count] });
+  const placeOf = (tensors: Tensors, slot: number): [tensor: StoredTensor, firstCell: number] => {
+    const { prefix, index } = locate(size, slot);
+    return [tensors[`${prefix}blocks`]!, index * (prefix ? stateCells : blockCells)];
+  };
   const tablePage = (page: number): number => page + Math.floor(page / pagesPerSlot) * pagesPerSlot * (runs - 1);
 
   return {
@@ -159,12 +175,16 @@ export function blockLayout(layers: readonly LayerMemory[], size: PoolSize, page
         const cellAt = (page: number): number => tablePage(page) * pageSize + run * runCells;
         return { from: blocks!, fromIndex: cellAt(from), to: blocks!, toIndex: cellAt(to), count: pageSize };
       }),
+    stateRanges: (tensors, slot, layer) => {
+      const [tensor, firstCell] = placeOf(tensors, slot);
+      return parts[layer]!.map(({ shape, offset }) => ({
+        tensor,
+        offset: firstCell * cellBytes + offset,
+        length: byteSize("F32", shape),
+      }));
+    },
     stateCopies: (tensors, from, to) => {
-      const place = (slot: number): [StoredTensor, number] => {
-        const { prefix, index } = locate(size, slot);
-        return [tensors[`${prefix}blocks`]!, index * (prefix ? stateCells : blockCells)];
-      };
-      const [[source, fromIndex], [target, toIndex]] = [place(from), place(to)];
+      const [[source, fromIndex], [target, toIndex]] = [placeOf(tensors, from), placeOf(tensors, to)];
       return stateCells ? [{ from: source, fromIndex, to: target, toIndex, count: stateCells }] : [];
     },
   };

@@ -83,6 +83,12 @@ export class PrefixCache {
     return { cached, common, sharedPages: this.#ledger.countHeld(wholePages, 1) };
   }
 
+  /** Where exactly this prefix lies, if it is cached. That holds only until the next call that changes the cache. */
+  locate(tokens: Int32Array): { readonly pages: readonly number[]; readonly slot: number | undefined } | undefined {
+    const { entry, cached } = this.#find(tokens);
+    return entry && cached === tokens.length ? { pages: entry.pages, slot: entry.slot } : undefined;
+  }
+
   /**
    * Starts each sequence after the prefix that `match` gives for its tokens, and throws if there is none. Each takes a
    * slot, references to the cached pages, and a copy of a last page that is partly full.

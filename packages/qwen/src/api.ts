@@ -31,6 +31,12 @@ export interface EngineOptions {
   snapshotMemory?: number;
   /** Most bytes of the host that snapshots spill to. Default: up to 4 GiB beside a GPU. */
   hostSnapshotMemory?: number;
+  /** Most bytes of the host for conversations that leave the pool. Default: up to 16 GiB beside a small GPU. */
+  hostCacheMemory?: number;
+  /** A folder in which conversations outlive the process. Only this user can read them. Default: none. */
+  cacheDir?: string;
+  /** Most bytes in that folder, for all models together. Default: 32 GiB. */
+  cacheDirSize?: number;
   /** CPU threads. Default: the available cores. */
   threads?: number;
   /** The precision of stored keys and values. Default: "F16". "Q8_0" nearly halves the pool; "F32" is for the CPU. */

@@ -23,6 +23,7 @@ async function start(stored: OpenedModel, options: LoadOptions): Promise<Model> 
   const grammars = new Grammars(opened, tokenizer);
   const engine = await startEngine(opened.description, {
     ...options,
+    files: opened.files,
     onProgress: (doneBytes: number, totalBytes: number) =>
       options.onProgress?.({ stage: "load", name: opened.name, doneBytes, totalBytes }),
   });

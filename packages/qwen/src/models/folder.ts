@@ -126,7 +126,7 @@ export async function openFolder(
   folder: string,
   files: Files,
   onNotice: (message: string) => void,
-): Promise<OpenedModel> {
+): Promise<Omit<OpenedModel, "files">> {
   const settings = await readConfig(files, join(folder, "config.json"));
   const { architecture, config, tied, eos } = settings;
   const description = await describeFolder(files, folder, settings, onNotice);

@@ -121,7 +121,11 @@ export async function openMtpHead(
   return head;
 }
 
-export async function openGguf(path: string, files: Files, onNotice: (message: string) => void): Promise<OpenedModel> {
+export async function openGguf(
+  path: string,
+  files: Files,
+  onNotice: (message: string) => void,
+): Promise<Omit<OpenedModel, "files">> {
   const file = await readParts(path, files);
   const { metadata } = file;
   const { config, blocks } = readConfig(path, file);

@@ -18,9 +18,9 @@ export const warn = (message: string): void => process.emitWarning(message);
 /** Opens a GGUF file or a Hugging Face folder, and checks all but the values of its weights. */
 export async function openModel(path: string, options: OpenOptions = {}): Promise<OpenedModel> {
   const { mtp, files = disk, onNotice = warn } = options;
-  const model = await reading(path, async () =>
-    ((await files.isFolder(path)) ? openFolder : openGguf)(path, files, onNotice),
-  );
+  const open = async (noted: Files) => ((await files.isFolder(path)) ? openFolder : openGguf)(path, noted, onNotice);
+  const [content, paths] = await reading(path, files, open);
+  const model = { ...content, files: paths };
   const { tokens } = model.vocabulary;
   const { vocabulary } = model.description.config;
   if (tokens.length > vocabulary) {
@@ -30,13 +30,23 @@ export async function openModel(path: string, options: OpenOptions = {}): Promis
 }
 
 export async function withMtpHead(model: OpenedModel, path: string, files: Files): Promise<OpenedModel> {
-  const draftHead = await reading(path, () => openMtpHead(path, files, model.description.config));
-  return { ...model, description: { ...model.description, draftHead } };
+  const [draftHead, paths] = await reading(path, files, (noted) => openMtpHead(path, noted, model.description.config));
+  return { ...model, files: [...model.files, ...paths], description: { ...model.description, draftHead } };
 }
 
-async function reading<T>(path: string, read: () => Promise<T>): Promise<T> {
+/** Also gives the paths of the files that `read` read from, sorted. */
+async function reading<T>(path: string, files: Files, read: (noted: Files) => Promise<T>): Promise<[T, string[]]> {
+  const paths = new Set<string>();
+  const noted: Files = {
+    isFolder: (file) => files.isFolder(file),
+    size: (file) => files.size(file),
+    read: (file, offset, length) => {
+      paths.add(file);
+      return files.read(file, offset, length);
+    },
+  };
   try {
-    return await read();
+    return [await read(noted), [...paths].sort()];
   } catch (cause) {
     if (cause instanceof ModelError) throw cause;
     throw new ModelError(`can't read ${path}: ${(cause as Error).message}`, { cause });

@@ -5,6 +5,8 @@ import type { ModelDescription } from "./description.ts";
 /** All that a model's files say. No weight has been read. */
 export interface OpenedModel {
   readonly name: string;
+  /** The files that its weights and settings lie in. */
+  readonly files: readonly string[];
   readonly description: ModelDescription;
   readonly vocabulary: Vocabulary;
   /** Jinja source. A base model may have none. */

@@ -1,12 +1,15 @@
 // Runs steps through a model's stages.
+import type { ByteRange } from "@luce/ggml";
 import type { Pools } from "@luce/kv/attention";
 import type { Policy } from "@luce/planner";
 import type { ModelConfig } from "../models/description.ts";
 import { onHost } from "./memory.ts";
 import type { Segment } from "./segment.ts";
 import type { Sizes } from "./sizing.ts";
-import type { Stage, StageResult } from "./stage.ts";
+import type { Piece, Stage, StageResult } from "./stage.ts";
 import type { StepResult, Variant } from "./step-program.ts";
+
+const lengthOf = (ranges: readonly ByteRange[]): number => ranges.reduce((sum, { length }) => sum + length, 0);
 
 export class Runner implements AsyncDisposable {
   readonly config: ModelConfig;
@@ -65,6 +68,38 @@ export class Runner implements AsyncDisposable {
     const copies = this.stages.map((stage) => stage.inTurn(undefined, () => queue(stage.tensors.pools)));
     this.#copies = Promise.all([this.#copies, ...copies]).then(() => {});
     this.#copies.catch(() => {});
+  }
+
+  /** The tokens whose KV is as large as a recurrent state. It is zero for a model that has none. */
+  get stateSizeInTokens(): number {
+    const bytesOf = (what: "token" | "slot"): number => this.stages.reduce((sum, { costs }) => sum + costs[what], 0);
+    return bytesOf("slot") / bytesOf("token");
+  }
+
+  bytesOf(piece: Piece): number {
+    return lengthOf(this.stages.flatMap((stage) => stage.rangesOf(piece)));
+  }
+
+  /** Queued in order with the steps, like `upload`. */
+  async download(piece: Piece): Promise<Uint8Array> {
+    const data = Buffer.allocUnsafeSlow(this.bytesOf(piece));
+    await this.#transfer("download", piece, data);
+    return data;
+  }
+
+  async upload(piece: Piece, data: Uint8Array): Promise<void> {
+    await this.#transfer("upload", piece, data);
+  }
+
+  #transfer(direction: "download" | "upload", piece: Piece, data: Uint8Array): Promise<unknown> {
+    let end = 0;
+    const transfers = this.stages.map((stage) => {
+      const ranges = stage.rangesOf(piece);
+      end += lengthOf(ranges);
+      const share = data.subarray(end - lengthOf(ranges), end);
+      return stage.inTurn(undefined, () => stage.device[direction](ranges, share));
+    });
+    return Promise.all(transfers);
   }
 
   /** As `Audit.deviceBytes`. */

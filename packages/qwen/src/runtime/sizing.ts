@@ -32,7 +32,7 @@ export function checkOptions(options: EngineOptions): void {
     if (value === undefined || (Number.isInteger(value) && value >= 1 && value <= limit)) continue;
     throw optionError(`${name} is ${value}; it must be a whole number from 1 to ${limit}`);
   }
-  for (const name of ["snapshotMemory", "hostSnapshotMemory"] as const) {
+  for (const name of ["snapshotMemory", "hostSnapshotMemory", "hostCacheMemory", "cacheDirSize"] as const) {
     if (!((options[name] ?? 0) >= 0)) throw optionError(`${name} is ${options[name]}; it must be a number of bytes`);
   }
   if (!KV_TYPES.includes(options.kvType ?? "F16")) {

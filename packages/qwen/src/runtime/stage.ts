@@ -1,5 +1,5 @@
 // Consecutive layers on one device, with their weights, pools and programs. A model on one device is one stage.
-import { type Device, hasKernels, type OperationTime, type TensorSpec } from "@luce/ggml";
+import { type ByteRange, type Device, hasKernels, type OperationTime, type TensorSpec } from "@luce/ggml";
 import { type LayerMemory, type PoolSize, Pools } from "@luce/kv/attention";
 import type { EngineOptions, StageInfo } from "../api.ts";
 import { layerMemory } from "../models/layers.ts";
@@ -18,6 +18,9 @@ import { endsModel, type StageWeights } from "./weights.ts";
 export interface StageResult extends StepResult {
   readonly stream: Float32Array | undefined;
 }
+
+/** A page in all layers, or a slot in one recurrent layer. Its bytes don't depend on how stages and pools are laid out. */
+export type Piece = { readonly page: number } | { readonly slot: number; readonly layer: number };
 
 export class Stage {
   readonly device: Device;
@@ -122,6 +125,13 @@ export class Stage {
     const started = Promise.allSettled([this.#queued, input]).then(async () => ({ result: queue(await input) }));
     this.#queued = started.catch(() => {});
     return started.then(({ result }) => result);
+  }
+
+  /** Where this stage's share of a piece lies. */
+  rangesOf(piece: Piece): ByteRange[] {
+    const { pools, layers } = this.tensors;
+    if ("page" in piece) return pools.pageRanges(piece.page);
+    return layers.includes(piece.layer) ? pools.stateRanges(piece.slot, layers.indexOf(piece.layer)) : [];
   }
 
   #withPageTables(segments: readonly Segment[]): Segment[] {

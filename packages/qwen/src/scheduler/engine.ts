@@ -7,6 +7,7 @@ import { ModelError } from "../errors.ts";
 import type { Runner } from "../runtime/runner.ts";
 import { promptRowsOf } from "../runtime/segment.ts";
 import type { StepResult } from "../runtime/step-program.ts";
+import type { Archive } from "./archive/archive.ts";
 import type { ExpertUpkeep } from "./expert-upkeep.ts";
 import { Faults } from "./faults.ts";
 import { KvManager } from "./kv-manager.ts";
@@ -30,6 +31,7 @@ export interface EngineParts {
   readonly prefixCache?: boolean;
   /** Whether masks are made while the next step runs, where the runner allows that. */
   readonly overlapMasks?: boolean;
+  readonly archive?: Archive | undefined;
   readonly speculation?: Speculation | undefined;
   readonly experts?: ExpertUpkeep | undefined;
   readonly trace?: Trace | undefined;
@@ -62,6 +64,8 @@ export class Engine {
     this.#scheduler = new Scheduler(this.#kv, new Pipeline(runner.stages, pipeline), this.#faults, this.#meter, {
       maxSampledRows,
       overlapMasks: Boolean(parts.overlapMasks) && runner.splitsSteps,
+      archive: parts.archive,
+      onRunnable: () => this.#advanceSoon(),
     });
     this.#speculator = speculation && new Speculator(runner, this.#kv, speculation);
     this.#experts = parts.experts;

@@ -12,14 +12,13 @@ export class KvManager {
 
   constructor(runner: Runner, prefixCache = false) {
     const { maxSequences, snapshots: device, hostSnapshots: host } = runner.sizes;
-    const bytesOf = (what: "token" | "slot"): number => runner.stages.reduce((sum, { costs }) => sum + costs[what], 0);
-    this.#recurrent = bytesOf("slot") > 0;
+    this.#recurrent = runner.stateSizeInTokens > 0;
     const { pages, pagesPerSlot } = poolSizeOf(runner.sizes);
     const shared = pagesPerSlot ? { pagesPerSlot, copyPage: runner.copyPage.bind(runner) } : undefined;
     this.ledger = new KvLedger({ pages, pageSize: PAGE_SIZE, slots: maxSequences, shared });
     if (!prefixCache || (this.#recurrent && device === 0)) return;
     // A snapshot is worth a trip to the host if it is smaller than the pages that it makes usable.
-    const snapshots = { device, host, spillTokens: bytesOf("slot") / bytesOf("token") };
+    const snapshots = { device, host, spillTokens: runner.stateSizeInTokens };
     this.cache = new PrefixCache(this.ledger, runner, this.#recurrent ? snapshots : undefined);
   }
 

@@ -2,6 +2,7 @@
 import { type PrefixCache, PrefixTree } from "@luce/kv";
 import { SNAPSHOTS_PER_STEP } from "../runtime/limits.ts";
 import type { UnplacedSegment } from "../runtime/segment.ts";
+import type { Archive } from "./archive/archive.ts";
 import type { Sequence } from "./sequence.ts";
 
 /** A snapshot that saves fewer tokens than this over an earlier one is not worth its slot. */
@@ -28,11 +29,13 @@ function skippable({ prompt }: Sequence): Int32Array {
 
 export class Prefixes {
   readonly #cache: PrefixCache;
+  readonly #archive: Archive | undefined;
   readonly #prompts = new PrefixTree<Sequence>();
   /** For each sequence, the lengths at which it leaves a snapshot. */
   readonly #marks = new Map<Sequence, Set<number>>();
 
-  constructor(cache: PrefixCache) {
+  constructor(cache: PrefixCache, archive?: Archive) {
+    this.#archive = archive;
     this.#cache = cache;
   }
 
@@ -50,11 +53,17 @@ export class Prefixes {
     this.#prompts.add(skippable(sequence), sequence);
   }
 
+  /** Caches a prefix, whose state is in `slot` or else in the sequence's own, and offers it to the archive. */
+  store(sequence: Sequence, keys: Int32Array, slot?: number): void {
+    this.#cache.store(sequence.id, keys, this.#marks.get(sequence)!, slot);
+    this.#archive?.offer(keys, () => this.#cache.locate(keys));
+  }
+
   /** Caches what the sequence has computed, even if it was cancelled. Call it before the ledger releases its pages. */
   remove(sequence: Sequence): void {
     const keys = sequence.computedKeys;
     if (keys && keys.length >= MIN_SNAPSHOT_GAIN && this.#markNear(sequence, keys.length) === keys.length) {
-      this.#cache.store(sequence.id, keys, this.#marks.get(sequence)!);
+      this.store(sequence, keys);
     }
     this.#prompts.delete(sequence);
     this.#marks.delete(sequence);
@@ -97,13 +106,15 @@ export class Prefixes {
           // The state at a segment's end is copied from the sequence's own slot instead.
           const slot = length < end && room-- > 0 ? this.#cache.claim() : undefined;
           if (slot !== undefined || length === end || !this.#cache.recurrent) entries.push({ sequence, length, slot });
+          // A mark with no snapshot must not stand in for a later one near it.
+          else this.#marks.get(sequence)!.delete(length);
           return slot === undefined ? [] : { offset: length - position, slot };
         });
       return { ...segment, snapshots };
     });
     const onQueued = (): void => {
       for (const { sequence, length, slot } of entries) {
-        this.#cache.store(sequence.id, sequence.prompt.cacheKeys.subarray(0, length), this.#marks.get(sequence)!, slot);
+        this.store(sequence, sequence.prompt.cacheKeys.subarray(0, length), slot);
       }
     };
     return { marked, onQueued };

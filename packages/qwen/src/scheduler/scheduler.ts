@@ -1,12 +1,14 @@
 // Who runs next. This file says which sequences can run and when a step is due; the planner shares the step out.
 import { inTurn, type Plan, type Sequence as PlannedSequence, plan, type Run } from "@luce/planner";
 import type { Segment } from "../runtime/segment.ts";
+import type { Archive } from "./archive/archive.ts";
 import type { Drafts } from "./draft-state.ts";
 import type { Faults } from "./faults.ts";
 import type { KvManager } from "./kv-manager.ts";
 import type { Meter } from "./meter.ts";
 import type { Pipeline } from "./pipeline.ts";
 import { type Leader, Prefixes, type PrefixMatch } from "./prefixes.ts";
+import { Restorer } from "./restorer.ts";
 import type { Sequence } from "./sequence.ts";
 import { Shortlist } from "./shortlist.ts";
 
@@ -28,6 +30,9 @@ export interface SchedulerOptions {
   readonly maxSampledRows: number;
   /** Whether a decode step's layers may run while its masks are being made. */
   readonly overlapMasks: boolean;
+  readonly archive: Archive | undefined;
+  /** Is called when a sequence can run again for a reason that no step gave. */
+  onRunnable(): void;
 }
 
 /**
@@ -48,6 +53,7 @@ function countDecoding(sequences: readonly Sequence[]): number {
 
 export class Scheduler {
   readonly #prefixes: Prefixes | undefined;
+  readonly #restorer: Restorer | undefined;
   readonly #kv: KvManager;
   readonly #pipeline: Pipeline;
   readonly #faults: Faults;
@@ -61,7 +67,8 @@ export class Scheduler {
   readonly #leaders = new WeakMap<Sequence, Leader | undefined>();
 
   constructor(kv: KvManager, pipeline: Pipeline, faults: Faults, meter: Meter, options: SchedulerOptions) {
-    this.#prefixes = kv.cache && new Prefixes(kv.cache);
+    this.#prefixes = kv.cache && new Prefixes(kv.cache, options.archive);
+    this.#restorer = kv.cache && options.archive && new Restorer(options.archive, kv.ledger, options.onRunnable);
     this.#kv = kv;
     this.#pipeline = pipeline;
     this.#faults = faults;
@@ -110,7 +117,7 @@ export class Scheduler {
     const awaitsToken = pending > 0 && (this.#pipeline.stages > 1 || computed === 0);
     const awaitsMask = sequence.awaitsMask && !this.#overlapsMask(sequence);
     const waits = awaitsToken || awaitsMask || this.#needsHost(sequence) || sequence.output.paused;
-    return waits ? computed : sequence.length;
+    return waits || sequence.restoring ? computed : sequence.length;
   }
 
   /** The sequences as the planner sees them, in its order. */
@@ -166,6 +173,7 @@ export class Scheduler {
   /** Gives nothing if nothing can happen until a step ends or a request comes. */
   nextStep(): Step | undefined {
     this.#releaseUnused();
+    this.#finishRestoring();
     const { ledger, running } = this.#kv;
     const { pageSize, freePages, pagesPerSlot } = ledger;
     const { policy, maxRunning } = this.#faults;
@@ -177,16 +185,17 @@ export class Scheduler {
     const usual = plan({ ...pool, sequences: surveyed, promptTokensPerMs }, policy);
     const paused = this.#pausedToPreempt(surveyed, usual);
     const planned = paused.length > 0 ? { runs: [], preempt: paused } : usual;
-    const runs = this.#withinLmHead(this.#oneGroup(planned.runs));
-    if (runs.length + planned.preempt.length === 0) return undefined;
-    const sequences = runs.map(({ id }) => this.#live.get(id)!);
-    const awaitsMasks = sequences.some(({ awaitsMask }) => awaitsMask);
+    const due = this.#withinLmHead(this.#oneGroup(planned.runs));
+    if (due.length + planned.preempt.length === 0) return undefined;
+    const chosen = due.map(({ id }) => this.#live.get(id)!);
+    const awaitsMasks = chosen.some(({ awaitsMask }) => awaitsMask);
     // Only plain decode rows can run in two parts, so any other step is planned once the masks are there.
-    if (awaitsMasks && !sequences.every(({ decoding, drafts }) => decoding && !drafts.proposed)) return undefined;
+    if (awaitsMasks && !chosen.every(({ decoding, drafts }) => decoding && !drafts.proposed)) return undefined;
 
     this.#samplingDue = awaitsMasks;
     for (const id of planned.preempt) this.#preempt(this.#live.get(id)!);
-    this.#prefixes?.resume(sequences.filter(({ computed }, index) => computed === 0 && runs[index]!.from > 0));
+    const runs = this.#admit(due);
+    const sequences = runs.map(({ id }) => this.#live.get(id)!);
     const drafts = sequences.map((sequence) => sequence.drafts.proposed);
     const segments = runs.map(({ from, count }, index) => {
       const sequence = sequences[index]!;
@@ -205,6 +214,25 @@ export class Scheduler {
       preempted: planned.preempt,
       freePages,
     };
+  }
+
+  /** Gives starting sequences what is cached of them. The runs of those that the archive has more of are left out. */
+  #admit(runs: readonly Run[]): Run[] {
+    const starting = runs.filter(({ id }) => this.#live.get(id)!.computed === 0);
+    this.#prefixes?.resume(starting.filter(({ from }) => from > 0).map(({ id }) => this.#live.get(id)!));
+    for (const { id, from } of starting) this.#restorer?.tryStart(this.#live.get(id)!, from);
+    return runs.filter(({ id }) => !this.#live.get(id)!.restoring);
+  }
+
+  /** What was read back whole is cached on the device too. Anything less is given up, and computed. */
+  #finishRestoring(): void {
+    for (const sequence of this.#live.values()) {
+      const whole = sequence.restoring?.whole;
+      if (whole === undefined) continue;
+      sequence.restoring = undefined;
+      if (whole) this.#prefixes!.store(sequence, sequence.computedKeys!);
+      else this.#preempt(sequence);
+    }
   }
 
   #preempt(sequence: Sequence): void {

@@ -33,6 +33,8 @@ export class Sequence implements DraftSubject {
   steps = 0;
   /** What the prefix cache had of the prompt when it first ran. */
   cachedTokens: number | undefined;
+  /** Set while its computed rows are being read back from the archive. `whole` comes when that has ended. */
+  restoring: { whole?: boolean } | undefined;
   /** The rows of its prompt that have reported on the token after them, if that was asked for. */
   #scoredRows = 0;
   /** Its logits were not finite, so its KV and state must not be cached. */
@@ -89,7 +91,7 @@ export class Sequence implements DraftSubject {
 
   /** The cache keys of the rows that its pages and state hold, unless those can't be known or trusted. */
   get computedKeys(): Int32Array | undefined {
-    if (this.#corrupt || this.computed > this.tokens.length) return undefined;
+    if (this.#corrupt || this.restoring || this.computed > this.tokens.length) return undefined;
     const keys = Int32Array.from(this.tokens);
     keys.set(this.prompt.cacheKeys);
     return keys.subarray(0, this.computed - (this.drafts.accepted?.count ?? 0));
@@ -206,6 +208,7 @@ export class Sequence implements DraftSubject {
   /** Its pages and slot are gone, so it will be computed again from its tokens. */
   preempt(): void {
     this.computed = 0;
+    this.restoring = undefined;
     this.drafts.clear();
   }
 

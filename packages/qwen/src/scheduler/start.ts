@@ -6,6 +6,8 @@ import type { ModelDescription } from "../models/description.ts";
 import { isCpu } from "../runtime/memory.ts";
 import { openRunner, type RunnerOptions } from "../runtime/open.ts";
 import type { Runner } from "../runtime/runner.ts";
+import { openCacheFolder } from "./archive/disk-store.ts";
+import { type ArchiveOptions, openArchive } from "./archive/open.ts";
 import { Engine } from "./engine.ts";
 import { ExpertUpkeep, expertCachesOf } from "./expert-upkeep.ts";
 import type { TokenEngine } from "./request.ts";
@@ -21,11 +23,15 @@ export async function describeRunner({ stages, sizes }: Runner): Promise<Omit<En
   return { device: infos.map(({ device }) => device).join(","), ...pools, stages: infos };
 }
 
-export async function startEngine(description: ModelDescription, options: RunnerOptions = {}): Promise<TokenEngine> {
+export async function startEngine(
+  description: ModelDescription,
+  options: RunnerOptions & ArchiveOptions = {},
+): Promise<TokenEngine> {
   const { prefixCache = true, speculation = true, pipeline } = options;
   await using opened = new AsyncDisposableStack();
   const trace = options.trace === undefined ? undefined : await Trace.open(options.trace);
   opened.defer(() => trace?.close());
+  const folder = prefixCache && options.cacheDir !== undefined ? await openCacheFolder(options.cacheDir) : undefined;
   const model = speculation ? withDraftModel(description) : description;
   const runner = opened.use(await openRunner(model, { ...options, prefixCache, speculation }));
   const { drafters, names } = draftersFor(runner);
@@ -33,6 +39,7 @@ export async function startEngine(description: ModelDescription, options: Runner
   const engine = new Engine(runner, {
     pipeline,
     prefixCache,
+    archive: prefixCache ? await openArchive(runner, folder, options, opened) : undefined,
     // A CPU has no idle time to fill: the threads that make masks take their cores from the step.
     overlapMasks: !isCpu(runner.stages[0]!.device),
     speculation: drafters.length > 0 ? { drafters, costs: checkCosts(runner.stages) } : undefined,

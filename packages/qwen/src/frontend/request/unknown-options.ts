@@ -31,11 +31,14 @@ const OTHER_NAMES: Readonly<Record<string, readonly string[]>> = {
 };
 
 const LOAD_OPTIONS: Record<keyof LoadOptions, true> = {
+  cacheDir: true,
+  cacheDirSize: true,
   chatTemplate: true,
   contextLength: true,
   deltaKernel: true,
   device: true,
   fusion: true,
+  hostCacheMemory: true,
   hostSnapshotMemory: true,
   kvTokens: true,
   kvType: true,

@@ -37,17 +37,24 @@ export function addPlacementFlags(command: Command): Command {
 export function addModelFlags(command: Command): Command {
   return addPlacementFlags(command)
     .option("--context <tokens>", "most tokens in one request (default: the model's, or the pool)", wholeNumber(1))
-    .option("--kv-tokens <tokens>", "the pool that requests share (default: from free memory)", wholeNumber(1))
+    .option(
+      "--kv-tokens <tokens>",
+      "a fixed size for the KV pool (default: one pool of all free memory)",
+      wholeNumber(1),
+    )
     .option("--max-sequences <count>", "most requests running at once (default: from free memory)", wholeNumber(1))
     .option("--no-speculation", "check no drafts, from look-up or from the model's MTP head")
     .option("--no-pipeline", "start a step only when the one before it has ended on all devices")
     .option("--no-prefix-cache", "compute every prompt whole")
+    .option("--snapshot-memory <size>", "device memory for the cache's snapshots (default: what requests leave)", bytes)
+    .option("--host-snapshot-memory <size>", "host memory that they spill to (default: up to 4GiB beside a GPU)", bytes)
     .option(
-      "--snapshot-memory <size>",
-      "device memory for the cache's snapshots (default: an eighth of the pools')",
+      "--host-cache-memory <size>",
+      "host memory for conversations that leave the pool (default: up to 16GiB)",
       bytes,
     )
-    .option("--host-snapshot-memory <size>", "host memory that they spill to (default: up to 4GiB beside a GPU)", bytes)
+    .option("--cache-dir <folder>", "keep conversations there too, so that they outlive the process")
+    .option("--cache-dir-size <size>", "most that the folder may hold (default: 32GiB)", bytes)
     .option("--threads <count>", "CPU threads (default: the available cores)", wholeNumber(1))
     .addOption(choiceFlag("--kv-type <type>", "precision of keys and values (default: F16)", "F16 Q8_0 F32"))
     .addOption(choiceFlag("--products <kind>", "a GPU's matmul kernels; fp8 is lossy (default: luce)", "luce ggml fp8"))
