@@ -11,7 +11,7 @@ const STORE = "chats";
  */
 export const storedElsewhere = new Signal();
 const otherTabs = new BroadcastChannel(`luce.v${VERSION}.chats`);
-otherTabs.onmessage = ({ data }) => storedElsewhere.emit(data.id, data.chat);
+otherTabs.onmessage = (/** @type {MessageEvent} */ { data }) => storedElsewhere.emit(data.id, data.chat);
 
 /** @type {Promise<IDBDatabase>} */
 const database = new Promise((resolve, reject) => {
