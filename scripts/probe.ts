@@ -4,6 +4,7 @@
 //   probe cache DEVICE                    hits of the prefix cache against cold runs, on the same
 //   probe drafts DEVICE                   logits after injected drafts against plain steps, and the MTP head's
 //   probe stages DEVICE LIST...           tokens on each list of two devices against those on one
+//   probe streaming MODEL BYTES           logits with so little memory that weights are streamed, against resident ones
 //   probe steps MODEL OPTIONS STEP...     whole steps: d32@1000 is 32 decodes at position 1000, p4096@0 a prompt, and
 //                                         v3@1000 three drafts with their check. A trailing ! adds the time of each
 //                                         operation. OPTIONS are the engine's, as JSON.
@@ -110,6 +111,34 @@ async function stages(device: string, ...lists: string[]): Promise<void> {
   }
 }
 
+/** The bus alone must give the same bits. The CPU rounds its inputs to 8 bits, so its share moves the logits a little. */
+async function streaming(path: string, memory: number): Promise<void> {
+  const { description } = await openModel(path);
+  const logitsWith = async (options: object): Promise<Float32Array[]> => {
+    await using runner = await openRunner(description, { kvTokens: 32_768, maxSequences: 4, ...options });
+    const { streamed } = runner.stages.at(-1)!.info;
+    if ("memory" in options && !streamed) fail(`nothing is streamed with ${memory} bytes`);
+    const kv = new KvManager(runner);
+    const results: Float32Array[] = [];
+    let position = 0;
+    for (const length of [300, 1, 1, 1]) {
+      const step = kv.place([{ id: 0, position, tokens: randomPrompt(length, position), draws: [GREEDY] }]);
+      results.push(new Float32Array((await runner.step(step, { logits: true })).logits!, 0, runner.config.vocabulary));
+      position += length;
+    }
+    return results;
+  };
+  const resident = await logitsWith({});
+  const spread = Math.sqrt(resident[0]!.reduce((sum, logit) => sum + logit ** 2, 0) / resident[0]!.length);
+  for (const cpuShare of [0, 0.5]) {
+    const steps = await logitsWith({ memory, cpuShare });
+    const difference = Math.max(...steps.map((logits, step) => largestDifference(logits, resident[step])));
+    const report = `cpuShare ${cpuShare}: logits of size ${spread.toPrecision(2)} differ by ${difference.toPrecision(2)} at most`;
+    if (difference <= cpuShare * spread) console.log(report);
+    else fail(report);
+  }
+}
+
 /** The pools hold whatever they held: the time of a step does not depend on their values. */
 async function stepMilliseconds(runner: Runner, step: readonly UnplacedSegment[], repeats: number): Promise<number> {
   const segments = new KvManager(runner).place(step);
@@ -197,5 +226,6 @@ else if (command === "contract") await contract(first);
 else if (command === "cache") await cache(first);
 else if (command === "drafts") await drafts(first);
 else if (command === "stages") await stages(first, second, ...rest);
+else if (command === "streaming") await streaming(first, Number(second));
 else if (command === "steps") await steps(first, second, ...rest);
-else fail("give checks, contract, cache, drafts, stages or steps");
+else fail("give checks, contract, cache, drafts, stages, streaming or steps");

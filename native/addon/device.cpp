@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <map>
 #include <stdexcept>
 
@@ -17,6 +18,8 @@ ggml_backend_buffer_type_t * extra_buffer_types(ggml_backend_dev_t device) {
   const auto list = extension<ggml_backend_buffer_type_t *(ggml_backend_dev_t)>(device, "ggml_backend_dev_get_extra_bufts");
   return list ? list(device) : nullptr;
 }
+
+bool on_host(const TensorSpec & spec) { return spec.layout == Layout::host || spec.layout == Layout::mapped; }
 
 ggml_context_ptr context_for(size_t tensors) {
   return ggml_context_ptr(ggml_init({tensors * ggml_tensor_overhead(), nullptr, true}));
@@ -49,6 +52,7 @@ Device::Device(const std::string & name, int threads, const std::string & kernel
 Device::~Device() {
   ggml_backend_synchronize(backend.get());
   programs.clear();
+  streamer.reset();
   kernels.reset();
 }
 
@@ -58,7 +62,7 @@ ggml_backend_buffer_type_t Device::host_memory() const {
 }
 
 ggml_backend_buffer_type_t Device::place(const TensorSpec & spec) const {
-  if (spec.layout == Layout::host || spec.layout == Layout::mapped) return host_memory();
+  if (on_host(spec)) return kernels ? ggml_backend_cpu_buffer_type() : host_memory();
   if (spec.layout == Layout::reordered) {
     for (ggml_backend_buffer_type_t * type = extra_buffer_types(handle); type && *type; type++) {
       const ggml_context_ptr context = context_for(3);
@@ -71,25 +75,48 @@ ggml_backend_buffer_type_t Device::place(const TensorSpec & spec) const {
   return ggml_backend_dev_buffer_type(handle);
 }
 
-void Device::allocate(int id, const std::vector<TensorSpec> & specs) {
-  std::map<ggml_backend_buffer_type_t, std::vector<TensorSpec>> places;
-  for (const TensorSpec & spec : specs) places[place(spec)].push_back(spec);
+// Gives false if the driver refuses.
+bool Device::allocate_locked(ggml_context * context, Store & store) {
+  const size_t size = ggml_backend_alloc_ctx_tensors_from_buft_size(context, ggml_backend_cpu_buffer_type());
+  void * memory = store.locked.emplace_back(kernels->allocate_locked(size)).get();
+  if (!memory) return false;
+  ggml_tallocr allocator = ggml_tallocr_new(store.buffers.emplace_back(ggml_backend_cpu_buffer_from_ptr(memory, size)).get());
+  for (ggml_tensor * t = ggml_get_first_tensor(context); t; t = ggml_get_next_tensor(context, t)) ggml_tallocr_alloc(&allocator, t);
+  return true;
+}
 
+void Device::allocate(int id, const std::vector<TensorSpec> & specs) {
   Store store;
   TensorsById made;
-  for (const auto & [type, group] : places) {
+  const auto describe = [&](const std::vector<TensorSpec> & group) {
     ggml_context * context = store.contexts.emplace_back(context_for(group.size())).get();
     for (const TensorSpec & s : group)
       guarded([&] { made[s.id] = ggml_new_tensor_4d(context, s.type, s.columns, s.rows, s.planes, s.volumes); });
-    if (!store.buffers.emplace_back(ggml_backend_alloc_ctx_tensors_from_buft(context, type))) {
-      const size_t mebibytes = ggml_backend_alloc_ctx_tensors_from_buft_size(context, type) >> 20;
-      throw std::runtime_error("out of memory: no room for " + std::to_string(mebibytes) + " MiB of tensors");
-    }
+    return context;
+  };
+
+  // By whether they are to be page-locked, and by their kind of memory.
+  std::map<std::pair<bool, ggml_backend_buffer_type_t>, std::vector<TensorSpec>> groups;
+  std::vector<TensorSpec> borrowers;
+  for (const TensorSpec & spec : specs) (spec.parent ? borrowers : groups[{kernels && on_host(spec), place(spec)}]).push_back(spec);
+  for (const auto & [key, group] : groups) {
+    const auto [locked, type] = key;
+    ggml_context * context = describe(group);
+    if (locked && allocate_locked(context, store)) continue;
+    const size_t bytes = ggml_backend_alloc_ctx_tensors_from_buft_size(context, type);
+    const std::string size = std::to_string(bytes >> 20) + " MiB";
+    if (std::any_of(group.begin(), group.end(), [&](const TensorSpec & spec) { return spec.layout == Layout::mapped; }) && kernels)
+      throw std::runtime_error("out of memory: the driver refuses " + size + " of page-locked memory");
+    if (!store.buffers.emplace_back(ggml_backend_alloc_ctx_tensors_from_buft(context, type)))
+      throw std::runtime_error("out of memory: no room for " + size + " of tensors");
+    if (locked) store.pageable_bytes += bytes;
   }
-  // ggml falls back to ordinary memory, which a GPU's kernels can't reach.
-  for (const TensorSpec & spec : specs)
-    if (spec.layout == Layout::mapped && ggml_backend_buffer_get_type(made[spec.id]->buffer) != host_memory())
-      throw std::runtime_error("out of memory: the host has too little that can be page-locked");
+  if (!borrowers.empty()) describe(borrowers);
+  for (const TensorSpec & spec : borrowers) {
+    ggml_tensor *tensor = made[spec.id], *parent = tensors.at(spec.parent);
+    tensor->data = bytes_of(parent, spec.offset, ggml_nbytes(tensor)).data;
+    tensor->buffer = parent->buffer;
+  }
   for (const TensorSpec & spec : specs) {
     store.ids.push_back(spec.id);
     if (spec.layout == Layout::packed) packed.insert(spec.id);
@@ -98,12 +125,35 @@ void Device::allocate(int id, const std::vector<TensorSpec> & specs) {
   stores[id] = std::move(store);
 }
 
+size_t Device::pageable_bytes() const {
+  size_t bytes = 0;
+  for (const auto & [id, store] : stores) bytes += store.pageable_bytes;
+  return bytes;
+}
+
+ggml_backend_buffer_ptr Device::allocate_scratch(size_t size) const {
+  ggml_backend_buffer_ptr buffer(ggml_backend_buft_alloc_buffer(ggml_backend_dev_buffer_type(handle), size));
+  if (!buffer) throw std::runtime_error("out of memory: no room to pack a matrix of " + std::to_string(size >> 20) + " MiB");
+  return buffer;
+}
+
+ggml_tensor moved_to(const ggml_tensor * tensor, ggml_backend_buffer_t buffer) {
+  ggml_tensor moved = *tensor;
+  moved.buffer = buffer;
+  moved.data = ggml_backend_buffer_get_base(buffer);
+  return moved;
+}
+
 void Device::write(int id, const uint8_t * bytes, size_t size) {
   ggml_tensor * tensor = tensors.at(id);
   if (size > ggml_nbytes(tensor)) throw std::runtime_error("the data is larger than the tensor");
   ggml_backend_synchronize(backend.get());
-  ggml_backend_tensor_set(tensor, bytes, 0, size);
-  if (packed.count(id)) kernels->pack(tensor);
+  if (!packed.count(id)) return ggml_backend_tensor_set(tensor, bytes, 0, size);
+  const ggml_backend_buffer_ptr unpacked = allocate_scratch(ggml_nbytes(tensor));
+  ggml_tensor original = moved_to(tensor, unpacked.get());
+  ggml_backend_tensor_set(&original, bytes, 0, size);
+  kernels->pack(tensor, original.data);
+  ggml_backend_synchronize(backend.get());
 }
 
 void Device::read(int id, uint8_t * bytes, size_t size) {

@@ -7,6 +7,7 @@
 
 #include "addon/host-experts.h"
 #include "addon/program.h"
+#include "addon/streamer.h"
 
 namespace luce {
 
@@ -24,6 +25,14 @@ struct TensorSpec {
   ggml_type type;
   int64_t columns, rows, planes, volumes;
   Layout layout;
+  int parent;  // if not zero, the tensor has no memory of its own, and lies `offset` bytes into that one
+  size_t offset;
+};
+
+// Where in a file a tensor's bytes start.
+struct FileRange {
+  int tensor;
+  size_t offset;
 };
 
 // Offsets and size are in bytes.
@@ -55,6 +64,7 @@ class Device {
   // Both start at the tensor's first byte.
   void write(int tensor, const uint8_t * bytes, size_t size);
   void read(int tensor, uint8_t * bytes, size_t size);
+  void load(const std::string & path, const std::vector<FileRange> & ranges);
   // Queued behind earlier runs, and ahead of later ones.
   void copy(const Copy & copy);
   // Queued likewise. The ranges lie one after another in `bytes`, which must last until the completion has run.
@@ -68,16 +78,24 @@ class Device {
   std::unique_ptr<Kernels> kernels;  // null if ggml runs everything
   std::set<std::string> declined;    // the operations that some program so far has left to the CPU
   size_t arena_bytes() const;
+  // Of `host` tensors for which the driver refused page-locked memory.
+  size_t pageable_bytes() const;
 
  private:
   struct Store {
     std::vector<int> ids;
+    std::vector<std::shared_ptr<void>> locked;
+    size_t pageable_bytes = 0;
     std::vector<ggml_context_ptr> contexts;
     std::vector<ggml_backend_buffer_ptr> buffers;
   };
 
   ggml_backend_buffer_type_t place(const TensorSpec & spec) const;
   ggml_backend_buffer_type_t host_memory() const;
+  bool allocate_locked(ggml_context * context, Store & store);
+  ggml_backend_buffer_ptr allocate_scratch(size_t size) const;
+  void upload_input(ggml_tensor * input, ggml_backend_buffer_t staging, const void * from, size_t size);
+  void start_streaming(const Program & program, bool may_use_cpu);
   void prepare(Program & program);
   void compute(ggml_cgraph * graph, int first, int end);
   const Backend & cpu();
@@ -93,6 +111,7 @@ class Device {
   // Each is made when it is first needed.
   std::unique_ptr<Backend> helper;
   std::unique_ptr<HostExperts> host_experts;
+  std::unique_ptr<Streamer> streamer;
   // All programs share one arena. When it grows it moves, and its epoch tells them to take new addresses.
   ggml_gallocr_ptr arena;
   uint64_t arena_epoch = 1;
@@ -103,6 +122,9 @@ class Device {
   std::mutex staging_lock;
   std::vector<ggml_backend_buffer_ptr> idle_staging;
 };
+
+// The same tensor at the start of another buffer.
+ggml_tensor moved_to(const ggml_tensor * tensor, ggml_backend_buffer_t buffer);
 
 // Whether a device can multiply by a matrix of this type and row length, and whether it can look up its rows.
 std::pair<bool, bool> supports_matrix(ggml_backend_dev_t device, ggml_type type, int64_t columns);

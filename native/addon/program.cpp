@@ -131,6 +131,8 @@ const struct {
     {"askHost", custom<Op::ask_host>},
     {"fetchExperts", custom<Op::fetch_experts>},
     {"scratch", custom<Op::scratch>},
+    {"beginStreamed", custom<Op::scratch>},
+    {"endStreamed", custom<Op::scratch>},
 };
 
 constexpr size_t least_words_per_node = 9;
@@ -143,10 +145,14 @@ std::vector<std::string> operation_names() {
   return names;
 }
 
+bool Program::begins_streamed(const ggml_tensor * node) const {
+  return std::any_of(streamed.begin(), streamed.end(), [&](const StreamedLayer & layer) { return layer.begin == node; });
+}
+
 void Program::build(const TensorsById & tensors) {
   captures.clear();
   arena_epoch = 0;
-  nodes.clear(), inputs.clear(), outputs.clear(), calls.clear(), declined.clear();
+  nodes.clear(), inputs.clear(), outputs.clear(), calls.clear(), declined.clear(), streamed.clear();
   const size_t most = code.size() / least_words_per_node + 1;
   context.reset(ggml_init({most * ggml_tensor_overhead() + ggml_graph_overhead_custom(most, false), nullptr, true}));
   graph = ggml_new_graph_custom(context.get(), most, false);
@@ -173,8 +179,12 @@ void Program::build(const TensorsById & tensors) {
     }
   });
   cuts = {0};
-  for (int i = 0; i < graph->n_nodes; i++)
-    if (waits_for_host(graph->nodes[i])) cuts.push_back(i);
+  for (int i = 0; i < graph->n_nodes; i++) {
+    const ggml_tensor * node = graph->nodes[i];
+    const bool begins = !std::strcmp(node->name, "beginStreamed"), ends = !std::strcmp(node->name, "endStreamed");
+    if (ends) streamed.emplace_back(graph->nodes[cuts.back()], node);
+    if (begins || ends || waits_for_host(node)) cuts.push_back(i);
+  }
   cuts.push_back(graph->n_nodes);
 }
 

@@ -95,18 +95,27 @@ void Device::serve(const ggml_tensor * node, const int32_t * extents) {
   host_experts->answer(node, extents[int(call_of(node).params[0])], [&] { ggml_backend_synchronize(backend.get()); });
 }
 
+void Device::start_streaming(const Program & program, bool may_use_cpu) {
+  if (program.streamed.empty()) return;
+  if (!streamer) streamer = std::make_unique<Streamer>(*kernels, backend.get(), [this]() -> const Backend & { return cpu(); });
+  streamer->start(program.streamed, may_use_cpu);
+}
+
 void Device::run_parts(const Program & program, const int32_t * extents) {
   const std::vector<int> & cuts = program.cuts;
   try {
     for (size_t part = 0; part + 1 < cuts.size(); part++) {
-      if (part > 0) serve(program.graph->nodes[cuts[part]], extents);
+      const ggml_tensor * first = part > 0 ? program.graph->nodes[cuts[part]] : nullptr;
+      if (first && waits_for_host(first)) serve(first, extents);
+      if (program.begins_streamed(first) && !streamer->bring_next()) continue;
       if (program.captures.empty()) walk(program, cuts[part], cuts[part + 1], extents);
       else program.captures[part]->replay();
     }
   } catch (...) {
     // A request for experts that this step left in the mailbox must not be taken for the next step's.
     ggml_backend_synchronize(backend.get());
-    for (size_t part = 1; part + 1 < cuts.size(); part++) ggml_set_zero(program.graph->nodes[cuts[part]]->src[4]);
+    for (size_t part = 1; part + 1 < cuts.size(); part++)
+      if (waits_for_host(program.graph->nodes[cuts[part]])) ggml_set_zero(program.graph->nodes[cuts[part]]->src[4]);
     throw;
   }
 }
@@ -128,6 +137,7 @@ Bytes Device::walk_timed(const Program & program, const int32_t * extents) {
     const auto start = std::chrono::steady_clock::now();
     if (next < program.graph->n_nodes && program.graph->nodes[next] == node) {
       if (waits_for_host(node)) serve(node, extents);
+      if (program.begins_streamed(node)) streamer->bring_next();
       walk(program, next, next + 1, extents);
       next++;
     }
@@ -161,6 +171,13 @@ std::shared_ptr<ggml_backend_buffer> Device::borrow_staging(size_t size) {
           }};
 }
 
+// Where weights are streamed, an ordinary copy would wait for its turn behind theirs.
+void Device::upload_input(ggml_tensor * input, ggml_backend_buffer_t staging, const void * from, size_t size) {
+  const bool locked = ggml_backend_buffer_get_type(staging) == host_memory();
+  if (streamer && locked) kernels->copy_words(input->data, from, size);
+  else ggml_backend_tensor_set_async(backend.get(), input, from, 0, size);
+}
+
 Completion Device::run(const Step & step) {
   Program & program = programs.at(step.program);
   prepare(program);
@@ -179,12 +196,13 @@ Completion Device::run(const Step & step) {
     const Range range(kernels.get(), "upload");
     for (size_t i = 0; i < program.inputs.size(); cursor += step.inputs[i++].size()) {
       std::copy(step.inputs[i].begin(), step.inputs[i].end(), cursor);
-      ggml_backend_tensor_set_async(backend.get(), program.inputs[i], cursor, 0, step.inputs[i].size());
+      upload_input(program.inputs[i], staging.get(), cursor, step.inputs[i].size());
     }
   }
   Bytes times;
   {
     const Range range(kernels.get(), "compute");
+    start_streaming(program, !step.timed);
     if (step.timed) times = walk_timed(program, step.extents.data());
     else run_parts(program, step.extents.data());
   }

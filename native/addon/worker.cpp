@@ -126,9 +126,9 @@ class Worker : public Napi::ObjectWrap<Worker> {
   void allocate(const Napi::CallbackInfo & info) {
     const auto w = numbers_of<double>(info[2]);
     std::vector<TensorSpec> specs;
-    for (size_t i = 0; i + 7 <= w.size(); i += 7)
+    for (size_t i = 0; i + 9 <= w.size(); i += 9)
       specs.push_back({int(w[i]), ggml_type(int(w[i + 1])), int64_t(w[i + 2]), int64_t(w[i + 3]), int64_t(w[i + 4]),
-                       int64_t(w[i + 5]), Layout(int(w[i + 6]))});
+                       int64_t(w[i + 5]), Layout(int(w[i + 6])), int(w[i + 7]), size_t(w[i + 8])});
     submit(info, [id = integer(info[1]), specs](Channel & c) { return c.device->allocate(id, specs), done(); });
   }
 
@@ -144,6 +144,17 @@ class Worker : public Napi::ObjectWrap<Worker> {
     auto array = info[2].As<Napi::Uint8Array>();
     submit(info, [id = integer(info[1]), bytes = array.Data(), size = array.ByteLength()](Channel & c) {
       return c.device->read(id, bytes, size), done();
+    });
+  }
+
+  void load(const Napi::CallbackInfo & info) {
+    const auto w = numbers_of<double>(info[2]);
+    std::vector<FileRange> ranges;
+    for (size_t i = 0; i + 2 <= w.size(); i += 2) ranges.push_back({int(w[i]), size_t(w[i + 1])});
+    const int32_t * cancelled = info[3].As<Napi::Int32Array>().Data();
+    submit(info, [path = info[1].ToString().Utf8Value(), ranges, cancelled](Channel & c) {
+      if (!__atomic_load_n(cancelled, __ATOMIC_RELAXED)) c.device->load(path, ranges);
+      return done();
     });
   }
 
@@ -185,7 +196,7 @@ class Worker : public Napi::ObjectWrap<Worker> {
     submit(info, [](Channel & c) {
       size_t free, total;
       ggml_backend_dev_memory(c.device->handle, &free, &total);
-      return done_with({double(free), double(total), double(c.device->arena_bytes())});
+      return done_with({double(free), double(total), double(c.device->arena_bytes()), double(c.device->pageable_bytes())});
     });
   }
 
@@ -258,6 +269,7 @@ Napi::Function define_worker(Napi::Env env) {
       Worker::InstanceMethod<&Worker::allocate>("allocate"),
       Worker::InstanceMethod<&Worker::write>("write"),
       Worker::InstanceMethod<&Worker::read>("read"),
+      Worker::InstanceMethod<&Worker::load>("load"),
       Worker::InstanceMethod<&Worker::copy>("copy"),
       Worker::InstanceMethod<&Worker::transfer>("transfer"),
       Worker::InstanceMethod<&Worker::define>("define"),

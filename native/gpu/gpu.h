@@ -54,14 +54,12 @@ struct Gpu : Kernels {
   unsigned * arrivals = nullptr;
 
   void launch(const ggml_tensor * node, const int32_t * extents) final;
-  void pack(ggml_tensor * matrix) final;
+  void pack(ggml_tensor * matrix, const void * original) final;
   void pack_from_host(const void * from, ggml_tensor * stack, size_t offset, size_t size) final;
 
   virtual void multiply(const Gemm & gemm) = 0;
   // A matrix in ggml's own layout to F16.
   virtual void widen_plain(const ggml_tensor * matrix, void * out) = 0;
-  // Calls `use` with a copy of the tensor's bytes, and waits for what it queued.
-  virtual void with_copy(const ggml_tensor * tensor, const std::function<void(const char *)> & use) = 0;
 
   template <class Arguments>
   void run(void (*kernel)(Arguments), Grid grid, Arguments arguments) {

@@ -65,9 +65,9 @@ __global__ void __launch_bounds__(32 * warps) rescale_rows(Rescale op) {
 
 }  // namespace
 
-void Gpu::pack(ggml_tensor * tensor) {
+void Gpu::pack(ggml_tensor * tensor, const void * original) {
   const PackedMatrix matrix(tensor);
-  with_copy(tensor, [&](const char * original) { run(pack_units, grid_of_sides(matrix), Pack{matrix, original}); });
+  run(pack_units, grid_of_sides(matrix), Pack{matrix, static_cast<const char *>(original)});
 }
 
 // Sources: the input, the residual, the workspace, then the matrices. A node of type F16 is always wide.

@@ -14,18 +14,42 @@ struct Capture {
   virtual void replay() = 0;
 };
 
+struct Transfer {
+  void * to;
+  const void * from;
+  size_t bytes;
+};
+
+// Copies from page-locked memory into numbered slots on the device, on a stream of its own beside the kernels'.
+struct Prefetcher {
+  double bytes_per_second = 0;  // of recent fetches; zero until one has been timed
+
+  virtual ~Prefetcher() = default;
+  // The copies start once the work that was queued before the slot's last `release` has ended.
+  virtual void fetch(int slot, const std::vector<Transfer> & transfers) = 0;
+  // Kernels that are queued from now on wait for the slot's last fetch.
+  virtual void await(int slot) = 0;
+  virtual void release(int slot) = 0;
+};
+
 // All work is queued on the stream of the ggml back end that the library was opened for.
 struct Kernels {
   int multiprocessors = 0;
   int capability = 0;  // 90 for compute capability 9.0, and 1151 for gfx1151
 
   virtual ~Kernels() = default;
-  // Rewrites a quantised matrix, in place, in the order that the product kernels read.
-  virtual void pack(ggml_tensor * matrix) = 0;
-  // Queues the same for whole experts in the host's page-locked memory, into `size` bytes of a stack of them.
+  // Fills a matrix in the order that the product kernels read, from a copy on the device that has ggml's order.
+  virtual void pack(ggml_tensor * matrix, const void * original) = 0;
+  // The same for whole experts in the host's page-locked memory, into `size` bytes of a stack of them.
   virtual void pack_from_host(const void * from, ggml_tensor * stack, size_t offset, size_t size) = 0;
   // A node's first parameter indexes `extents`, the counts of rows and the like that are in use; −1 means all.
   virtual void launch(const ggml_tensor * node, const int32_t * extents) = 0;
+
+  // Page-locked memory that the host and the kernels reach at the same address, or null if the driver refuses.
+  virtual std::shared_ptr<void> allocate_locked(size_t bytes) = 0;
+  virtual std::unique_ptr<Prefetcher> open_prefetcher() = 0;
+  // Copies 32-bit words to or from page-locked memory with a kernel, which does not wait behind a prefetcher's copies.
+  virtual void copy_words(void * to, const void * from, size_t bytes) = 0;
 
   // Gives false if the platform can't capture.
   virtual bool begin_capture() = 0;

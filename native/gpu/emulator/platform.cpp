@@ -1,4 +1,6 @@
 // The emulated GPU, on the memory of ggml's CPU back end.
+// With LUCE_EMULATOR_LOCKABLE=bytes, it refuses to page-lock more than so many at a time, as WSL2 does.
+#include <atomic>
 #include <chrono>
 #include <stdexcept>
 
@@ -21,6 +23,21 @@ std::vector<float> operand(const void * data, const float * scales, size_t rows,
                                        : float(static_cast<const _Float16 *>(data)[at]);
   return values;
 }
+
+std::atomic<size_t> locked_bytes = 0;
+
+// It copies at once, so a slot that is filled again too early gives wrong results.
+struct EagerPrefetcher final : Prefetcher {
+  void fetch(int, const std::vector<Transfer> & transfers) override {
+    for (const auto [to, from, bytes] : transfers) {
+      const auto start = std::chrono::steady_clock::now();
+      std::memcpy(to, from, bytes);
+      bytes_per_second = bytes / std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    }
+  }
+  void await(int) override {}
+  void release(int) override {}
+};
 
 class Emulator final : public Gpu {
  public:
@@ -53,9 +70,14 @@ class Emulator final : public Gpu {
     std::copy(values.begin(), values.end(), static_cast<_Float16 *>(out));
   }
 
-  void with_copy(const ggml_tensor * tensor, const std::function<void(const char *)> & use) override {
-    use(std::vector<char>(data_of<char>(tensor), data_of<char>(tensor) + ggml_nbytes(tensor)).data());
+  std::shared_ptr<void> allocate_locked(size_t bytes) override {
+    const char * limit = std::getenv("LUCE_EMULATOR_LOCKABLE");
+    if (limit && locked_bytes + bytes > std::stoull(limit)) return nullptr;
+    locked_bytes += bytes;
+    return {ggml_aligned_malloc(bytes), [bytes](void * memory) { ggml_aligned_free(memory, bytes), locked_bytes -= bytes; }};
   }
+  std::unique_ptr<Prefetcher> open_prefetcher() override { return std::make_unique<EagerPrefetcher>(); }
+  void copy_words(void * to, const void * from, size_t bytes) override { std::memcpy(to, from, bytes); }
 
   bool begin_capture() override { return false; }
   std::unique_ptr<Capture> end_capture() override { return nullptr; }

@@ -1,5 +1,6 @@
 // Luce's kernels on the stream of ggml's CUDA or HIP back end.
 #include "gpu/narrow.h"
+#include "gpu/runtime/host-memory.h"
 #include "gpu/runtime/stock.h"
 
 #ifdef __HIPCC__
@@ -53,12 +54,9 @@ class Runtime final : public Gpu {
   void multiply(const Gemm & gemm) override { blas.multiply(gemm, stream); }
   void widen_plain(const ggml_tensor * matrix, void * out) override { stock_widen(matrix, out, stream); }
 
-  void with_copy(const ggml_tensor * tensor, const std::function<void(const char *)> & use) override {
-    const DeviceMemory copy = allocate(ggml_nbytes(tensor));
-    check(cudaMemcpyAsync(copy.get(), tensor->data, ggml_nbytes(tensor), cudaMemcpyDeviceToDevice, stream));
-    use(static_cast<const char *>(copy.get()));
-    check(cudaStreamSynchronize(stream));
-  }
+  std::shared_ptr<void> allocate_locked(size_t bytes) override { return lock_new_memory(bytes); }
+  std::unique_ptr<Prefetcher> open_prefetcher() override { return prefetcher_beside(*this, stream); }
+  void copy_words(void * to, const void * from, size_t bytes) override { copy_by_kernel(*this, to, from, bytes); }
 
   bool begin_capture() override { return check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed)), true; }
 

@@ -1,10 +1,19 @@
+import { addAbortListener } from "node:events";
 import { availableParallelism } from "node:os";
 import { Channel } from "./channel.ts";
 import { type DeviceInfo, findDevice, ggmlName } from "./discovery.ts";
 import { DeviceError, ensure, ensureInteger } from "./errors.ts";
 import { findLibrary } from "./libraries.ts";
 import { native } from "./native.ts";
-import { type ByteRange, type Copy, encodeCopy, encodeRanges, Store, type TensorSpec } from "./store.ts";
+import {
+  type ByteRange,
+  type Copy,
+  encodeCopy,
+  encodeRanges,
+  Store,
+  type StoredTensor,
+  type TensorSpec,
+} from "./store.ts";
 import { readTuning } from "./tuning/file.ts";
 import type { ProductTuning } from "./tuning/table.ts";
 import { byteSize, type TensorType, tensorTypeId } from "./types.ts";
@@ -93,6 +102,28 @@ export class Device implements AsyncDisposable {
     return Store.allocate(this, specs);
   }
 
+  /**
+   * Fills each tensor from the file's bytes at its offset. This is several times faster than reading and writing them.
+   * `signal` takes effect until the device starts on this call.
+   */
+  async load(
+    path: string,
+    ranges: readonly { readonly tensor: StoredTensor; readonly offset: number }[],
+    signal?: AbortSignal,
+  ): Promise<void> {
+    for (const { tensor, offset } of ranges) {
+      tensor.ensureLive();
+      ensure(tensor.device === this, () => "a tensor to load is stored on another device");
+      ensureInteger("an offset in a file", offset, 0, Number.MAX_SAFE_INTEGER);
+    }
+    const words = Float64Array.from(ranges.flatMap(({ tensor, offset }) => [tensor.id, offset]));
+    signal?.throwIfAborted();
+    const cancelled = new Int32Array(1);
+    using _listener = signal && addAbortListener(signal, () => cancelled.fill(1));
+    await this.channel.call((worker, job) => worker.load(job, path, words, cancelled));
+    signal?.throwIfAborted();
+  }
+
   /** Queues copies between stored tensors, behind the runs so far and ahead of later ones. */
   async copy(copies: readonly Copy[]): Promise<void> {
     const words = Float64Array.from(copies.flatMap((copy) => encodeCopy(this, copy)));
@@ -135,6 +166,12 @@ export class Device implements AsyncDisposable {
     const [bytes] = await this.channel.call((worker, job) => worker.memory(job));
     const [free, total, arena] = new Float64Array(bytes!);
     return { free: free!, total: total!, arena: arena! };
+  }
+
+  /** The bytes of `onHost` tensors for which the GPU's driver refused page-locked memory, so that copies are slower. */
+  async pageableBytes(): Promise<number> {
+    const [bytes] = await this.channel.call((worker, job) => worker.memory(job));
+    return new Float64Array(bytes!)[3]!;
   }
 
   /** The operations of the runs so far that the back end doesn't support, and that fell back to the CPU. */

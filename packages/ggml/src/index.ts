@@ -16,5 +16,6 @@ export { type HeadShapes, hasKernels } from "./ops/support.ts";
 export type { OperationTime, Program } from "./program.ts";
 export type { JournalRows, Segment } from "./segments.ts";
 export type { ByteRange, Copy, Store, StoredTensor, TensorSpec } from "./store.ts";
+export { StreamedWeights, type StreamingOptions } from "./streamed-weights.ts";
 export type { Tensor } from "./tensor.ts";
 export { blockSize, byteSize, dequantize, quantize, type TensorType, tensorType, tensorTypeId } from "./types.ts";

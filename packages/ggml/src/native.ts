@@ -7,10 +7,12 @@ type Listener = (job: number, error: string, results: ArrayBuffer[]) => void;
 export interface NativeWorker {
   /** Gives the multiprocessor count and compute capability as doubles, if the library has kernels for the device. */
   open(job: number, device: string, threads: number, kernelLibrary: string): void;
-  /** Seven numbers for each tensor: id, type, four sizes, layout. */
+  /** Nine numbers for each tensor: id, type, four sizes, layout, and the tensor that it lies in, or 0, with its offset. */
   allocate(job: number, store: number, specs: Float64Array): void;
   write(job: number, tensor: number, bytes: Uint8Array): void;
   read(job: number, tensor: number, bytes: Uint8Array): void;
+  /** Two numbers for each tensor: its id, and where in the file its bytes start. The job is skipped if `cancelled[0]` is set by its turn. */
+  load(job: number, path: string, ranges: Float64Array, cancelled: Int32Array): void;
   /** Five numbers for each copy: the two tensors, the offset into each, and the size, in bytes. */
   copy(job: number, copies: Float64Array): void;
   /** Three numbers for each range: the tensor, and the offset and the length in bytes. */
@@ -18,7 +20,7 @@ export interface NativeWorker {
   define(job: number, program: number, code: Float64Array, replayed: boolean): void;
   run(job: number, program: number, inputs: ArrayBufferView[], extents: Int32Array, timed: boolean): void;
   release(job: number, storeOrProgram: number): void;
-  /** Gives the free, total and arena bytes as doubles. */
+  /** Gives the free, total, arena and pageable bytes as doubles. */
   memory(job: number): void;
   /** Gives the name of each operation that has been left to the CPU. */
   declined(job: number): void;

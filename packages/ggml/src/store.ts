@@ -11,8 +11,10 @@ export interface TensorSpec {
   readonly productOnly?: boolean;
   /** It lies in the host's memory, where `Device.copy` reaches it and graphs don't. */
   readonly onHost?: boolean;
-  /** @internal It lies in the host's memory, where the GPU's kernels for missing experts reach it. */
+  /** It lies in the host's page-locked memory, where `getRows` reaches it on a GPU with Luce's kernels. */
   readonly mapped?: boolean;
+  /** @internal It has no memory of its own, and lies `offset` bytes into a tensor that outlives it. */
+  readonly within?: { readonly tensor: StoredTensor; readonly offset: number };
 }
 
 /** A copy of `count` entries along the last axis. */
@@ -177,11 +179,13 @@ export class Store<Name extends string = string> implements AsyncDisposable {
   /** @internal */
   static async allocate<Name extends string>(device: Device, specs: Record<Name, TensorSpec>): Promise<Store<Name>> {
     const store = new Store(device, specs);
-    const words = Object.values<StoredTensor>(store.tensors).flatMap(({ id, type, shape, layout }) => [
+    const words = Object.entries<StoredTensor>(store.tensors).flatMap(([name, { id, type, shape, layout }]) => [
       id,
       tensorTypeId(type),
       ...fourSizes(shape),
       layouts.indexOf(layout),
+      specs[name as Name].within?.tensor.id ?? 0,
+      specs[name as Name].within?.offset ?? 0,
     ]);
     await device.channel.call((worker, job) => worker.allocate(job, store.#id, Float64Array.from(words)));
     return store;

@@ -20,8 +20,8 @@ export interface Node {
 /** For each layout other than the plain one, the operations that can read it. */
 const readersOf: Readonly<Record<string, readonly string[]>> = {
   reordered: ["mulMat"],
-  packed: ["product", "expertProduct"],
-  mapped: ["askHost", "fetchExperts", "combineExperts"],
+  packed: ["product", "beginStreamed", "expertProduct"],
+  mapped: ["getRows", "beginStreamed", "endStreamed", "askHost", "fetchExperts", "combineExperts"],
 };
 
 function denseStrides(type: TensorType, shape: Four): Four {

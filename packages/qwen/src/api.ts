@@ -23,7 +23,7 @@ export interface EngineOptions {
   kvTokens?: number;
   /** Most requests that run at once; others wait. Default: from free memory. */
   maxSequences?: number;
-  /** Most bytes to use of each GPU, or of a CPU that works alone, weights included. Default: what is free. */
+  /** Most bytes to use of each GPU, or of a CPU that works alone, weights included. Default: what is free, less a desktop's share. */
   memory?: number;
   /** Whether requests reuse what earlier ones computed for the same beginning. Default: `true`. */
   prefixCache?: boolean;
@@ -39,6 +39,11 @@ export interface EngineOptions {
   cacheDirSize?: number;
   /** CPU threads. Default: the available cores. */
   threads?: number;
+  /**
+   * Of the layers that a GPU streams from the host, the share from 0 to 1 that the CPU computes while decoding. A fixed
+   * share gives the same bits each time. Default: it follows the measured speeds of the CPU and the bus.
+   */
+  cpuShare?: number;
   /** The precision of stored keys and values. Default: "F16". "Q8_0" nearly halves the pool; "F32" is for the CPU. */
   kvType?: "F16" | "Q8_0" | "F32";
   /** With `false`, each of Luce's operations is built from stock ggml operations. Default: `true`. */
@@ -62,6 +67,8 @@ export interface StageInfo {
   readonly weightBytes: number;
   /** Present if it holds only some of each layer's experts. The host then has them all. */
   readonly experts?: { readonly held: number; readonly of: number; readonly hostBytes: number };
+  /** Present if the host holds the feed-forward weights of so many of its layers, which every step then reads there. */
+  readonly streamed?: { readonly layers: number; readonly hostBytes: number };
   /** The operations that its back end declined at load, and that the CPU computes for it. */
   readonly onCpu?: readonly string[];
   /** Those of Luce's operations that failed their check on it, and that stock ones replace. */

@@ -18,16 +18,18 @@ async function start(stored: OpenedModel, options: LoadOptions): Promise<Model> 
     name: options.name ?? stored.name,
     chatTemplate: options.chatTemplate ?? stored.chatTemplate,
   };
-  const tokenizer = new Tokenizer(opened.vocabulary);
-  // It indexes the vocabulary while the weights load.
-  const grammars = new Grammars(opened, tokenizer);
+  let text: { tokenizer: Tokenizer; grammars: Grammars } | undefined;
   const engine = await startEngine(opened.description, {
     ...options,
     files: opened.files,
+    whileUploading() {
+      const tokenizer = new Tokenizer(opened.vocabulary);
+      text = { tokenizer, grammars: new Grammars(opened, tokenizer) };
+    },
     onProgress: (doneBytes: number, totalBytes: number) =>
       options.onProgress?.({ stage: "load", name: opened.name, doneBytes, totalBytes }),
   });
-  return new TextModel(opened, tokenizer, engine, grammars);
+  return new TextModel(opened, text!.tokenizer, engine, text!.grammars);
 }
 
 /**

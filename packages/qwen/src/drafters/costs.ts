@@ -10,8 +10,10 @@ export interface CheckCosts {
 }
 
 /** From `scripts/probe.ts steps`, on an H100 and on a Xeon. In a mixture, each row brings experts of its own. */
-function rowCost({ device, tensors: { config, expertCache } }: Stage): number {
+function rowCost({ device, tensors: { config, expertCache, streamedWeights } }: Stage): number {
   if (expertCache) return 0.6;
+  // The bus takes as long for many rows as for one, and only the CPU's share of the layers gets dearer.
+  if (streamedWeights) return 0.1;
   if (isCpu(device)) return config.experts ? 0.6 : 0.35;
   return config.experts ? 0.12 : 0.03;
 }

@@ -30,6 +30,25 @@ export async function readRange(path: string, offset: number, length: number): P
   return bytes;
 }
 
+export interface FileRange {
+  readonly path: string;
+  readonly offset: number;
+}
+
+/** These are kept by reader, not by weight, so a weight that is given another reader is not taken for its file's. */
+const fileRanges = new WeakMap<object, FileRange>();
+
+export function rangeReader(path: string, offset: number, length: number): () => Promise<Buffer> {
+  const read = (): Promise<Buffer> => readRange(path, offset, length);
+  fileRanges.set(read, { path, offset });
+  return read;
+}
+
+/** Where the bytes lie that a function gives, if `rangeReader` made it. */
+export function fileRangeOf(read: () => Promise<Uint8Array>): FileRange | undefined {
+  return fileRanges.get(read);
+}
+
 /** Where headers and settings are read from: the disk, or a repository on the hub before it is downloaded. */
 export interface Files {
   isFolder(path: string): Promise<boolean>;

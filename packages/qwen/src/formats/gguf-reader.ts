@@ -1,7 +1,7 @@
 // Reads GGUF. `@huggingface/gguf` is not used: it takes seconds over a large vocabulary, and reads a cut-off file as zeros.
 import { byteSize, tensorType } from "@luce/ggml";
 import { ModelError } from "../errors.ts";
-import { cutOff, disk, type Files, readRange, refuseLfsPointer } from "./files.ts";
+import { cutOff, disk, type Files, rangeReader, refuseLfsPointer } from "./files.ts";
 import { alignUp, DEFAULT_ALIGNMENT, MAGIC, SCALARS, VALUE_TYPES, type ValueType } from "./gguf-format.ts";
 import type { Weight } from "./weights.ts";
 
@@ -85,7 +85,7 @@ class Cursor {
 
 export function storedWeight(path: string, offset: number, { type, shape }: Omit<Weight, "read">): StoredWeight {
   const length = byteSize(type, shape);
-  return { type, shape, path, offset, read: () => readRange(path, offset, length) };
+  return { type, shape, path, offset, read: rangeReader(path, offset, length) };
 }
 
 export function checkComplete(path: string, size: number, tensors: ReadonlyMap<string, StoredWeight>): void {

@@ -9,6 +9,7 @@ import {
   mixtureOfExperts,
   project,
   type StoredTensor,
+  type StreamedWeights,
   type Tensor,
 } from "@luce/ggml";
 import type { LayerMemory, Pools } from "@luce/kv/attention";
@@ -23,6 +24,8 @@ export interface LayerTensors {
   readonly weights: Readonly<Record<string, StoredTensor>>;
   /** In the same order, if the experts are not among the weights. */
   readonly expertCache?: ExpertCache | undefined;
+  /** The feed-forward matrices that are not among the weights, by their layer's number. */
+  readonly streamedWeights?: StreamedWeights | undefined;
   readonly pools: Pools;
   readonly deltaKernel?: EngineOptions["deltaKernel"];
 }
@@ -118,7 +121,7 @@ export function mix(layer: Layer, { x, extent }: Stream): Stream {
 }
 
 /** x + W_down (silu(W_gate h) ⊙ W_up h) for h = rmsNorm(x), or that summed over the picked experts and a shared one. */
-export function transform({ tensors, batch, index, weight }: Layer, { x, extent }: Stream): Stream {
+export function transform({ tensors, batch, number, index, weight }: Layer, { x, extent }: Stream): Stream {
   const { epsilon, experts } = tensors.config;
   const input = Activation.norm(x, weight("ffn_norm.weight"), epsilon);
   const matrices = (suffix: string): FeedForwardWeights => ({
@@ -126,6 +129,9 @@ export function transform({ tensors, batch, index, weight }: Layer, { x, extent 
     up: weight(`ffn_up${suffix}.weight`),
     down: weight(`ffn_down${suffix}.weight`),
   });
+  if (tensors.streamedWeights?.has(number)) {
+    return { x: tensors.streamedWeights.feedForward(number, input, { residual: x, extent }), extent };
+  }
   if (!experts) return { x: feedForward(input, matrices(""), { residual: x, extent }), extent };
   const mixture = {
     router: weight("ffn_gate_inp.weight"),

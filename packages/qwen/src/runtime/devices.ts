@@ -1,23 +1,42 @@
 // Opening the devices that a model needs: those asked for, or one GPU and then more until it fits.
 import { availableParallelism } from "node:os";
-import { type Device, listDevices } from "@luce/ggml";
+import { type Device, DeviceError, listDevices } from "@luce/ggml";
 import type { EngineOptions } from "../api.ts";
 import { ModelError, optionError } from "../errors.ts";
+import { warn } from "../models/open.ts";
 import type { ServedModel } from "./draft-model.ts";
-import { driverBytes, freeBytes, isCpu } from "./memory.ts";
+import { budgetOf, driverBytes, isCpu, reachesHost } from "./memory.ts";
 import { needsOf, type PoolDemand, workingBytes } from "./needs.ts";
 import { type Capacity, type LayerRange, place } from "./placement.ts";
 import { type CheckedDevice, openChecked } from "./self-check.ts";
 import { gibibytes, journalRowsFor, PAGE_SIZE } from "./sizing.ts";
+import type { LoadControl } from "./upload.ts";
+import { allocateWeights, type StageWeights } from "./weight-memory.ts";
 import { bytesOf, expertsAreGrouped, partOf, weightSpecs } from "./weights.ts";
 
 /** The plan for one stage. */
 export interface Placement extends CheckedDevice, LayerRange {
   /** The most bytes to use on the device. */
   readonly budget: number;
+  /** Allocated, and not yet written. */
+  readonly weights: StageWeights;
 }
 
-type Candidate = Omit<Placement, keyof LayerRange>;
+type Candidate = Pick<Placement, keyof CheckedDevice | "budget">;
+type Plan = Candidate & LayerRange & { readonly embeddingOnHost: boolean };
+
+/** What may lie in the host's page-locked memory: the embedding table, and the weights that a GPU has no room for. */
+interface HostUse {
+  readonly embedding: boolean;
+  readonly weights: boolean;
+}
+
+/** Where the driver refuses so much page-locked memory, as under WSL2, the next is tried. */
+const HOST_USES: readonly HostUse[] = [
+  { embedding: true, weights: true },
+  { embedding: false, weights: true },
+  { embedding: false, weights: false },
+];
 
 /** When a model doesn't fit its GPUs, pools compete with weights for memory. The pools then get this much by default. */
 export const SPILLED = { maxSequences: 4, snapshots: 3, tokens: 32_768 };
@@ -58,59 +77,83 @@ function checkSplit(split: readonly number[] | undefined, devices: number, layer
   );
 }
 
-/** Each device that is opened goes to `opened`, for the caller to close. `rows` is the most in a step. */
-export async function choosePlacements(
-  model: ServedModel,
+/** Gives a function that opens the devices of a list, each place in it only once. They go to `opened`. */
+function deviceOpener(
+  wanted: readonly string[],
   options: EngineOptions,
-  rows: number,
   opened: AsyncDisposableStack,
-): Promise<{ placements: Placement[]; spilled: boolean }> {
-  const { config } = model;
-  const wanted = (options.device ?? "auto").split(",").map((name) => name.trim());
-  checkSplit(options.split, wanted.length, config.layers.length);
+): (names: readonly string[]) => Promise<Candidate[]> {
   const cores = Math.min(availableParallelism(), 16 + SPARED_CORES);
   const gpuOnly =
     wanted.length === 1 && (wanted[0] === "auto" ? listDevices()[0]!.backend : wanted[0]!.toLowerCase()) !== "cpu";
   const threads = options.threads ?? ((gpuOnly || wanted.length > 1) && cores > 4 ? cores - SPARED_CORES : undefined);
-  const open = async (name: string, alone: boolean): Promise<Candidate> => {
-    const besideGpu = !alone && name.toLowerCase() === "cpu";
-    const products = besideGpu ? undefined : options.products;
-    const checked = await openChecked({ device: name, threads, products, kernels: options.fusion });
-    const device = opened.use(checked.device);
-    const limit = besideGpu ? undefined : options.memory;
-    return { ...checked, budget: Math.min(limit ?? Number.POSITIVE_INFINITY, await freeBytes(device)) };
+  const all: Candidate[] = [];
+  return async (names) => {
+    for (const name of names.slice(all.length)) {
+      const besideGpu = (all.length > 0 || wanted.length > 1) && name.toLowerCase() === "cpu";
+      const products = besideGpu ? undefined : options.products;
+      const checked = await openChecked({ device: name, threads, products, kernels: options.fusion });
+      const budget = await budgetOf(opened.use(checked.device), besideGpu ? undefined : options.memory);
+      all.push({ ...checked, budget });
+    }
+    return all.slice(0, names.length);
   };
+}
 
-  const all = [await open(wanted[0]!, wanted.length === 1)];
+async function planStages(
+  model: ServedModel,
+  options: EngineOptions,
+  { wanted, open, rows }: { wanted: readonly string[]; open: ReturnType<typeof deviceOpener>; rows: number },
+  hostUse: HostUse,
+): Promise<{ plans: Plan[]; spilled: boolean }> {
+  const { config } = model;
   const whole = partOf(model);
   const working = workingBytes(config, rows, (options.maxSequences ?? 64) + 32);
   const { least, usual } = poolDemands(model, options);
-  const attempt = (devices: readonly Candidate[], pools: PoolDemand, mayCache: boolean): Placement[] | undefined => {
-    const capacities = devices.map(
-      ({ device, budget }): Capacity => ({
+  const attempt = (
+    devices: readonly Candidate[],
+    pools: PoolDemand,
+    may: Omit<Capacity, "room">,
+  ): Plan[] | undefined => {
+    const embeddingOnHost = hostUse.embedding && devices.every(({ device }) => isCpu(device) || reachesHost(device));
+    const gpu = devices.findLast(({ device }) => !isCpu(device)) ?? devices.at(-1)!;
+    const needs = needsOf(gpu.device, model, options.kvType, pools, embeddingOnHost);
+    const capacities = devices.map(({ device, budget }): Capacity => {
+      const spills = hostUse.weights && reachesHost(device);
+      return {
         room: isCpu(device) ? Number.POSITIVE_INFINITY : budget - driverBytes(device) - working,
-        // On unified memory, a cache would only hold its experts twice.
-        caches: mayCache && !device.info.unifiedMemory && expertsAreGrouped(weightSpecs(device, whole)),
-      }),
-    );
-    const ranges = place(needsOf(devices.at(-1)!.device, model, options.kvType, pools), capacities, options.split);
-    return ranges?.map((range, index) => ({ ...range, ...devices[index]! }));
+        caches: spills && may.caches && expertsAreGrouped(weightSpecs(device, whole)),
+        streams: spills && may.streams! && !config.experts && device.gpuProducts,
+      };
+    });
+    return place(needs, capacities, options.split)?.map((range, index) => ({
+      ...range,
+      ...devices[index]!,
+      embeddingOnHost: embeddingOnHost && !isCpu(devices[index]!.device),
+    }));
   };
 
-  const lists = deviceLists(all[0]!.device, wanted).filter(({ length }) => length <= config.layers.length);
+  const [first] = await open(wanted.slice(0, 1));
+  const lists = deviceLists(first!.device, wanted).filter(({ length }) => length <= config.layers.length);
+  // Whoever names the CPU as a device wants it to have layers.
+  const streams = !wanted.some((name) => name.toLowerCase() === "cpu");
   for (const [index, names] of lists.entries()) {
-    while (all.length < names.length) all.push(await open(names[all.length]!, false));
+    const all = await open(names);
     // The LM head is the largest product, so a CPU that nobody asked for takes the first layers.
     const addsCpu = wanted.length === 1 && names.length > 1 && names.at(-1) === "cpu";
     const devices = addsCpu ? [all.at(-1)!, ...all.slice(0, -1)] : all;
     const mixed = new Set(devices.map(({ device }) => isCpu(device))).size > 1;
-    const resident = mixed ? undefined : attempt(devices, least, false);
-    if (resident) return { placements: checkCpus(resident, model), spilled: false };
-    if (lists[index + 1] && lists[index + 1]!.at(-1) !== "cpu") continue;
-    const spilled = attempt(devices, usual, true) ?? attempt(devices, least, true);
-    if (spilled) return { placements: checkCpus(spilled, model), spilled: true };
+    const resident = mixed ? undefined : attempt(devices, least, { caches: false, streams: false });
+    if (resident) return { plans: checkCpus(resident, model), spilled: false };
+    const next = lists[index + 1];
+    if (next && next.at(-1) !== "cpu") continue;
+    // A dense model gives layers to the CPU sooner than it gives up the usual context.
+    const spilled =
+      attempt(devices, usual, { caches: true, streams }) ??
+      attempt(devices, least, { caches: true, streams: streams && !next });
+    if (spilled) return { plans: checkCpus(spilled, model), spilled: true };
   }
-  const { device, budget } = all.find(({ device }) => !isCpu(device))!;
+  const { device, budget } = (await open(lists.at(-1)!)).find(({ device }) => !isCpu(device))!;
   throw tooLarge(
     bytesOf(Object.values(weightSpecs(device, whole))),
     device,
@@ -119,16 +162,56 @@ export async function choosePlacements(
   );
 }
 
+function isLockRefusal(error: unknown): error is DeviceError {
+  return error instanceof DeviceError && error.message.includes("page-locked");
+}
+
+/** All that is opened and allocated goes to `opened`, for the caller to close. `rows` is the most in a step. */
+export async function choosePlacements(
+  model: ServedModel,
+  options: EngineOptions & LoadControl,
+  rows: number,
+  opened: AsyncDisposableStack,
+): Promise<{ placements: Placement[]; spilled: boolean }> {
+  const wanted = (options.device ?? "auto").split(",").map((name) => name.trim());
+  checkSplit(options.split, wanted.length, model.config.layers.length);
+  const { cpuShare = 0, onNotice = warn } = options;
+  if (!(cpuShare >= 0 && cpuShare <= 1)) throw optionError(`cpuShare is ${cpuShare}; it must be from 0 to 1`);
+  const open = deviceOpener(wanted, options, opened);
+  let refusal: DeviceError | undefined;
+  for (const hostUse of HOST_USES) {
+    const { plans, spilled } = await planStages(model, options, { wanted, open, rows }, hostUse);
+    await using held = new AsyncDisposableStack();
+    const placements: Placement[] = [];
+    try {
+      for (const plan of plans)
+        placements.push({ ...plan, weights: await allocateWeights(plan, model, options, held) });
+    } catch (error) {
+      if (!isLockRefusal(error)) throw error;
+      refusal = error;
+      continue;
+    }
+    const instead = hostUse.weights
+      ? "the embedding table stays on the device"
+      : "the CPU computes the layers that don't fit";
+    if (refusal) onNotice(`${refusal.message.replace("out of memory: ", "")}, so ${instead}`);
+    // Closing a device frees all that is on it.
+    held.move();
+    return { placements, spilled };
+  }
+  throw refusal;
+}
+
 function tooLarge(bytes: number, { info }: Device, budget: number, more = ""): ModelError {
   return new ModelError(
     `the weights need ${gibibytes(bytes)}, but ${info.name} has ${gibibytes(budget)} to use${more}`,
   );
 }
 
-function checkCpus(placements: Placement[], model: ServedModel): Placement[] {
-  for (const { device, budget, layers } of placements.filter(({ device }) => isCpu(device))) {
+function checkCpus(plans: Plan[], model: ServedModel): Plan[] {
+  for (const { device, budget, layers } of plans.filter(({ device }) => isCpu(device))) {
     const bytes = bytesOf(Object.values(weightSpecs(device, partOf(model, layers))));
     if (bytes > budget) throw tooLarge(bytes, device, budget);
   }
-  return placements;
+  return plans;
 }

@@ -1,12 +1,12 @@
 // How much memory a model needs, as far as that is known before it is loaded.
-import type { Device } from "@luce/ggml";
+import { type Device, StreamedWeights } from "@luce/ggml";
 import { Pools } from "@luce/kv/attention";
 import type { EngineOptions } from "../api.ts";
 import type { ModelConfig } from "../models/description.ts";
 import { layerMemory } from "../models/layers.ts";
 import type { ServedModel } from "./draft-model.ts";
 import type { Needs } from "./placement.ts";
-import { bytesOf, isExperts, layerOf, partOf, weightSpecs } from "./weights.ts";
+import { bytesOf, feedForwardOf, isExperts, isUntiedEmbedding, layerOf, partOf, weightSpecs } from "./weights.ts";
 
 /** The pools that a placement has to leave room for. */
 export interface PoolDemand {
@@ -31,16 +31,32 @@ export function workingBytes(config: ModelConfig, rows: number, sampledRows: num
   return 12 * width * rows + Math.max(...peaks);
 }
 
-export function needsOf(device: Device, model: ServedModel, kvType: EngineOptions["kvType"], pools: PoolDemand): Needs {
+export function needsOf(
+  device: Device,
+  model: ServedModel,
+  kvType: EngineOptions["kvType"],
+  pools: PoolDemand,
+  embeddingOnHost: boolean,
+): Needs {
   const { config, draftModel } = model;
-  const specs = Object.entries(weightSpecs(device, partOf(model)));
+  const named = weightSpecs(device, partOf(model));
+  const specs = Object.entries(named).filter(([name]) => !(embeddingOnHost && isUntiedEmbedding(model, name)));
+  const streamable = new Map(
+    (config.experts ? [] : [...config.layers.keys()])
+      .map((number) => [number, feedForwardOf(named, number)] as const)
+      .filter(([, matrices]) => StreamedWeights.takes(device, matrices)),
+  );
   const total = (wanted: (name: string) => boolean): number =>
     bytesOf(specs.filter(([name]) => wanted(name)).map(([, spec]) => spec));
   const layer = (number: number): Needs["layers"][number] => {
     const { token, slot, journalRow } = Pools.costs([layerMemory(config, number, kvType)]);
     const pooled = token * pools.tokens + slot * pools.slots + journalRow * pools.journalRows;
     const experts = total((name) => layerOf(name) === number && isExperts(name));
-    return { bytes: total((name) => layerOf(name) === number) - experts + pooled, experts };
+    return {
+      bytes: total((name) => layerOf(name) === number) - experts + pooled,
+      experts,
+      streamable: bytesOf(Object.values(streamable.get(number) ?? {})),
+    };
   };
   const embedding = total((name) => name === "token_embd.weight");
   const common = draftModel || !model.weights.has("output.weight") ? embedding : 0;
@@ -52,6 +68,7 @@ export function needsOf(device: Device, model: ServedModel, kvType: EngineOption
     last: total((name) => name.startsWith("output")) + common + ofDraftModel("bytes"),
     common,
     lastExperts: ofDraftModel("experts"),
+    streamingBuffers: StreamedWeights.deviceBytes(streamable.values()),
     expertCount: config.experts?.count ?? 0,
   };
 }

@@ -1,6 +1,7 @@
 // From a model to a runner: choosing devices, uploading weights, then sizing the pools and warming up.
 import { maxPromptTokens, type Policy, policyFromEnvironment, resolvePolicy } from "@luce/planner";
 import type { EngineOptions } from "../api.ts";
+import { warn } from "../models/open.ts";
 import { choosePlacements, SPILLED } from "./devices.ts";
 import type { ServedModel } from "./draft-model.ts";
 import { isOutOfMemory, SNAPSHOTS_PER_STEP, type StepLimits, withPromptsUpTo } from "./limits.ts";
@@ -8,6 +9,7 @@ import { onHost } from "./memory.ts";
 import { Runner } from "./runner.ts";
 import {
   checkOptions,
+  gibibytes,
   journalRowsFor,
   PAGE_SIZE,
   poolBytes,
@@ -18,7 +20,7 @@ import {
   sizePools,
 } from "./sizing.ts";
 import { Stage } from "./stage.ts";
-import { type LoadControl, uploadWeights } from "./weights.ts";
+import { type LoadControl, uploadWeights } from "./upload.ts";
 
 export type RunnerOptions = EngineOptions & LoadControl;
 type StepSizes = Pick<Sizes, "maxSequences" | "contextLength" | "journalRows">;
@@ -96,6 +98,16 @@ async function fitPools(
   }
 }
 
+async function notePageableSnapshots(stages: readonly Stage[], { onNotice = warn }: RunnerOptions): Promise<void> {
+  for (const { device } of stages) {
+    const bytes = await device.pageableBytes();
+    if (bytes === 0) continue;
+    onNotice(
+      `${device.info.name}: the driver refuses ${gibibytes(bytes)} of page-locked memory, so snapshots spill to ordinary memory, which is slower`,
+    );
+  }
+}
+
 /** `prefixCache` and `speculation` make room for snapshots and for drafts, and are off unless they are given. */
 export async function openRunner(model: ServedModel, given: RunnerOptions): Promise<Runner> {
   checkOptions(given);
@@ -104,8 +116,8 @@ export async function openRunner(model: ServedModel, given: RunnerOptions): Prom
   await using devices = new AsyncDisposableStack();
   const { placements, spilled } = await choosePlacements(model, given, promptRowsBound(policy, given), devices);
   const options = { ...given, maxSequences: given.maxSequences ?? (spilled ? SPILLED.maxSequences : undefined) };
-  const loaded = await uploadWeights(placements, model, options);
-  const stages = placements.map((placement, index) => new Stage(placement, model, loaded[index]!, options));
+  await uploadWeights(placements, model, options);
+  const stages = placements.map((placement) => new Stage(placement, model, options));
 
   const trainedContext = model.config.contextLength;
   const usefulSequences = stages.some(({ device }) => onHost(device)) ? 16 : 64;
@@ -116,5 +128,6 @@ export async function openRunner(model: ServedModel, given: RunnerOptions): Prom
   const hostBytes = spillsToHost ? process.availableMemory() : 0;
   const context = { hostBytes, trainedContext, usefulSequences, canShare: stages.every(({ fused }) => fused) };
   const sizes = await fitPools(stages, measured, context, options);
+  await notePageableSnapshots(stages, options);
   return new Runner(stages, sizes, measured.policy, devices.move());
 }

@@ -1,8 +1,10 @@
-// Which layers go to which device, and how many experts a GPU holds of each. Sizes are in bytes.
+// Which layers go to which device, and what a GPU leaves of them in the host's memory. Sizes are in bytes.
 
 export interface Needs {
-  /** Each layer's weights and pools; `experts` are not counted in `bytes`. */
-  readonly layers: readonly { readonly bytes: number; readonly experts: number }[];
+  /** Each layer's weights and pools. `experts` are not counted in `bytes`, and `streamable` weights are. */
+  readonly layers: readonly { readonly bytes: number; readonly experts: number; readonly streamable?: number }[];
+  /** What a GPU needs besides if it streams any layer. */
+  readonly streamingBuffers?: number;
   /** What the first and the last stage hold besides, and what one stage that is both saves. */
   readonly first: number;
   readonly last: number;
@@ -18,12 +20,16 @@ export interface Capacity {
   readonly room: number;
   /** Whether it can hold only some of the experts. */
   readonly caches: boolean;
+  /** Whether it can stream weights from the host. */
+  readonly streams?: boolean;
 }
 
 export interface LayerRange {
   readonly layers: readonly number[];
   /** How many experts of each layer the device holds. Absent: all. */
   readonly cachedExperts?: number | undefined;
+  /** Those whose feed-forward weights stay on the host. */
+  readonly streamedLayers?: readonly number[];
 }
 
 const MIN_CACHED_EXPERTS_PER_LAYER = 1;
@@ -85,19 +91,41 @@ function countLayers(needs: Needs, devices: readonly Capacity[], held: number): 
   return counts;
 }
 
+/** The fewest layers that free `excess`. They are spread evenly, so that the bus always has other work to hide behind. */
+function layersToStream(needs: Needs, layers: readonly number[], excess: number): number[] | undefined {
+  const bytesOf = (layer: number): number => needs.layers[layer]!.streamable ?? 0;
+  const candidates = layers.filter(bytesOf);
+  return range(1, candidates.length)
+    .map((count) => range(0, count).map((index) => candidates[Math.floor((index * candidates.length) / count)]!))
+    .find((chosen) => sum(chosen.map(bytesOf)) >= excess + (needs.streamingBuffers ?? 0));
+}
+
+/** Layers on a CPU are slow for prompts, so GPUs that stream first take all that they can hold by doing so. */
+function countStreamedLayers(needs: Needs, devices: readonly Capacity[]): number[] {
+  const layers = needs.layers.map((layer) => ({ ...layer, bytes: layer.bytes - (layer.streamable ?? 0) }));
+  const rest = devices.map((device) => ({ ...device, room: device.room - (needs.streamingBuffers ?? 0) }));
+  return countLayers({ ...needs, layers }, rest, 1);
+}
+
 /**
  * Gives each device at least one layer, in order, or nothing if they can't hold the model. `split` fixes their counts.
- * A GPU that can't hold all of its experts caches them, if it can.
+ * A GPU that can't hold all of its experts caches them, and one that can't hold a dense model streams, if it can.
  */
 export function place(needs: Needs, devices: readonly Capacity[], split?: readonly number[]): LayerRange[] | undefined {
   const caching = needs.expertCount > 0 && devices.every(({ room, caches }) => caches || !Number.isFinite(room));
   const besideCpu = devices.some(({ room }) => !Number.isFinite(room));
+  const streaming = besideCpu && devices.every(({ room, streams }) => streams || !Number.isFinite(room));
   const counts =
-    split ?? countLayers(needs, devices, caching && besideCpu ? MIN_CACHED_EXPERTS_PER_LAYER / needs.expertCount : 1);
+    split ??
+    (streaming
+      ? countStreamedLayers(needs, devices)
+      : countLayers(needs, devices, caching && besideCpu ? MIN_CACHED_EXPERTS_PER_LAYER / needs.expertCount : 1));
   const ranges = layersOf(counts).map((layers, index): LayerRange | undefined => {
-    const { room, caches } = devices[index]!;
+    const { room, caches, streams } = devices[index]!;
     const { bytes, experts } = needsOfRange(needs, layers);
     if (bytes + experts <= room) return { layers };
+    const streamedLayers = streams ? layersToStream(needs, layers, bytes + experts - room) : undefined;
+    if (streamedLayers) return { layers, streamedLayers };
     const cachedExperts = Math.floor(((room - bytes) / experts) * needs.expertCount);
     return caches && experts > 0 && cachedExperts >= MIN_CACHED_EXPERTS_PER_LAYER
       ? { layers, cachedExperts }

@@ -12,7 +12,7 @@ import { placeOfDraft, rowsOf, type Segment } from "./segment.ts";
 import { PAGE_SIZE, type Room } from "./sizing.ts";
 import type { StageTensors, StepResult, Variant } from "./step-program.ts";
 import { warmUpPrompts, warmUpShape } from "./warm-up.ts";
-import { endsModel, type StageWeights } from "./weights.ts";
+import { endsModel } from "./weights.ts";
 
 /** Only the last stage samples. The others leave the residual stream for the next. */
 export interface StageResult extends StepResult {
@@ -37,22 +37,22 @@ export class Stage {
   /** Settles once all that was asked for so far is on the device's queue. */
   #queued: Promise<unknown> = Promise.resolve();
 
-  constructor(placement: Placement, model: ServedModel, loaded: StageWeights, options: EngineOptions) {
-    const { device, layers, dropped } = placement;
+  constructor(placement: Placement, model: ServedModel, options: EngineOptions) {
+    const { device, layers, dropped, weights: loaded } = placement;
     const { config } = model;
     const { kvType = "F16", fusion = true, deltaKernel } = options;
     const { headSize, heads, kvHeads } = config.attention;
     const shapes = { attention: { headSize, group: heads / kvHeads, kvType }, deltaHeadSize: config.delta?.headSize };
     const fused = fusion && placement.fused && hasKernels(device, shapes);
     const draftModel = endsModel(config, layers) ? model.draftModel : undefined;
-    const { weights, expertCache, weightBytes, experts } = loaded;
+    const { weights, expertCache, streamedWeights, weightBytes, experts, streamed } = loaded;
     this.device = device;
     this.fused = fused;
     this.#budget = placement.budget;
     // Stock operations on experts wait for the host, and can't skip rows.
     this.#mode = !fused ? "unfused" : device.kernels && loaded.expertsAreGrouped ? "bucketed" : "exact";
     this.#memory = [...layers, ...(draftModel?.layers ?? [])].map((layer) => layerMemory(config, layer, kvType));
-    this.#fixed = { config, layers, weights, expertCache, deltaKernel, draftModel };
+    this.#fixed = { config, layers, weights, expertCache, streamedWeights, deltaKernel, draftModel };
     this.costs = Pools.costs(this.#memory);
     this.info = {
       device: device.info.name,
@@ -60,6 +60,7 @@ export class Stage {
       layers: layers.length,
       weightBytes,
       ...(experts && { experts }),
+      ...(streamed && { streamed }),
       ...(dropped.length > 0 && { dropped }),
     };
   }

@@ -1,35 +1,9 @@
-// Putting a stage's weights on its device.
-import {
-  byteSize,
-  type Device,
-  dequantize,
-  ExpertCache,
-  type ExpertStacks,
-  hasExpertKernels,
-  quantize,
-  type StoredTensor,
-  type TensorSpec,
-} from "@luce/ggml";
-import type { StageInfo } from "../api.ts";
+// Which weights a stage has, and in which form its device holds them.
+import { byteSize, type Device, type ExpertStacks, hasExpertKernels, type TensorSpec } from "@luce/ggml";
 import type { ModelConfig, Weight } from "../models/description.ts";
-import type { LayerTensors } from "../models/layers.ts";
 import { isMatrix } from "../models/layout.ts";
 import type { ServedModel } from "./draft-model.ts";
-import type { LayerRange } from "./placement.ts";
 
-export interface LoadControl {
-  signal?: AbortSignal | undefined;
-  onProgress?(doneBytes: number, totalBytes: number): void;
-}
-
-export interface StageWeights
-  extends Pick<LayerTensors, "weights" | "expertCache">,
-    Pick<StageInfo, "weightBytes" | "experts"> {
-  readonly expertsAreGrouped: boolean;
-}
-
-/** Enough for reading to overlap uploading, without holding much of the model on the host. */
-const WEIGHTS_IN_FLIGHT = 4;
 const EMBEDDING = /(token_embd|embed_tokens)\.weight$/;
 
 export const isExperts = (name: string): boolean => name.endsWith("_exps.weight");
@@ -43,9 +17,18 @@ export function layerOf(name: string): number | undefined {
   return name.startsWith("blk.") ? Number.parseInt(name.slice(4), 10) : undefined;
 }
 
+export function feedForwardOf<T>(named: Readonly<Record<string, T>>, layer: number, suffix = ""): ExpertStacks<T> {
+  const matrix = (name: string): T => named[`blk.${layer}.ffn_${name}${suffix}.weight`]!;
+  return { gate: matrix("gate"), up: matrix("up"), down: matrix("down") };
+}
+
 export function expertsOf<T>(named: Readonly<Record<string, T>>, layer: number): ExpertStacks<T> {
-  const stack = (name: string): T => named[`blk.${layer}.ffn_${name}_exps.weight`]!;
-  return { gate: stack("gate"), up: stack("up"), down: stack("down") };
+  return feedForwardOf(named, layer, "_exps");
+}
+
+/** A table of which a step reads only a few rows. A tied one is the LM head too, and is read whole. */
+export function isUntiedEmbedding({ weights }: ServedModel, name: string): boolean {
+  return EMBEDDING.test(name) && weights.has("output.weight");
 }
 
 /** What a stage with these layers needs, by default all. The last stage has the draft model's weights too. */
@@ -89,83 +72,4 @@ export function expertsAreGrouped(specs: Record<string, TensorSpec>): boolean {
 
 export function bytesOf(specs: readonly TensorSpec[]): number {
   return specs.reduce((sum, { type, shape }) => sum + byteSize(type, shape), 0);
-}
-
-type Destination = LayerRange & { readonly device: Device };
-
-async function allocate(device: Device, specs: Record<string, TensorSpec>, cachedExperts: number | undefined) {
-  const cached = Object.keys(specs).filter((name) => cachedExperts && isExperts(name));
-  const { tensors } = await device.allocate(
-    Object.fromEntries(Object.entries(specs).filter(([name]) => !cached.includes(name))),
-  );
-  if (!cachedExperts) return { weights: tensors, targets: tensors };
-  const layers = [...new Set(cached.map((name) => layerOf(name)!))].sort((a, b) => a - b);
-  const expertCache = await ExpertCache.allocate(
-    device,
-    layers.map((layer) => expertsOf(specs, layer)),
-    cachedExperts,
-  );
-  const onHost = layers.flatMap((layer, index) =>
-    Object.entries(expertCache.stacksOf(index)).map(([name, tensor]) => [
-      `blk.${layer}.ffn_${name}_exps.weight`,
-      tensor,
-    ]),
-  );
-  return {
-    weights: tensors,
-    expertCache,
-    targets: { ...tensors, ...Object.fromEntries(onHost) } as Record<string, StoredTensor>,
-  };
-}
-
-/** With `cachedExperts`, the device holds only so many experts of each layer. All stays until it is closed. */
-async function uploadPart(
-  { device, cachedExperts }: Destination,
-  part: ServedModel,
-  specs: Record<string, TensorSpec>,
-  { signal, onBytes }: { signal?: AbortSignal | undefined; onBytes(bytes: number): void },
-): Promise<StageWeights> {
-  const { targets, ...placed } = await allocate(device, specs, cachedExperts);
-  const queue = [...part.weights].reverse();
-  const upload = async (): Promise<void> => {
-    for (let next = queue.pop(); next; next = queue.pop()) {
-      signal?.throwIfAborted();
-      const [name, { type, shape, read }] = next;
-      const tensor = targets[name]!;
-      const bytes = await read();
-      await tensor.write(
-        tensor.type === type ? bytes : await quantize(tensor.type, dequantize(type, bytes), shape[0]!),
-      );
-      onBytes(tensor.bytes);
-    }
-  };
-  await Promise.all(Array.from({ length: WEIGHTS_IN_FLIGHT }, upload));
-  await placed.expertCache?.fill();
-
-  const hostBytes = bytesOf(Object.entries(specs).flatMap(([name, spec]) => (isExperts(name) ? spec : [])));
-  const experts = cachedExperts ? { held: cachedExperts, of: part.config.experts!.count, hostBytes } : undefined;
-  const absentBytes = experts ? Math.round(hostBytes * (1 - experts.held / experts.of)) : 0;
-  const weightBytes = bytesOf(Object.values(specs)) - absentBytes;
-  return { ...placed, weightBytes, experts, expertsAreGrouped: expertsAreGrouped(specs) };
-}
-
-/** Puts each stage's weights on its device, and reports the progress over all of them. */
-export async function uploadWeights(
-  destinations: readonly Destination[],
-  model: ServedModel,
-  { signal, onProgress }: LoadControl,
-): Promise<StageWeights[]> {
-  const parts = destinations.map(({ layers }) => partOf(model, layers));
-  const specs = parts.map((part, index) => weightSpecs(destinations[index]!.device, part));
-  const total = bytesOf(specs.flatMap((named) => Object.values(named)));
-  let done = 0;
-  const onBytes = (bytes: number): void => {
-    done += bytes;
-    onProgress?.(done, total);
-  };
-  const loaded: StageWeights[] = [];
-  for (const [index, destination] of destinations.entries()) {
-    loaded.push(await uploadPart(destination, parts[index]!, specs[index]!, { signal, onBytes }));
-  }
-  return loaded;
 }

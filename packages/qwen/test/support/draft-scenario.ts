@@ -6,7 +6,7 @@ import { GREEDY } from "../../src/runtime/segment.ts";
 import { KvManager } from "../../src/scheduler/kv-manager.ts";
 import { randomPrompt } from "./cache-scenario.ts";
 
-export const largestDifference = (a, b) => Math.max(...a.map((value, at) => Math.abs(value - b[at])));
+export const largestDifference = (a, b) => a.reduce((most, value, at) => Math.max(most, Math.abs(value - b[at])), 0);
 
 function rowOf({ config: { vocabulary } }, { logits }, row) {
   return new Float32Array(logits, 4 * vocabulary * row, vocabulary);

@@ -35,6 +35,7 @@ const LOAD_OPTIONS: Record<keyof LoadOptions, true> = {
   cacheDirSize: true,
   chatTemplate: true,
   contextLength: true,
+  cpuShare: true,
   deltaKernel: true,
   device: true,
   fusion: true,

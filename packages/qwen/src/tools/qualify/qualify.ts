@@ -112,6 +112,8 @@ function openRoomyRunner(
   options: QualifyOptions & EngineOptions,
 ): Promise<Runner> {
   return openRunner(options.speculation ? withDraftModel(description) : description, {
+    // A share that follows measured speeds would make no two runs alike.
+    cpuShare: 0.5,
     ...options,
     contextLength: CONTEXT,
     kvTokens: requests.reduce((sum, { prompt, answerLength }) => sum + prompt.length + answerLength + PAGE_SIZE, 0),

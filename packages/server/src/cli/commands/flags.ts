@@ -30,7 +30,11 @@ export function addPlacementFlags(command: Command): Command {
     .option("--split <counts>", "layers for each device of the list, such as 40,24 (default: by memory)", (text) =>
       text.split(",").map(wholeNumber(1)),
     )
-    .option("--memory <size>", "most memory to use of each GPU, such as 23GiB (default: what is free)", bytes);
+    .option(
+      "--memory <size>",
+      "most memory to use of each GPU, such as 23GiB (default: nearly all that is free)",
+      bytes,
+    );
 }
 
 /** Adds the flags of every command that loads a model. */
@@ -56,10 +60,16 @@ export function addModelFlags(command: Command): Command {
     .option("--cache-dir <folder>", "keep conversations there too, so that they outlive the process")
     .option("--cache-dir-size <size>", "most that the folder may hold (default: 32GiB)", bytes)
     .option("--threads <count>", "CPU threads (default: the available cores)", wholeNumber(1))
+    .option("--cpu-share <share>", "of streamed layers, what the CPU decodes, from 0 to 1 (default: by speed)", share)
     .addOption(choiceFlag("--kv-type <type>", "precision of keys and values (default: F16)", "F16 Q8_0 F32"))
     .addOption(choiceFlag("--products <kind>", "a GPU's matmul kernels; fp8 is lossy (default: luce)", "luce ggml fp8"))
     .addOption(choiceFlag("--delta-kernel <name>", "a GPU's DeltaNet decode (default: by device)", "column grouped"))
     .option("--no-fusion", "run Luce's operations unfused, as stock ggml operations");
+}
+
+function share(text: string): number {
+  if (/^(0|1|0?\.\d+|1\.0+)$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("It must be a number from 0 to 1.");
 }
 
 export function choiceFlag(flag: string, help: string, choices: string): Option {
@@ -103,10 +113,10 @@ export function traceFlag(): Option {
 
 export function engineOptions(flags: ModelFlags): EngineOptions {
   const { context: contextLength, kvTokens, maxSequences, memory, snapshotMemory, hostSnapshotMemory } = flags;
-  const { device, split, pipeline, threads, kvType, fusion, products, deltaKernel } = flags;
+  const { device, split, pipeline, threads, cpuShare, kvType, fusion, products, deltaKernel } = flags;
   const { prefixCache, speculation, trace } = flags;
   const sizes = { contextLength, kvTokens, maxSequences, memory, snapshotMemory, hostSnapshotMemory };
-  const compute = { device, split, pipeline, threads, kvType, fusion, products, deltaKernel };
+  const compute = { device, split, pipeline, threads, cpuShare, kvType, fusion, products, deltaKernel };
   return { ...sizes, ...compute, prefixCache, speculation, trace, planner: policyFromEnvironment(process.env) };
 }
 
