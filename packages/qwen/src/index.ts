@@ -35,5 +35,6 @@ export { Conversation, type ConversationEvent, type TurnOptions } from "./fronte
 export { defineTool, type FunctionTool } from "./frontend/answers/tools.ts";
 export { mergeStreams } from "./frontend/chat/merge.ts";
 export { type Block, type BlockEvent, inBlocks } from "./frontend/output/blocks.ts";
+export { type DownloadedModel, listModels, removeModel } from "./hub/downloads.ts";
 export { pullModel } from "./hub/locate.ts";
 export { loadModel } from "./load.ts";

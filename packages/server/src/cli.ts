@@ -3,6 +3,7 @@ import { DeviceError, ModelError, RequestError } from "@luce/qwen";
 import { Command } from "commander";
 import manifest from "../package.json" with { type: "json" };
 import { benchCommand } from "./cli/commands/bench.ts";
+import { listCommand, removeCommand } from "./cli/commands/downloads.ts";
 import { forgiveFlags } from "./cli/commands/flags.ts";
 import { profileCommand } from "./cli/commands/profile.ts";
 import { pullCommand } from "./cli/commands/pull.ts";
@@ -11,6 +12,8 @@ import { runCommand } from "./cli/commands/run.ts";
 import { serveCommand } from "./cli/commands/serve.ts";
 import { soakCommand } from "./cli/commands/soak.ts";
 import { tuneCommand } from "./cli/commands/tune.ts";
+import { withEnvironment } from "./cli/environment.ts";
+import { LLAMA_SERVER_HELP, translateFlags } from "./cli/llama-server/translate.ts";
 
 /** An error that the user can fix is printed as one line. Any other is a bug, and keeps its stack. */
 function explain(error: unknown): unknown {
@@ -31,8 +34,10 @@ const program = new Command("luce")
   .description("Serve Qwen3.6-family models to many requests at once.")
   .version(manifest.version)
   .addCommand(runCommand())
-  .addCommand(serveCommand())
+  .addCommand(withEnvironment(serveCommand(), process.env).addHelpText("after", LLAMA_SERVER_HELP))
   .addCommand(pullCommand())
+  .addCommand(listCommand())
+  .addCommand(removeCommand())
   .addCommand(benchCommand())
   .addCommand(qualifyCommand())
   .addCommand(soakCommand())
@@ -40,7 +45,7 @@ const program = new Command("luce")
   .addCommand(tuneCommand());
 
 forgiveFlags(program)
-  .parseAsync()
+  .parseAsync(translateFlags(program, process.argv.slice(2)), { from: "user" })
   .catch((error: unknown) => {
     console.error(explain(error));
     process.exitCode = 1;

@@ -2,8 +2,8 @@
 // and the newest commit in refs/main.
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { mkdir, readdir, readFile, rename, symlink, writeFile } from "node:fs/promises";
-import { dirname, join, relative } from "node:path";
+import { lstat, mkdir, readdir, readFile, readlink, rename, rm, symlink, writeFile } from "node:fs/promises";
+import { dirname, join, relative, resolve } from "node:path";
 import { z } from "zod";
 import { disk, readJson } from "../formats/files.ts";
 import type { HubSettings } from "./settings.ts";
@@ -19,6 +19,12 @@ export class RepositoryCache {
     const name = `models--${repo.replace("/", "--")}`;
     this.#folder = join(settings.hubCache, name);
     this.#listings = join(settings.assetsCache, "luce", `listings-v${LISTING_VERSION}`, name);
+  }
+
+  /** The repositories that have a folder in the cache. */
+  static async names(settings: HubSettings): Promise<string[]> {
+    const folders = await readdir(settings.hubCache).catch(() => []);
+    return folders.flatMap((folder) => /^models--(.+?)--(.+)$/.exec(folder)?.slice(1).join("/") ?? []);
   }
 
   blob(hash: string): string {
@@ -60,6 +66,38 @@ export class RepositoryCache {
     const fresh = join(folder, randomUUID());
     await symlink(relative(folder, this.blob(hash)), fresh);
     await rename(fresh, this.snapshot(commit, path));
+  }
+
+  /** Everything but the folders in one of the repository's folders. */
+  async #filesUnder(name: "snapshots" | "blobs"): Promise<string[]> {
+    const folder = join(this.#folder, name);
+    const entries = existsSync(folder) ? await readdir(folder, { recursive: true, withFileTypes: true }) : [];
+    return entries.filter((entry) => !entry.isDirectory()).map(({ parentPath, name }) => join(parentPath, name));
+  }
+
+  /** The blobs that these files link to. A file may also be no link, or lead out of the repository. */
+  async #blobsOf(files: readonly string[]): Promise<Set<string>> {
+    const targets = await Promise.all(
+      files.map(async (file) => resolve(dirname(file), await readlink(file).catch(() => ""))),
+    );
+    return new Set(targets.filter((target) => dirname(target) === this.blob("")));
+  }
+
+  /** Removes files of snapshots, and those of their blobs that no other file links to. Gives the bytes that it freed. */
+  async remove(files: readonly string[]): Promise<number> {
+    const going = new Set(files);
+    const staying = (await this.#filesUnder("snapshots")).filter((file) => !going.has(file));
+    const unused = (await this.#blobsOf(files)).difference(await this.#blobsOf(staying));
+    let bytes = 0;
+    for (const path of [...going, ...unused]) {
+      const stats = await lstat(path);
+      await rm(path);
+      if (stats.isFile()) bytes += stats.size;
+    }
+    if (staying.length === 0 && (await this.#filesUnder("blobs")).length === 0) {
+      for (const folder of [this.#folder, this.#listings]) await rm(folder, { recursive: true, force: true });
+    }
+    return bytes;
   }
 
   /** All paths of a commit, cached or not. With them, a source means the same file offline as it does on the hub. */

@@ -24,10 +24,15 @@ export interface Gguf {
   readonly path: string;
 }
 
+/** The `name` of the GGUF that a path is a part of, if it is of any. */
+export function ggufName(path: string): string | undefined {
+  return /\.gguf$/i.test(path) ? path.replace(PART_SUFFIX, "").replace(/\.gguf$/i, "") : undefined;
+}
+
 /** The GGUFs whose parts are all there, shortest name first. */
 export function ggufsIn(paths: readonly string[]): Gguf[] {
-  const files = paths.filter((path) => /\.gguf$/i.test(path)).sort();
-  return [...Map.groupBy(files, (path) => path.replace(PART_SUFFIX, "").replace(/\.gguf$/i, ""))]
+  const files = paths.filter(ggufName).sort();
+  return [...Map.groupBy(files, (path) => ggufName(path)!)]
     .filter(([, parts]) => parts.length === Number(PART_SUFFIX.exec(parts[0]!)?.[1] ?? 1))
     .map(([name, parts]) => ({ name, path: parts[0]! }))
     .sort((a, b) => a.name.length - b.name.length);
@@ -50,6 +55,13 @@ export function withTag(ggufs: readonly Gguf[], tag: string): (Gguf & Choice)[] 
     return matched && !TYPE_TAG.test(after) ? [{ ...gguf, provisional }] : [];
   });
   return matches.sort((a, b) => Number(a.provisional) - Number(b.provisional));
+}
+
+/** Its type, such as `UD-Q4_K_XL`, if that picks it alone among `models`. Otherwise its whole name. */
+export function shortestTag(gguf: Gguf, models: readonly Gguf[]): string {
+  const [tag] = new RegExp(`(UD-)?${TYPE_TAG.source}$`, "i").exec(gguf.name) ?? [];
+  const picked = tag ? withTag(models, tag).filter(({ provisional }) => !provisional) : [];
+  return picked.length === 1 && picked[0]!.name === gguf.name ? tag! : gguf.name;
 }
 
 export function hasSafetensors(paths: readonly string[]): boolean {

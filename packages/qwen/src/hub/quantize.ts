@@ -1,7 +1,7 @@
 // Makes a quantised GGUF of a safetensors folder, once.
 import { createHash, randomUUID } from "node:crypto";
 import { existsSync, realpathSync, statSync } from "node:fs";
-import { mkdir, rename, rm } from "node:fs/promises";
+import { mkdir, readdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { blockSize, byteSize, dequantize, quantize, type TensorType } from "@luce/ggml";
 import type { PullOptions } from "../api.ts";
@@ -78,6 +78,23 @@ async function fingerprint(folder: string): Promise<string> {
   return createHash("sha256").update(JSON.stringify(facts)).digest("hex").slice(0, 16);
 }
 
+const copiesFolder = (cache: string): string => join(cache, "luce", `quantized-v${FORMAT_VERSION}`);
+
+async function ggufsUnder(folder: string): Promise<string[]> {
+  const names = await readdir(folder, { recursive: true }).catch(() => []);
+  return names.filter((name) => name.endsWith(".gguf")).map((name) => join(folder, name));
+}
+
+/** The paths of all finished copies. */
+export function quantizedCopies(cache: string): Promise<string[]> {
+  return ggufsUnder(copiesFolder(cache));
+}
+
+/** The paths of the copies of a folder as it is now. */
+export async function copiesOf(folder: string, cache: string): Promise<string[]> {
+  return ggufsUnder(join(copiesFolder(cache), await fingerprint(folder)));
+}
+
 async function writeQuantized(folder: string, wanted: TensorType, path: string, options: PullOptions): Promise<void> {
   const model = await openModel(folder, { onNotice: options.onNotice });
   const tensors = ggufTensors(model.description);
@@ -108,7 +125,7 @@ export async function quantizeFolder(
   const type = quantizationTypeNamed(tag);
   if (!type) throw cannotQuantize(tag);
   const name = `${folderName(folder)}-${type}.gguf`;
-  const path = join(cache, "luce", `quantized-v${FORMAT_VERSION}`, await fingerprint(folder), name);
+  const path = join(copiesFolder(cache), await fingerprint(folder), name);
   if (existsSync(path)) return path;
   const partial = `${path}.${randomUUID()}.incomplete`;
   try {

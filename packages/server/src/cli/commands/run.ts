@@ -1,6 +1,9 @@
-import type { GenerationOptions, Message } from "@luce/qwen";
+import { addAbortSignal } from "node:stream";
+import { text } from "node:stream/consumers";
+import type { AskOptions, GenerationOptions, Message, Model } from "@luce/qwen";
 import { Command } from "commander";
 import { type Job, startJobs } from "../../protocols/jobs.ts";
+import { converse } from "../terminal/conversation.ts";
 import { Transcript } from "../terminal/transcript.ts";
 import { addModelFlags, decimal, type ModelFlags, openModel, templateFlag, traceFlag, wholeNumber } from "./flags.ts";
 import { interruptible } from "./interrupt.ts";
@@ -13,8 +16,8 @@ interface RunFlags
 }
 
 export function runCommand(): Command {
-  return addModelFlags(new Command("run").description("answer several prompts at once"))
-    .argument("<prompts...>", "each is a chat of its own; quote one that has spaces")
+  return addModelFlags(new Command("run").description("answer prompts, or hold a conversation"))
+    .argument("[prompts...]", "each is a chat of its own (default: what is piped in, or a conversation)")
     .option("--system <text>", "a system message for every chat")
     .option("--no-thinking", "answer without reasoning first")
     .option("--max-tokens <count>", "most tokens in an answer (default: what the context leaves)", wholeNumber(1))
@@ -28,14 +31,31 @@ export function runCommand(): Command {
     .action((prompts: string[], flags: RunFlags) => interruptible((signal) => run(prompts, flags, signal)));
 }
 
-async function run(prompts: string[], flags: RunFlags, interrupted: AbortSignal): Promise<void> {
+async function run(given: string[], flags: RunFlags, interrupted: AbortSignal): Promise<void> {
   const { system, maxTokens, temperature, topK, topP, minP, seed } = flags;
   const thinking = flags.thinking ? undefined : false;
+  const options = { system, maxTokens, temperature, topK, topP, minP, seed, thinking };
+  const prompts = given.length > 0 || process.stdin.isTTY ? given : [await pipedPrompt(interrupted)];
   await using model = await openModel(flags, interrupted);
+  await (prompts.length > 0 ? answerAll(model, prompts, options, interrupted) : converse(model, options, interrupted));
+}
+
+async function pipedPrompt(signal: AbortSignal): Promise<string> {
+  const prompt = (await text(addAbortSignal(signal, process.stdin))).replace(/\r?\n$/, "");
+  if (prompt.trim() !== "") return prompt;
+  throw new RangeError("there is no prompt; give one as an argument or through a pipe, or run this in a terminal");
+}
+
+async function answerAll(
+  model: Model,
+  prompts: readonly string[],
+  { system, ...options }: AskOptions,
+  interrupted: AbortSignal,
+): Promise<void> {
   const preamble: Message[] = system === undefined ? [] : [{ role: "system", content: system }];
   const jobs = prompts.map((content): Job => {
     const messages: Message[] = [...preamble, { role: "user", content }];
-    return (signal) => model.chat({ messages, maxTokens, temperature, topK, topP, minP, seed, thinking, signal });
+    return (signal) => model.chat({ ...options, messages, signal });
   });
 
   const start = performance.now();

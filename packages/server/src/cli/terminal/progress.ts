@@ -31,7 +31,7 @@ export async function withProgress<T>(work: (listeners: Listeners) => Promise<T>
   }
 }
 
-function size(bytes: number): string {
+export function size(bytes: number): string {
   if (bytes >= 1e9) return `${(bytes / 1e9).toFixed(1)} GB`;
   return bytes >= 1e6 ? `${Math.round(bytes / 1e6)} MB` : `${Math.ceil(bytes / 1e3)} kB`;
 }
