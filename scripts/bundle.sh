@@ -2,7 +2,7 @@
 # Packs Luce for a Linux x64 machine that has a GPU but no Node and no network.
 #   scripts/bundle.sh FOLDER [FILE...]
 # Each FILE, such as libggml-cuda.so or llama-server, joins the native build's libraries. There, `. FOLDER/env.sh`
-# unpacks it all and puts `luce`, `probe`, `agreement` and the files on the PATH.
+# unpacks it all and puts `luce`, `probe`, `agreement`, `schema-cost` and the files on the PATH.
 # Build for the other machine's processor first: LUCE_CMAKE_OPTIONS=LUCE_CPU_FLAGS=-march=x86-64-v3.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -16,9 +16,10 @@ mkdir -p "$out" "$stage"/{bin,dist,build/Release,node_modules/tokenizers}
   --external:tokenizers --outdir="$stage/dist" --out-extension:.js=.mjs \
   --banner:js='import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);' \
   luce="$root/packages/server/src/cli.ts" probe="$root/scripts/probe.ts" agreement="$root/scripts/agreement.ts" \
+  schema-cost="$root/scripts/trials/schema-cost.ts" \
   chat-worker="$root/packages/qwen/src/frontend/chat/worker.ts" grammar-worker="$root/packages/qwen/src/frontend/grammar/worker.ts"
 echo '{ "imports": { "#*": "./dist/*.mjs" } }' > "$stage/package.json"
-for name in luce probe agreement; do
+for name in luce probe agreement schema-cost; do
   printf '#!/bin/sh\nexec node "$(dirname "$0")/../dist/%s.mjs" "$@"\n' $name > "$stage/bin/$name"
   chmod +x "$stage/bin/$name"
 done

@@ -16,7 +16,7 @@ test("functions, custom tools and namespaces reach the model and come back as su
   const chats = vi.spyOn(model, "chat");
   const own = [
     { type: "function", ...AGENT.tools[0], strict: false },
-    { type: "custom", name: "patch", format: { type: "grammar", syntax: "lark", definition: "start: /.+/" } },
+    { type: "custom", name: "patch", format: { type: "grammar", syntax: "lark", definition: "start: /.+/s" } },
     {
       type: "namespace",
       name: "mcp__notes__",

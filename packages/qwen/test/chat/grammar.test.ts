@@ -75,6 +75,23 @@ test("answers fit their schema, beside one that has none", async () => {
   expect(beside.tokens).toEqual(alone.tokens);
 });
 
+test("text that a schema forces is drafted, and the answer is that of plain decoding", async () => {
+  const flags = Object.fromEntries(
+    ["first", "second", "third"].map((name) => [`${name}_long_name`, { type: "boolean" }]),
+  );
+  const request = { seed: 1, format: { schema: object(flags, Object.keys(flags)) } };
+  const engine = await startEngine(opened.description, {
+    device: "cpu",
+    threads: 1,
+    kvTokens: 2048,
+    speculation: false,
+  });
+  await using plain = new TextModel({ ...opened, chatTemplate: QWEN35 }, tokenizer, engine);
+  const before = models.xml.activity().totals.acceptedTokens;
+  expect((await ask(models.xml, request)).tokens).toEqual((await ask(plain, request)).tokens);
+  expect(models.xml.activity().totals.acceptedTokens - before).toBeGreaterThan(10);
+});
+
 test("JSON is an object, in a completion too", async () => {
   const { text, reason } = await gather(models.xml.complete({ prompt: "a", format: "json", logitBias, seed: 1 }));
   expectFits({ type: "object" }, text);

@@ -34,6 +34,7 @@ test.each([
   [{ type: "number", minimum: 1, exclusiveMinimum: true }, ["1.5"], ["1"]],
   [{ type: "number", multipleOf: 0.01 }, ["1.5", "-19.99", "3"], ["1.234"]],
   [{ $ref: "#/definitions/n", maximum: 5, definitions: { n: integer } }, ["5"], ["6", "1.5"]],
+  [{ $dynamicRef: "#n", $defs: { n: { $dynamicAnchor: "n", ...integer } } }, ["5"], ["1.5"]],
   [{ $id: "urn:x", $ref: "#n", $defs: { n: { $anchor: "n", ...integer } } }, ["5"], ["1.5"]],
   [
     object({ a: integer, b: integer }, { oneOf: [{ required: ["a"] }, { required: ["b"] }] }),

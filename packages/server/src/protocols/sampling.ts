@@ -1,6 +1,7 @@
 // The sampling fields that every API takes, with llama-server's and vLLM's names and special values.
 import type { GenerationOptions } from "@luce/qwen";
 import * as z from "zod";
+import { constraintFields } from "./constraints.ts";
 import { type FieldsOf, fieldError, ignored, list, passOver, unsupported } from "./fields.ts";
 
 const MAX_BIAS = 100;
@@ -51,20 +52,6 @@ const MISSING_SAMPLERS = {
   lora: unsupported([]),
 };
 
-/** Other servers' ways to constrain an answer. To pass over one would give an answer that breaks it. */
-const MISSING_CONSTRAINTS = {
-  json_schema: unsupported(),
-  grammar: unsupported(""),
-  regex: unsupported(),
-  ebnf: unsupported(),
-  guided_json: unsupported(),
-  guided_regex: unsupported(),
-  guided_choice: unsupported(),
-  guided_grammar: unsupported(),
-  structured_outputs: unsupported(),
-  structural_tag: unsupported(),
-};
-
 export const samplingFields = {
   model: ignored,
   stream: z.boolean().optional(),
@@ -96,7 +83,7 @@ export const samplingFields = {
     .optional(),
   logit_bias: logitBias.optional(),
   ...MISSING_SAMPLERS,
-  ...MISSING_CONSTRAINTS,
+  ...constraintFields,
 };
 export type SamplingFields = FieldsOf<typeof samplingFields>;
 

@@ -58,6 +58,7 @@ export class Grammars {
       else if (event.type === "toolCall") await this.#validateCall(event.call, constraints);
       // An answer that a stop string or a limit has cut is not finished.
       else if (event.type === "finish" && event.reason === "stop" && event.stopString === undefined) {
+        if (constraints.mustCall) throw new RequestError("tools", "the answer has ended without the required call");
         if (format && "schema" in format) await this.#expectValid("format", "the answer", format.schema, text);
       }
       yield event;

@@ -50,8 +50,8 @@ async function* reasoning(vocabulary: GrammarVocabulary, constraints: Constraint
 
   const endTag = tokenizer.addedId("</think>");
   const tailAfter = (tail: string, token: number): string | undefined => {
-    if (endTag !== undefined) return token === endTag ? undefined : "";
-    const text = tail.slice(-"</think>".length) + tokenizer.decode([token]);
+    // Where the tag has a token, it does not count if it is spelled in several.
+    const text = (endTag === undefined ? tail.slice(-"</think>".length) : "") + tokenizer.decode([token]);
     return text.includes("</think>") ? undefined : text;
   };
   if (constraints.reasoning === "possible") yield* force(vocabulary, "<think>");

@@ -126,18 +126,21 @@ class Normalizer {
     } catch (error) {
       throw new SchemaError(`an "$id" or a "$ref" is malformed: ${(error as Error).message}`);
     }
-    const { __absolute_uri__: base, __absolute_ref__: uri } = source as Record<string, string>;
-    let target = keyword === "$ref" ? this.#lookup[uri!.replace(/#$/, "")] : undefined;
-    if (target === undefined) {
-      const anchor = reference.split("#")[1];
+    const { __absolute_uri__: base, __absolute_ref__: absolute, $id, id } = source as Record<string, string>;
+    // Drafts up to 7 resolve it as if the sibling were not there, and later ones against the sibling.
+    const isAmbiguous = source !== this.#root && ($id ?? id) && !/^(#|\w+:)/.test(reference);
+    if (isAmbiguous && !/draft\/20/.test(String(Object(this.#root).$schema)))
+      throw new SchemaError(`a relative "${keyword}" beside an "$id" needs a "$schema" of 2019-09 or later`);
+    const uri = (keyword === "$ref" ? absolute : URL.parse(reference, base)?.href) ?? "";
+    const [resource = "", anchor] = uri.split("#");
+    let target = this.#lookup[anchor ? uri : resource];
+    if (keyword === "$recursiveRef" || (target === undefined && resource in this.#lookup)) {
       const anchored = [...new Set(Object.values(this.#lookup))].filter(
         (one) => isObject(one) && (anchor ? one.$dynamicAnchor === anchor : one.$recursiveAnchor === true),
       );
       if (anchored.length > 1)
         throw new SchemaError(`"${keyword}" to an anchor that is defined twice is not supported`);
-      target =
-        (anchor || keyword !== "$ref" ? anchored[0] : undefined) ??
-        this.#lookup[URL.parse(reference, base)?.href.replace(/#$/, "") ?? ""];
+      target ??= anchored[0];
     }
     if (target !== undefined) return target;
     throw new SchemaError(

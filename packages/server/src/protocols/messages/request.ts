@@ -2,6 +2,7 @@
 import type { ChatRequest, Message, Tool } from "@luce/qwen";
 import * as z from "zod";
 import type { Call } from "../call.ts";
+import { constraintOf } from "../constraints.ts";
 import { joinParts, parts, requireReadable } from "../content.ts";
 import { withChatDefaults } from "../defaults.ts";
 import {
@@ -85,7 +86,7 @@ export function readMessages(call: Call): { body: MessagesBody; request: ChatReq
     tools: body.tools,
     toolChoice: choice?.type === "tool" ? { name: choice.name! } : choice?.type === "any" ? "required" : choice?.type,
     parallelToolCalls: !choice?.disable_parallel_tool_use,
-    format: output?.format ?? body.output_format ?? body.response_format,
+    ...constraintOf(body, output?.format ?? body.output_format ?? body.response_format),
   };
   return { body, request: withChatDefaults(request, { thinking: false, ...call.defaults }) };
 }

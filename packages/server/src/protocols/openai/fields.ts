@@ -1,5 +1,6 @@
 import type { GenerationOptions } from "@luce/qwen";
 import * as z from "zod";
+import { constraintOf } from "../constraints.ts";
 import { type FieldsOf, fieldError, fields, ignored, jsonObject, unsupported, variants } from "../fields.ts";
 import { samplingFields, samplingOf } from "../sampling.ts";
 
@@ -46,5 +47,5 @@ export function choiceCount(body: CommonFields): number {
 export function generationOptions(body: CommonFields): GenerationOptions {
   const n = choiceCount(body);
   if ((body.best_of ?? 1) > n) throw fieldError("best_of", `this is not supported; leave it out or send ${n}`);
-  return { ...samplingOf(body), n: body.n ?? body.n_cmpl, format: body.response_format };
+  return { ...samplingOf(body), n: body.n ?? body.n_cmpl, ...constraintOf(body, body.response_format) };
 }

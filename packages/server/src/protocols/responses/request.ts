@@ -2,6 +2,7 @@
 import type { ChatRequest, Message } from "@luce/qwen";
 import * as z from "zod";
 import type { Call } from "../call.ts";
+import { constraintOf } from "../constraints.ts";
 import { requireReadable } from "../content.ts";
 import { withChatDefaults } from "../defaults.ts";
 import { checkBody, chosen, fieldError, fields, jsonObject, list, skipped, unsupported, variants } from "../fields.ts";
@@ -103,7 +104,7 @@ export function readResponses(call: Call): ResponsesRequest {
       body.tool_choice,
     ),
     parallelToolCalls: body.parallel_tool_calls,
-    format: body.text?.format ?? body.response_format,
+    ...constraintOf(body, body.text?.format ?? body.response_format),
   };
   return { body, items, tools, request: withChatDefaults(request, call.defaults) };
 }

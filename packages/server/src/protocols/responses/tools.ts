@@ -1,6 +1,7 @@
 // The Responses API's kinds of tool, as the plain functions that a model knows.
 import type { Tool } from "@luce/qwen";
 import * as z from "zod";
+import { customToolGrammar } from "../constraints.ts";
 import { fields, list, skipped, variants } from "../fields.ts";
 import { functionFields } from "../openai/tools.ts";
 
@@ -63,7 +64,8 @@ function flatten(
     description: definition ? `Text that follows this ${syntax} grammar:\n${definition}` : "Free text",
   };
   const parameters = { type: "object", properties: { [CUSTOM_PARAMETER]: input }, required: [CUSTOM_PARAMETER] };
-  return { ...known, tool: { name, description, parameters } };
+  const grammar = customToolGrammar(syntax, definition);
+  return { ...known, tool: { name, description, parameters, grammars: grammar && { [CUSTOM_PARAMETER]: grammar } } };
 }
 
 export function flattenTools(tools: z.output<typeof toolList>): FlatTool[] {
