@@ -40,6 +40,11 @@ test("requests are greedy streams, and times are no shorter than the server's wa
   expect(run.seconds).toBeGreaterThan(0.23);
 });
 
+test("a server that ignores a workload's schema gets no figure", async () => {
+  const [run] = (await benchmark([await mock()], { workloads: [standardWorkload("schema")] })).evidence.runs;
+  expect(run).toMatchObject({ failed: 1, errors: [expect.stringContaining("ignores its schema")] });
+});
+
 test("a chat's first token is its first text, not its role", async () => {
   const prompts = [{ messages: [{ role: "user", content: "hi" }], max_tokens: 2, ignore_eos: false }];
   const workloads = [{ ...SMALL, source: { sha256: "", salted: false }, prompts }];

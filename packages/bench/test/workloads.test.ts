@@ -25,6 +25,8 @@ test.each([
   ["decode", "output", 1, 1, 128, 256],
   ["burst8", "output", 8, 8, 20744, 512],
   ["decode32", "output", 32, 32, 2048, 8192],
+  ["schema", "output", 1, 1, 128, 256],
+  ["schema32", "output", 32, 32, 2048, 8192],
   ["chat32", "output", 32, 64, 71286, 8192],
   ["agents8", "output", 8, 32, 232_000, 2048],
   ["cpu8", "output", 8, 16, 3528, 512],

@@ -38,6 +38,15 @@ test("a synthetic model is served, compared with itself, verified and reported",
   });
 });
 
+test("a synthetic model writes up to the token limit under the workloads' schema", async () => {
+  const { bench, evidence } = await workplace();
+  await bench("synth tiny.gguf --shape tiny");
+  const serve = `${LUCE.map((word) => `'${word}'`).join(" ")} serve -m tiny.gguf --port {port} --device cpu --threads 1 --kv-tokens 512`;
+  await bench("run -w schema --token-range 256-4000 --runs 1 --warm-up none --no-hash --seed 1", serve);
+  const { runs } = JSON.parse(await readFile((await evidence())[0], "utf8"));
+  expect(runs).toMatchObject([{ failed: 0, outputTokens: 256 }]);
+});
+
 test("flags shape the load, and failed requests give exit code 1", async () => {
   const { cwd, bench } = await workplace();
   const { server, model } = await serveFake();

@@ -19,6 +19,7 @@ test.each([
     [
       { format: { schema } },
       { json_schema: schema },
+      { json_schema: schema, response_format: { type: "json_schema", json_schema: { schema } } },
       { guided_json: JSON.stringify(schema) },
       { structured_outputs: { json: schema } },
     ],

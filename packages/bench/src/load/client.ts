@@ -2,10 +2,12 @@ import { type IncomingMessage, request as plainRequest } from "node:http";
 import { request as secureRequest } from "node:https";
 import { text } from "node:stream/consumers";
 
-export type Request = { max_tokens: number; ignore_eos: boolean } & (
-  | { prompt: string | number[] }
-  | { messages: { role: string; content?: string | null }[] }
-);
+export type Request = {
+  max_tokens: number;
+  ignore_eos: boolean;
+  /** The JSON Schema of a list of objects. */
+  schema?: object;
+} & ({ prompt: string | number[] } | { messages: { role: string; content?: string | null }[] });
 
 export interface Endpoint {
   /** Without `/v1` or a final slash. */
@@ -90,9 +92,16 @@ function textOf({ text, delta }: Choice): string {
 }
 
 /** Streams one greedy completion. It throws unless the server produced all that was asked for. */
-export async function complete(endpoint: Endpoint, request: Request, sentAt: number): Promise<Completion> {
+export async function complete(
+  endpoint: Endpoint,
+  { schema, ...request }: Request,
+  sentAt: number,
+): Promise<Completion> {
   const response = await send(endpoint, "messages" in request ? "/v1/chat/completions" : "/v1/completions", {
     ...request,
+    // In a completion, llama-server reads only the first of these, and vLLM only the second.
+    json_schema: schema,
+    response_format: schema && { type: "json_schema", json_schema: { name: "answer", schema } },
     model: endpoint.model,
     temperature: 0,
     stream: true,
@@ -115,6 +124,9 @@ export async function complete(endpoint: Endpoint, request: Request, sentAt: num
   const { prompt_tokens: promptTokens, completion_tokens: outputTokens, prompt_tokens_details: details } = usage!;
   if (request.ignore_eos && outputTokens !== request.max_tokens) {
     throw new Error(`asked for ${request.max_tokens} tokens, got ${outputTokens}; check the context and ignore_eos`);
+  }
+  if (schema && !/^\s*\[\s*\{/.test(pieces.map((piece) => piece.text).join(""))) {
+    throw new Error("the answer ignores its schema; the server must honour json_schema or response_format");
   }
   const cachedTokens = details?.cached_tokens ?? 0;
   return { sentAt, endedAt: performance.now(), pieces, promptTokens, cachedTokens, outputTokens };

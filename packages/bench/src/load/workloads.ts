@@ -27,6 +27,8 @@ export const workloadSchema = z.object({
       sharedTokens: z.int().min(0),
       /** Set if that prefix is sent once before the clock starts, so that the server has it cached. */
       primed: z.boolean().optional(),
+      /** Set if answers are held to `PEOPLE`. */
+      underSchema: z.boolean().optional(),
     }),
     z.object({ sha256: z.string(), salted: z.boolean() }),
   ]),
@@ -53,17 +55,34 @@ function generated(clients: number, conversations: number, low: number, high: nu
 
 const agents = generated(8, 8, 500, 500, 64);
 const turns = generated(1, 1, 100, 500, 32);
+const decode = generated(1, 1, 128, 128, 256);
+const decode32 = generated(32, 32, 64, 64, 256);
+
+const PERSON = {
+  name: { type: "string", maxLength: 40 },
+  age: { type: "integer", minimum: 0, maximum: 120 },
+  role: { enum: ["author", "editor", "reader"] },
+  biography: { type: "string", maxLength: 200 },
+};
+/** The list is too long to end, and each value is bounded, so even random weights pass through all of its parts. */
+const PEOPLE = {
+  type: "array",
+  minItems: 100,
+  items: { type: "object", properties: PERSON, required: Object.keys(PERSON), additionalProperties: false },
+};
 
 const STANDARD: Record<string, Omit<Workload, "name">> = {
   prefill256: generated(1, 10, 256, 256, 1),
   prefill1k: generated(1, 5, 1024, 1024, 1),
   prefill8k: generated(1, 2, 8192, 8192, 1),
   prefill64k: generated(1, 1, 65_536, 65_536, 1),
-  decode: generated(1, 1, 128, 128, 256),
+  decode,
   burst8: generated(8, 8, 1000, 4000, 64),
   decode8: generated(8, 8, 64, 64, 256),
-  decode32: generated(32, 32, 64, 64, 256),
+  decode32,
   decode128: generated(128, 128, 64, 64, 128),
+  schema: { ...decode, source: { ...decode.source, underSchema: true } },
+  schema32: { ...decode32, source: { ...decode32.source, underSchema: true } },
   chat32: generated(32, 64, 200, 2000, 128),
   agents8: { ...agents, source: { ...agents.source, turns: 4, sharedTokens: 6000 } },
   turns32k: { ...turns, byFirstToken: true, source: { ...turns.source, turns: 9, sharedTokens: 32_000, primed: true } },
@@ -124,7 +143,12 @@ export function planConversations(workload: Workload, [low, high]: TokenRange, r
     let prompt = shared;
     return Array.from({ length: source.turns }, (_, turn) => {
       prompt = prompt.concat(tokens(promptLength(index + turn, source.promptTokens)));
-      return { prompt, max_tokens: source.outputTokens, ignore_eos: true };
+      return {
+        prompt,
+        max_tokens: source.outputTokens,
+        ignore_eos: true,
+        ...(source.underSchema && { schema: PEOPLE }),
+      };
     });
   });
 }

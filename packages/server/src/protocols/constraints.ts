@@ -1,4 +1,5 @@
 // vLLM's and llama-server's fields that constrain an answer, beside each API's own.
+import { isDeepStrictEqual } from "node:util";
 import type { GenerationOptions, TextGrammar } from "@luce/qwen";
 import * as z from "zod";
 import { type FieldsOf, fieldError, fields, jsonObject, list, unsupported } from "./fields.ts";
@@ -53,7 +54,7 @@ const namesOf = <Shape extends object>(shape: Shape) => Object.keys(shape) as (k
 
 /** `format` is what the API's own field asks for. */
 export function constraintOf(body: FieldsOf<typeof constraintFields>, format: Constraint["format"]): Constraint {
-  const [first, second] = [
+  const [first, ...others] = [
     { field: "the response format", constraint: format && { format } },
     ...namesOf(topLevel).map((field) => ({ field, constraint: body[field] })),
     ...namesOf(nested).map((name) => ({
@@ -61,6 +62,8 @@ export function constraintOf(body: FieldsOf<typeof constraintFields>, format: Co
       constraint: body.structured_outputs?.[name],
     })),
   ].filter(({ constraint }) => constraint);
+  // A client that is written for several servers may send one constraint under each of their names.
+  const second = others.find(({ constraint }) => !isDeepStrictEqual(constraint, first!.constraint));
   if (second) throw fieldError(second.field, `this can't be combined with ${first!.field}; send one of them`);
   return first?.constraint ?? {};
 }
