@@ -43,9 +43,9 @@ const request = { prompt: randomPrompt(18, 1), maxTokens: 3 };
 const planner = { mixedPrefillTokens: 18, longMixedPrefillTokens: 18, idlePrefillTokens: 18 };
 const small = { threads: 1, kvTokens: 64, maxSequences: 1, planner, speculation: false, prefixCache: false };
 
-async function start(options) {
+async function start(options, own = model) {
   const notices = [];
-  const engine = await startEngine(model, { ...small, ...options, onNotice: (notice) => notices.push(notice) });
+  const engine = await startEngine(own, { ...small, ...options, onNotice: (notice) => notices.push(notice) });
   onTestFinished(() => engine.close());
   return { engine, notices, stages: engine.info.stages };
 }
@@ -99,6 +99,18 @@ describe("where page-locked memory is scarce", { timeout: 120_000 }, () => {
     expect(notices).toEqual([expect.stringMatching(/the CPU computes the layers that don't fit/)]);
     const onCpu = await respond((await start({ device: "cpu" })).engine, request);
     expect(differenceOf(await respond(engine, request), onCpu)).toBeLessThan(0.15);
+  });
+
+  test("the CPU takes the layers whose experts would be cached", async () => {
+    vi.stubEnv("LUCE_EMULATOR_LOCKABLE", "0");
+    const mixture = await randomModel("Q8_0", false, { experts: true });
+    const memory = Math.ceil(3.2e6 + workingBytes(mixture.config, 81, 33));
+    const { stages, notices } = await start({ device, memory }, mixture);
+    expect(stages.map(({ device, experts }) => [device, experts])).toEqual([
+      ["CPU", undefined],
+      [device, undefined],
+    ]);
+    expect(notices).toEqual([expect.stringMatching(/the CPU computes the layers that don't fit/)]);
   });
 
   test("snapshots spill to ordinary memory", async () => {
