@@ -12,6 +12,7 @@ import type { ExpertUpkeep } from "./expert-upkeep.ts";
 import { Faults } from "./faults.ts";
 import { KvManager } from "./kv-manager.ts";
 import { Meter } from "./meter.ts";
+import type { Pacer } from "./pacer.ts";
 import { Pipeline } from "./pipeline.ts";
 import type { SampledToken, TokenRequest } from "./request.ts";
 import { Scheduler, type Step } from "./scheduler.ts";
@@ -27,6 +28,7 @@ const LATE_MASK_WAIT_MS = 100;
 export interface EngineParts {
   /** Default: the runner's. Its steps must be no larger. */
   readonly policy?: Policy;
+  readonly pacer?: Pacer | undefined;
   readonly pipeline?: boolean | undefined;
   readonly prefixCache?: boolean;
   /** Whether masks are made while the next step runs, where the runner allows that. */
@@ -48,6 +50,7 @@ export class Engine {
   readonly #scheduler: Scheduler;
   readonly #speculator: Speculator | undefined;
   readonly #experts: ExpertUpkeep | undefined;
+  readonly #pacer: Pacer | undefined;
   readonly #meter = new Meter();
   readonly #inFlight = new Set<Promise<void>>();
   #lastId = 0;
@@ -65,10 +68,12 @@ export class Engine {
       maxSampledRows,
       overlapMasks: Boolean(parts.overlapMasks) && runner.splitsSteps,
       archive: parts.archive,
+      pacer: parts.pacer,
       onRunnable: () => this.#advanceSoon(),
     });
     this.#speculator = speculation && new Speculator(runner, this.#kv, speculation);
     this.#experts = parts.experts;
+    this.#pacer = parts.pacer;
   }
 
   async *generate(request: TokenRequest): AsyncGenerator<SampledToken, void> {
@@ -154,6 +159,7 @@ export class Engine {
       await Promise.all(drafts.flatMap((checked) => checked?.arrival ?? []));
       if (isStale()) return;
       const span = this.#meter.step(queued, step.segments);
+      this.#pacer?.record(promptRowsOf(segments), span.end - span.start);
       this.#trace?.step(name, span, segments);
       this.#faults.succeeded();
       this.#experts?.afterStep(segments);

@@ -6,6 +6,7 @@ import type { Drafts } from "./draft-state.ts";
 import type { Faults } from "./faults.ts";
 import type { KvManager } from "./kv-manager.ts";
 import type { Meter } from "./meter.ts";
+import type { Pacer } from "./pacer.ts";
 import type { Pipeline } from "./pipeline.ts";
 import { type Leader, Prefixes, type PrefixMatch } from "./prefixes.ts";
 import { Restorer } from "./restorer.ts";
@@ -31,6 +32,7 @@ export interface SchedulerOptions {
   /** Whether a decode step's layers may run while its masks are being made. */
   readonly overlapMasks: boolean;
   readonly archive: Archive | undefined;
+  readonly pacer: Pacer | undefined;
   /** Is called when a sequence can run again for a reason that no step gave. */
   onRunnable(): void;
 }
@@ -182,7 +184,10 @@ export class Scheduler {
     const shortlist = new Shortlist(this.live, pool, policy.maxConcurrentPrefills);
     const surveyed = this.#survey(shortlist, freeSlots);
     const { promptTokensPerMs } = this.#meter;
-    const usual = plan({ ...pool, sequences: surveyed, promptTokensPerMs }, policy);
+    const usual = plan(
+      { ...pool, sequences: surveyed, promptTokensPerMs },
+      this.#options.pacer?.limit(policy) ?? policy,
+    );
     const paused = this.#pausedToPreempt(surveyed, usual);
     const planned = paused.length > 0 ? { runs: [], preempt: paused } : usual;
     const due = this.#withinLmHead(this.#oneGroup(planned.runs));

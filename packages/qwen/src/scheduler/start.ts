@@ -10,6 +10,7 @@ import { openCacheFolder } from "./archive/disk-store.ts";
 import { type ArchiveOptions, openArchive } from "./archive/open.ts";
 import { Engine } from "./engine.ts";
 import { ExpertUpkeep, expertCachesOf } from "./expert-upkeep.ts";
+import { pacerFor } from "./pacer.ts";
 import type { TokenEngine } from "./request.ts";
 import { Trace } from "./trace.ts";
 
@@ -37,6 +38,7 @@ export async function startEngine(
   const { drafters, names } = draftersFor(runner);
   const expertCaches = expertCachesOf(runner);
   const engine = new Engine(runner, {
+    pacer: pacerFor(runner.stages, options.planner),
     pipeline,
     prefixCache,
     archive: prefixCache ? await openArchive(runner, folder, options, opened) : undefined,
