@@ -1,10 +1,9 @@
 // What a JSON Schema costs a server on this machine, over HTTP. Run it first after a start, so that its first request is one.
-//   node scripts/trials/schema-cost.ts URL PID [TOKENS] [ROUNDS]
-// The schema's list is too long to end, so any model writes as many tokens as a free one. A model with random weights
-// accepts drafts only under the schema, so serve it with --no-speculation to see the masks' cost alone.
+//   node scripts/trials/schema-cost.ts URL PID
+// For speed under a schema, see the workloads of `luce bench`.
 import { readFileSync } from "node:fs";
 
-const [url, pid, tokens = "256", rounds = "3"] = process.argv.slice(2);
+const [url, pid] = process.argv.slice(2);
 if (!pid) throw new Error("give the server's URL and its process id");
 
 function people(variant: number): object {
@@ -29,21 +28,19 @@ async function complete(maxTokens: number, schema?: object) {
       response_format: schema && { type: "json_schema", json_schema: { schema } },
     }),
   });
-  const { usage, error } = (await response.json()) as {
-    usage?: { completion_tokens: number };
+  const { error } = (await response.json()) as {
     error?: { message: string };
   };
-  return { ms: performance.now() - started, tokens: usage?.completion_tokens ?? 0, error: error?.message };
+  return { ms: performance.now() - started, error: error?.message };
 }
 
+/** Milliseconds until all the answers have ended. */
 async function together(streams: number, maxTokens: number, schemaOf: (stream: number) => object | undefined) {
-  const started = performance.now();
   const answers = await Promise.all(
     Array.from({ length: streams }, (_, stream) => complete(maxTokens, schemaOf(stream))),
   );
   for (const { error } of answers) if (error) throw new Error(error);
-  const ms = performance.now() - started;
-  return { ms, perSecond: (1000 * answers.reduce((sum, answer) => sum + answer.tokens, 0)) / ms };
+  return Math.max(...answers.map(({ ms }) => ms));
 }
 
 function residentMib(): string {
@@ -54,22 +51,9 @@ const median = (values: number[]): number => values.toSorted((a, b) => a - b)[va
 const free = (): undefined => undefined;
 
 const freeWaits: number[] = [];
-for (let round = 0; round < 5; round++) freeWaits.push((await together(1, 1, free)).ms);
-const firstWait = (await together(1, 1, people)).ms;
+for (let round = 0; round < 5; round++) freeWaits.push(await together(1, 1, free));
+const firstWait = await together(1, 1, people);
 console.log(`First token: ${median(freeWaits).toFixed(1)} ms free, ${firstWait.toFixed(1)} ms under the first schema`);
-
-for (const streams of [1, 32]) {
-  const speeds: [number[], number[]] = [[], []];
-  for (let round = 0; round < Number(rounds); round++) {
-    speeds[0].push((await together(streams, Number(tokens), free)).perSecond);
-    speeds[1].push((await together(streams, Number(tokens), () => people(0))).perSecond);
-  }
-  const [without, under] = speeds.map(median) as [number, number];
-  const share = ((100 * under) / without).toFixed(1);
-  console.log(
-    `${streams} at once: ${without.toFixed(1)} tokens/s free, ${under.toFixed(1)} under a schema (${share}%)`,
-  );
-}
 
 const memory = [residentMib()];
 for (let done = 0; done < 1000; done += 10) {

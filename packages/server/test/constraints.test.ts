@@ -47,6 +47,7 @@ test("a constraint holds the answer, and one that can't is refused by name", asy
   for (const [fields, message] of [
     [{ grammar: 'root ::= "a"' }, "GBNF is not supported"],
     [{ guided_regex: "a", response_format: digit }, "guided_regex: this can't be combined"],
+    [{ guided_json: `{"enum":[${"{},".repeat(400_000)}1]}` }, "as text, a schema has at most"],
     [{ structured_outputs: { structural_tag: "{}" } }, "structural_tag: this is not supported"],
     [{ json_schema: { type: "string", pattern: "^a$", not: { const: "a" } } }, "the answer does not fit its schema"],
   ]) {

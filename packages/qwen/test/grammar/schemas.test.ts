@@ -14,6 +14,8 @@ const object = (properties, rest) => ({ type: "object", properties, ...rest });
 test.each([
   [z.toJSONSchema(z.record(z.string(), z.int())), ['{"a":1,"b c":2}', "{}"], ['{"a":"1"}']],
   [z.toJSONSchema(z.partialRecord(z.enum(["a", "b"]), z.int())), ['{"b":1}'], ['{"c":1}']],
+  [z.toJSONSchema(z.record(z.enum(["a", "b"]), z.int())), ['{"a":1,"b":2}'], ['{"a":1}', '{"a":1,"b":2,"c":3}']],
+  [z.toJSONSchema(z.uuid()), ['"123e4567-e89b-12d3-a456-426614174000"'], ['"123e4567-e89b-02d3-a456-426614174000"']],
   [z.toJSONSchema(z.email()), ['"a.b@example.org"'], ['"a@b"']],
   [z.toJSONSchema(z.iso.datetime()), ['"2024-02-29T00:00:00Z"'], ['"2023-02-29T00:00:00Z"']],
   [z.toJSONSchema(z.float64()), ["1.5e300"], ['"1"']],
@@ -91,6 +93,7 @@ test.each([
   [string({ pattern: "(" }), '"pattern" is not'],
   [string({ minLength: 3, maxLength: 2 }), "no value can fit it"],
   [string({ pattern: "^a$", minLength: 2 }), "Unsatisfiable"],
+  [{ enum: [2 ** 60] }, '"enum" has a number that is too long'],
   [{ $ref: "#" }, "no value can fit it"],
 ])("%j is refused before the start", async (schema, message) => {
   const error = await refusal({ format: { schema } });

@@ -12,6 +12,7 @@ import { getModel, type Listing, listModels } from "../protocols/models.ts";
 import type { Reply } from "../protocols/reply.ts";
 import { renderResponse, responses } from "../protocols/responses/responses.ts";
 import { deleteResponse, getResponse } from "../protocols/responses/stored.ts";
+import { keepSpelling } from "../protocols/spelling.ts";
 import { type Store, sharedStore } from "../protocols/store.ts";
 import { checkHostAndOrigin, requireKey } from "./access.ts";
 import type { Admission } from "./admission.ts";
@@ -82,6 +83,7 @@ export function createApp(admission: Admission, metrics: Metrics, settings: Sett
     app.post(route, async (c) => {
       const { raw } = c.req;
       const body = await readBody(raw, settings.stallSeconds, admission.admit(c.env.outgoing));
+      keepSpelling(body);
       const model = watchedModel(admission.model, (events) => c.var.meter.watch(events));
       return respond(
         c,

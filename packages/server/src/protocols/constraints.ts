@@ -3,12 +3,20 @@ import { isDeepStrictEqual } from "node:util";
 import type { GenerationOptions, TextGrammar } from "@luce/qwen";
 import * as z from "zod";
 import { type FieldsOf, fieldError, fields, jsonObject, list, unsupported } from "./fields.ts";
+import { parseSpelled } from "./spelling.ts";
 
 type Constraint = Pick<GenerationOptions, "format" | "grammar">;
 
-function parsedIfText(value: unknown): unknown {
+/** The limits on a body's structure don't see into its strings. */
+const MAX_SCHEMA_TEXT = 2 ** 20;
+
+function parsedIfText(value: unknown, context: z.RefinementCtx): unknown {
+  if (typeof value === "string" && value.length > MAX_SCHEMA_TEXT) {
+    context.addIssue(`as text, a schema has at most ${MAX_SCHEMA_TEXT} characters; send it as an object`);
+    return value;
+  }
   try {
-    return typeof value === "string" ? JSON.parse(value) : value;
+    return typeof value === "string" ? parseSpelled(value) : value;
   } catch {
     return value;
   }

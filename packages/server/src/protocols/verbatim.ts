@@ -27,7 +27,7 @@ export function stringifyVerbatim(value: unknown): string {
 }
 
 /** The strings, marks and other values of valid JSON. A regular expression for a whole string would overflow on a long one. */
-function* tokensOf(source: string): Generator<string> {
+export function* tokensOf(source: string): Generator<string, void> {
   const token = /["{}[\],:]|[^\s"{}[\],:]+/g;
   const quoteOrEscape = /"|\\./g;
   for (let found = token.exec(source); found; found = token.exec(source)) {

@@ -13,7 +13,7 @@ const WORKER_TIMEOUT_MS = 10_000;
  * a worker to start, nor behind a slow one.
  */
 export class TaskRunner {
-  readonly #worker = new WorkerClient<Task, Outcome>("#grammar-worker", undefined, WORKER_TIMEOUT_MS);
+  readonly #worker = new WorkerClient<string, Outcome>("#grammar-worker", undefined, WORKER_TIMEOUT_MS);
   /** Only `vm` can interrupt synchronous code. */
   readonly #context = createContext({ runTask, task: undefined });
   readonly #script = new Script("runTask(task)");
@@ -31,7 +31,8 @@ export class TaskRunner {
   async run<Name extends TaskName>(name: Name, input: InputOf<Name>): Promise<ResultOf<Name>> {
     const task = { name, input };
     const outcome =
-      this.#runInline(task) ?? (await this.#worker.call(task).catch((error: Error) => ({ problem: error.message })));
+      this.#runInline(task) ??
+      (await this.#worker.call(JSON.stringify(task)).catch((error: Error) => ({ problem: error.message })));
     if ("problem" in outcome) throw new SchemaError(outcome.problem);
     return outcome.result as ResultOf<Name>;
   }

@@ -1,5 +1,6 @@
 // The thread behind `TaskRunner`.
+import { parseOrdered } from "../json/ordered.ts";
 import { serveCalls } from "../threads/worker-client.ts";
-import { runTask } from "./tasks.ts";
+import { runTask, type Task } from "./tasks.ts";
 
-serveCalls(runTask);
+serveCalls((task: string) => runTask(parseOrdered(task) as Task));

@@ -1,4 +1,5 @@
 // Writes a shape as the JSON Schema that llguidance compiles.
+import { orderedObject } from "../json/ordered.ts";
 import { ANY, type NumberOption, type ObjectOption, type Option, type Shape, type Size } from "./shapes.ts";
 
 /** "loose" leaves patterns and most numeric keywords to validation, for a schema on which llguidance gives up. */
@@ -87,7 +88,7 @@ class SchemaWriter {
   #object(option: ObjectOption): object {
     const { properties, required, patternProperties, otherProperties } = option;
     const written = (shapes: ReadonlyMap<string, Shape>, key: (name: string) => string): object =>
-      Object.fromEntries(Array.from(shapes, ([name, shape]) => [key(name), this.#shape(shape)]));
+      orderedObject(Array.from(shapes, ([name, shape]) => [key(name), this.#shape(shape)]));
     const object = { type: "object", properties: written(properties, (name) => name), required: [...required] };
     const others = [otherProperties, ...patternProperties.values()];
     if (!this.#exact) return { ...object, additionalProperties: { anyOf: others.map((shape) => this.#shape(shape)) } };

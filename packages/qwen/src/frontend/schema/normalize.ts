@@ -1,6 +1,7 @@
 // Reads a JSON Schema of any draft from 4 to 2020-12 into one form: a graph of 2020-12 keywords, in which a reference
 // is a member of `allOf`, and a format is a pattern. It has the schema's whole meaning.
 import { dereference, validate } from "@cfworker/json-schema";
+import { orderedObject, parseOrdered } from "../json/ordered.ts";
 import { isObject } from "../json/values.ts";
 import { SchemaError } from "./error.ts";
 import { formatPattern } from "./formats.ts";
@@ -53,6 +54,14 @@ function modernized(given: Record<string, unknown>): Record<string, unknown> {
   return schema;
 }
 
+/** Masks and validation hold numbers as doubles, so they would accept a neighbour of a long id in its place. */
+function exactValues(keyword: string, values: unknown[]): unknown[] {
+  const mayBeRounded = (value: unknown): boolean =>
+    typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER && Number(value.toPrecision(15)) !== value;
+  if (!values.some(mayBeRounded)) return values;
+  throw new SchemaError(`"${keyword}" has a number that is too long to hold exactly; make it a string`);
+}
+
 class Normalizer {
   readonly #root: object;
   readonly #done = new Map<object, Keywords>();
@@ -95,8 +104,8 @@ class Normalizer {
         `among ${TYPES.join(", ")}`,
       );
       schema.type = types as JsonType[];
-    } else if (name === "enum") schema.enum = list();
-    else if (name === "const") also({ enum: [value] });
+    } else if (name === "enum") schema.enum = exactValues(name, list());
+    else if (name === "const") also({ enum: exactValues(name, [value]) });
     else if (name === "required") schema.required = list().map(String);
     else if (name === "uniqueItems") schema.uniqueItems = value === true;
     else if (name === "pattern") schema.pattern = unicodePattern(text());
@@ -110,7 +119,7 @@ class Normalizer {
       schema[name as "minItems"] = expect(Number.isInteger(value) && (value as number) >= 0, "a whole number");
     else if (isAmong(SUBSCHEMAS, name)) schema[name] = inner(value);
     else if (isAmong(SCHEMA_LISTS, name)) schema[name] = list().map(inner);
-    else if (name === "properties") schema[name] = Object.fromEntries(entries().map(([key, one]) => [key, inner(one)]));
+    else if (name === "properties") schema[name] = orderedObject(entries().map(([key, one]) => [key, inner(one)]));
     else if (name === "patternProperties")
       schema[name] = Object.fromEntries(entries().map(([key, one]) => [unicodePattern(key), inner(one)]));
     else if (name === "dependencies" || name === "dependentRequired" || name === "dependentSchemas") {
@@ -151,7 +160,7 @@ class Normalizer {
 
 export function normalizeSchema(given: unknown): Schema {
   // `dereference` annotates the objects that it visits, and takes one that stands in two places for a single schema.
-  const copy = JSON.parse(JSON.stringify(given));
+  const copy = parseOrdered(JSON.stringify(given)) as object;
   return new Normalizer(copy).schema(copy, "schema");
 }
 
