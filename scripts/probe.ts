@@ -1,5 +1,7 @@
 // Checks and timings for work on kernels, on a machine that has a bundle (see bundle.sh) and no test runner.
 //   probe checks DEVICE [PATTERN [fp8]]   each operation at small, ragged and edge shapes
+//   probe types DEVICE [GB/S [HEIGHT]]    each weight type's narrow product, as a share of the memory's speed. Without
+//                                         the maker's figure, that of a copy on the device counts.
 //   probe contract DEVICE                 the engine's contract on a random hybrid
 //   probe cache DEVICE                    hits of the prefix cache against cold runs, on the same
 //   probe drafts DEVICE                   logits after injected drafts against plain steps, and the MTP head's
@@ -9,8 +11,12 @@
 //                                         v3@1000 three drafts with their check. A trailing ! adds the time of each
 //                                         operation. OPTIONS are the engine's, as JSON.
 import { isDeepStrictEqual } from "node:util";
+import { randomMatrix } from "../packages/ggml/src/checks/matrix.ts";
+import { Random } from "../packages/ggml/src/checks/random.ts";
 import { runChecks, smallChecks } from "../packages/ggml/src/checks.ts";
-import { type DeviceOptions, openDevice } from "../packages/ggml/src/index.ts";
+import { Activation, type Device, type DeviceOptions, Graph, openDevice, project } from "../packages/ggml/src/index.ts";
+import { packableTypes } from "../packages/ggml/src/packing.ts";
+import { Tensor } from "../packages/ggml/src/tensor.ts";
 import { engineContract } from "../packages/planner/src/contract.ts";
 import { MtpDrafter } from "../packages/qwen/src/drafters/mtp.ts";
 import { withDraftModel } from "../packages/qwen/src/drafters/registry.ts";
@@ -35,6 +41,56 @@ async function checks(name: string, pattern: string, products?: string): Promise
     else fail(`${result.operation} ${result.shape} by ${result.route}: ${result.error}, ${result.detail}`);
   }
   console.log(`${passed} checks passed`);
+}
+
+/** The second of two passes is timed. In each, all the work is queued at once. */
+async function secondsEach(repeats: number, queue: () => Promise<unknown>, finish?: () => Promise<unknown>) {
+  let start = 0;
+  for (let pass = 0; pass < 2; pass++) {
+    start = performance.now();
+    await Promise.all([...Array.from({ length: repeats }, queue), finish?.()]);
+  }
+  return (performance.now() - start) / 1000 / repeats;
+}
+
+/** In bytes a second, read and written together. */
+async function copySpeed(device: Device, width: number, height: number): Promise<number> {
+  const spec = { type: "F32", shape: [width, height] };
+  await using store = await device.allocate({ from: spec, to: spec });
+  const { from, to } = store.tensors;
+  const copy = () => device.copy([{ from, fromIndex: 0, to, toIndex: 0, count: height }]);
+  return (2 * from.bytes) / (await secondsEach(20, copy, () => to.readStart(new Uint8Array(4))));
+}
+
+/** By default a matrix is as large as the 27B model's gate and up together. Two take turns, to stay out of the cache. */
+async function types(name: string, gigabytesPerSecond: number, height = 34_816): Promise<void> {
+  await using device = await openDevice({ device: name });
+  const [width, turns, random] = [5120, 16, new Random("types")];
+  const speed = 1e9 * gigabytesPerSecond || (await copySpeed(device, width, height));
+  console.log(`${width}×${height}, with the rounding of the input; shares of ${(speed / 1e9).toFixed(0)} GB/s`);
+  // F32 is packed only in matrices that are too small to time.
+  for (const type of packableTypes.filter((type) => type !== "F32")) {
+    const spec = { type, shape: [width, height], productOnly: true };
+    await using store = await device.allocate({ 0: spec, 1: spec });
+    const { bytes } = await randomMatrix({ type, height }, width, random);
+    const copies = Object.values(store.tensors);
+    for (const copy of copies) await copy.write(bytes);
+    const shares: string[] = [];
+    for (const rows of [1, 8, 32]) {
+      const graph = new Graph(device);
+      const x = graph.constant(random.floats(width * rows), [width, rows]);
+      for (let turn = 0; turn < turns; turn++) {
+        const sources = project(Activation.of(x), [graph.use(copies[turn % 2]!)]);
+        // A reader that launches nothing keeps the product in the graph, with no result to copy back.
+        new Tensor(graph, "F32", [1], { op: "scratch", sources, effect: true });
+      }
+      await using program = graph.compile([], { replayed: true });
+      const seconds = (await secondsEach(10, () => program.run())) / turns;
+      const share = ((100 * bytes.length) / seconds / speed).toFixed(0);
+      shares.push(`${rows} rows ${(1e6 * seconds).toFixed(1).padStart(6)} µs ${share.padStart(3)}%`);
+    }
+    console.log(`${type.padEnd(8)} ${shares.join("   ")}`);
+  }
 }
 
 async function contract(device: string): Promise<void> {
@@ -222,10 +278,11 @@ function fail(message: string): void {
 
 const [command = "", first = "auto", second = "", ...rest] = process.argv.slice(2);
 if (command === "checks") await checks(first, second, rest[0]);
+else if (command === "types") await types(first, Number(second), rest[0] ? Number(rest[0]) : undefined);
 else if (command === "contract") await contract(first);
 else if (command === "cache") await cache(first);
 else if (command === "drafts") await drafts(first);
 else if (command === "stages") await stages(first, second, ...rest);
 else if (command === "streaming") await streaming(first, Number(second));
 else if (command === "steps") await steps(first, second, ...rest);
-else fail("give checks, contract, cache, drafts, stages, streaming or steps");
+else fail("give checks, types, contract, cache, drafts, stages, streaming or steps");

@@ -1,6 +1,7 @@
+// Grouped products: one launch multiplies the entries of every job by that job's expert. `ops/experts.h` has the words.
 #pragma once
 
-#include "gpu/formats.h"
+#include "gpu/formats/matrix.h"
 #include "gpu/half-rows.h"
 #include "gpu/tile.h"
 #include "ops/experts.h"
@@ -17,16 +18,18 @@ inline int large_job_rows(const Gpu & gpu, const ggml_tensor * route) {
   return gpu.generic && call_of(route).params[3] == fewer_entries ? fewer_entries : many_entries;
 }
 
-// Packed matrices of one shape, one after another. Each is whole tiles.
+// Packed matrices of one shape, one after another. Their height is a multiple of a tile's.
 struct ExpertStack {
   char * data = nullptr;
   ggml_type type = GGML_TYPE_Q8_0;
+  bool by_job = false;  // it has a matrix for each job of the launch, instead of one for each expert
   int64_t expert_bytes = 0;
 
   ExpertStack() = default;
   explicit ExpertStack(const ggml_tensor * t) {
     if (t) data = data_of<char>(t), type = t->type, expert_bytes = t->nb[2];
   }
+  LUCE_DEVICE char * matrix_of(const ExpertJob & job) const { return data + (by_job ? int(blockIdx.y) : job.index) * expert_bytes; }
 };
 
 struct Grouped {
@@ -36,13 +39,17 @@ struct Grouped {
   ExpertStack stacks[2][3];  // for each matrix, by `ExpertJob::Store`
   int height, out_width;     // of one matrix, and of all side by side
   uint16_t * out;
+  int first_job = 0;  // of this launch, whose grid has a row for each job
 
+  // The grid is sized for the most jobs that a step can have, so its last rows have none.
+  LUCE_DEVICE bool has_job() const { return first_job + int(blockIdx.y) < routing.totals[1]; }
+  LUCE_DEVICE ExpertJob job() const { return routing.jobs[first_job + blockIdx.y]; }
   LUCE_SHARED int steps() const { return input.width / step_columns; }
-  // Where there are few entries, so many warps share out the columns of their weight rows.
+  // In a job of few entries, this many warps split the steps of the same weight rows among them.
   LUCE_SHARED int parts() const { return steps() >= 8 ? 8 : steps() >= 4 ? 4 : steps() >= 2 ? 2 : 1; }
   LUCE_DEVICE int entry(const ExpertJob & job, int index) const { return routing.order[job.first + min(index, job.count - 1)]; }
   LUCE_DEVICE const char * input_of(int entry) const { return input.row(entry / entries_per_input); }
-  // `column` is of the result. The stacks are walked, since an index into them would move them to local memory.
+  // The stack behind a column of the result. This is a loop because an index would move the stacks to local memory.
   LUCE_DEVICE ExpertStack stack_of(const ExpertJob & job, int column) const {
     ExpertStack stack = stacks[0][0];
 #pragma unroll

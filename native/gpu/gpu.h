@@ -26,7 +26,7 @@ struct Gemm {
   const void *weights, *input;
   const float * residual;  // may be null
   void * out;
-  int height, width, rows, input_stride;
+  int height, width, rows, input_stride, out_stride;  // with a residual, `out_stride` is `height`
   bool half_out;  // F16, not F32
   float factor;
   // Null: the operands are F16. Otherwise they are E4M3, and each of their rows has a scale.

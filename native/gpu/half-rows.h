@@ -4,8 +4,8 @@
 
 namespace luce::gpu {
 
-// A product whose result is F16 leaves out its input rows' scales, and is this much too small. So it overflows only
-// past 1.6e7 times the row's scale, and values near zero are right to 8e-6.
+// A product with an F16 result stores it divided by this, and without its input rows' scales. The result therefore
+// overflows only past 1.6e7 times the row's scale, and values near zero are right to 8e-6.
 constexpr float half_result_scale = 256;
 
 LUCE_DEVICE float4 four_floats(const uint16_t * from, float scale) {

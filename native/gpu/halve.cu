@@ -1,12 +1,13 @@
-// The input of a product, from its parts to half precision in one pass: norm, gate and activation. A block has a row.
+// Computes a product's input in one pass: norm, gate and activation, and the conversion to F16. A block has one row.
 #include "gpu/half-rows.h"
 
 namespace luce::gpu {
 namespace {
 
 // Sources: x and gate as [size, heads, rows], and the norm's weight. Parameters: extent, mode, epsilon.
-// With `half_swiglu`, x is a product's F16 result, whose rows are the gate and then x, and `gate` is that product's input,
-// of which each row gave `repeats` rows of x. The extent counts the input's.
+// With `half_swiglu`, the first source is a product's F16 result, whose rows are the gate and then x, and the second is
+// that product's input, for its scales. Each row of that input gave `repeats` rows of the result, one for each expert,
+// and the extent counts the input's rows.
 struct Halve {
   enum Mode { plain, norm, swiglu, sigmoid_gate, gated_norm, half_swiglu };
   Floats x, gate;
@@ -18,7 +19,7 @@ struct Halve {
   int repeats;
 };
 
-// Quads that a thread reads before it uses any, to hide the latency.
+// A thread reads this many runs of four values before it uses any, which hides the latency of the reads.
 template <Halve::Mode mode>
 constexpr int quads_at_once = mode == Halve::gated_norm ? 2 : 5;
 
@@ -51,7 +52,7 @@ LUCE_DEVICE float write_row(const Halve & op, float factor) {
     for (int j = 0; j < at_once; j++) {
       if (first + j * stride >= width) continue;
       float scale = factor, y[4];
-      // A head of 128 is exactly one warp's quads.
+      // The lanes of a warp hold four values each, which is exactly one head of 128.
       if (mode == Halve::gated_norm) scale *= rsqrtf(warp_reduce(dot(x[j], x[j]), Sum()) / 128 + op.epsilon);
 #pragma unroll
       for (int c = 0; c < 4; c++) {
@@ -104,10 +105,10 @@ void halve(Gpu & gpu, const ggml_tensor * node, int rows) {
   rows *= op.repeats;
   void (*const kernels[])(Halve) = {halve_rows<Halve::plain>, halve_rows<Halve::norm>, halve_rows<Halve::swiglu>,
                                     halve_rows<Halve::sigmoid_gate>, halve_rows<Halve::gated_norm>, halve_rows<Halve::half_swiglu>};
-  // Few rows are bound by latency, so each is read all at once. Many are bound by bandwidth, and want small blocks.
-  const int most = rows > 2 * gpu.multiprocessors ? 256 : 1024;
+  // A few rows are bound by latency, so a large block reads each at once. Many are bound by bandwidth, and want small blocks.
+  const int max_threads = rows > 2 * gpu.multiprocessors ? 256 : 1024;
   const int at_once = params[1] == Halve::gated_norm ? quads_at_once<Halve::gated_norm> : quads_at_once<Halve::plain>;
-  const int threads = std::min(most, 32 * ceil_div(op.out.width, 32 * 4 * at_once));
+  const int threads = std::min(max_threads, 32 * ceil_div(op.out.width, 32 * 4 * at_once));
   gpu.run(kernels[int(params[1])], {rows, 1, threads, 128}, op);
 }
 

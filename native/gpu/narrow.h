@@ -1,16 +1,17 @@
+// Products of few rows, which read each weight once, straight from its packed form.
 #pragma once
 
 #include <vector>
 
-#include "gpu/formats.h"
+#include "gpu/formats/matrix.h"
 #include "gpu/half-rows.h"
 
 namespace luce::gpu {
 
-constexpr int most_matrices = 4, most_narrow_rows = 64;
+constexpr int max_matrices = 4, max_narrow_rows = 64;
 
 // What each multiprocessor needs of `Gpu::partial_sums` and `Gpu::arrivals`.
-constexpr int partial_sums_per_block = 2 * tile_rows * most_narrow_rows, arrivals_per_block = 8;
+constexpr int partial_sums_per_block = 2 * tile_rows * max_narrow_rows, arrivals_per_block = 8;
 
 struct Product {
   HalfRows input;
@@ -18,7 +19,8 @@ struct Product {
   int rows;
 };
 
-// The matrices' results lie side by side in `out`. `warps` is a hint; zero, or one that doesn't fit, is the default.
+// The matrices' results lie side by side in `out`. `warps` asks for a variant of the kernel; if there is none with
+// that many, the default one runs.
 namespace ampere {
 void narrow_product(Gpu & gpu, const Product & product, const std::vector<PackedMatrix> & matrices, int warps);
 }

@@ -1,5 +1,6 @@
-// The product node. Few rows go to the narrow kernel. For many, the weights are widened to F16 in a workspace, side
-// by side, and the BLAS library multiplies by all of them at once.
+// The product node. A run of few rows takes the narrow kernel. For more, the weights are widened to F16 in a workspace,
+// one matrix below the other, and the BLAS library multiplies by all of them at once; if all are in F16 already, by each
+// where it lies. `ops/route.ts` in @luce/ggml decides where the one route ends and the other begins.
 #include <stdexcept>
 
 #include "gpu/fp8.h"
@@ -9,51 +10,42 @@ namespace {
 
 constexpr int warps = 8;
 
-struct Pack {
-  PackedMatrix matrix;
-  const char * original;
-};
-
-__global__ void __launch_bounds__(32 * side_warps) pack_units(Pack op) {
-  await_inputs();
-  with_own_side(op.matrix, [&](auto tag, char * unit, int64_t row, int step, int side) {
-    using Format = typename decltype(tag)::type;
-    Format::pack(&as<uint8_t>(op.original + (row * op.matrix.steps + step) * (Format::unit_bytes / unit_rows)), unit, side);
-  });
-}
-
 struct Widen {
   PackedMatrix matrix;
   uint16_t * out;
+  int64_t to_second_term;  // in values, for F32
 };
 
 __global__ void __launch_bounds__(32 * side_warps) widen_units(Widen op) {
   release_next_kernel();
-  with_own_side(op.matrix, [&](auto tag, const char * unit, int64_t row, int step, int side) {
-    const typename decltype(tag)::type format(unit, side);
+  with_warps_side(op.matrix, [&](const auto & format, int64_t row, int step, int side) {
     uint16_t * out = op.out + (row * op.matrix.steps + step) * step_columns;
     await_inputs();
 #pragma unroll
-    for (int group = 0; group < 4; group++) {
-      const Fragment f = format.group(group);
-      store_global(out + column_of(side, group, 0), {f.at[0], f.at[1], f.at[2], f.at[3]});
+    for (int i = 0; i < std::decay_t<decltype(format)>::fragments; i++) {
+      const Fragment f = format.fragment(i);
+      store_global(out + i / 4 * op.to_second_term + column_of(side, i % 4, 0), {f.at[0], f.at[1], f.at[2], f.at[3]});
     }
   });
 }
 
-struct Rescale {
+struct Finish {
   Product product;
-  int height;
+  int height, second_terms;
 };
 
-// The BLAS library knows nothing of the rows' scales. A warp mends its row if the scale is not 1, which is rare.
-__global__ void __launch_bounds__(32 * warps) rescale_rows(Rescale op) {
+// A warp finishes one row of the BLAS library's result. It adds the products by F32 weights' second terms to the
+// columns before them, and applies the input row's scale, which is nearly always 1.
+__global__ void __launch_bounds__(32 * warps) finish_rows(Finish op) {
   release_next_kernel();
   await_inputs();
   const Product & product = op.product;
   const int row = blockIdx.x * warps + warp_id();
-  const float scale = row < product.rows ? product.input.scale(row) : 1;
+  if (row >= product.rows) return;
+  const float scale = product.input.scale(row);
+  for (int i = op.height - op.second_terms + lane_id(); i < op.height; i += 32) product.out.at(row)[i] += product.out.at(row)[i + op.second_terms];
   if (scale == 1) return;
+  __syncwarp();
 #pragma unroll 4
   for (int i = 4 * lane_id(); i < op.height; i += 128) {
     const float4 base = product.residual.data ? as<float4>(product.residual.at(row) + i) : float4{};
@@ -63,41 +55,53 @@ __global__ void __launch_bounds__(32 * warps) rescale_rows(Rescale op) {
   }
 }
 
-}  // namespace
-
-void Gpu::pack(ggml_tensor * tensor, const void * original) {
-  const PackedMatrix matrix(tensor);
-  run(pack_units, grid_of_sides(matrix), Pack{matrix, static_cast<const char *>(original)});
+void multiply_in_place(Gpu & gpu, Gemm gemm, const std::vector<ggml_tensor *> & matrices) {
+  for (const ggml_tensor * matrix : matrices) {
+    gemm.weights = matrix->data, gemm.height = matrix->ne[1];
+    gpu.multiply(gemm);
+    gemm.out = static_cast<char *>(gemm.out) + gemm.height * (gemm.half_out ? 2 : 4);
+  }
 }
 
-// Sources: the input, the residual, the workspace, then the matrices. A node of type F16 is always wide.
+}  // namespace
+
+// Sources: the input, the residual, the workspace if a run may need one, then the matrices. Those in F32 come last, and
+// the node then has their columns twice, the second time as room for the wide route's second terms.
 // Parameters: extent, a bit for each matrix that is packed, the most rows for the narrow kernel, its warps, and FP8.
 void product(Gpu & gpu, const ggml_tensor * node, int rows) {
   const double * params = call_of(node).params;
+  const int packed_bits = params[1], narrow_rows = params[2], narrow_warps = params[3];
+  const bool fp8 = params[4], half_out = node->type == GGML_TYPE_F16;
   const Product op{HalfRows(node->src[0]), Floats::rows(node), Floats::rows(node->src[1]), rows};
   const std::vector<ggml_tensor *> matrices(node->src + 3, std::find(node->src + 3, std::end(node->src), nullptr));
-  const int packed_bits = params[1], height = node->ne[0], width = op.input.width;
-  const bool all_packed = packed_bits == (1 << matrices.size()) - 1, half_out = node->type == GGML_TYPE_F16;
   const auto packed = [&] { return std::vector<PackedMatrix>(matrices.begin(), matrices.end()); };
   if (rows == 0) return;
-  if (rows <= params[2] && all_packed && !half_out)
-    return by_family(gpu, [&](auto) { ampere::narrow_product(gpu, op, packed(), params[3]); },
+  if (rows <= narrow_rows)
+    return by_family(gpu, [&](auto) { ampere::narrow_product(gpu, op, packed(), narrow_warps); },
                      [&] { generic::narrow_product(gpu, op, packed()); });
 
-  Gemm gemm{node->src[2]->data,       op.input.data, op.residual.data, node->data, height, width, rows,
-            op.input.row_bytes() / 2, half_out,      half_out ? 1 / half_result_scale : 1};
-  if (params[4]) {
-    by_family(gpu, [&](auto) { round_to_fp8(gpu, op, packed(), data_of<char>(node->src[2]), gemm); },
+  int height = 0;
+  for (const ggml_tensor * matrix : matrices) height += matrix->ne[1];
+  const int width = op.input.width, second_terms = node->ne[0] - height;
+  char * workspace = data_of<char>(node->src[2]);
+  Gemm gemm{workspace, op.input.data, op.residual.data, node->data, int(node->ne[0]), width, rows, op.input.row_bytes() / 2,
+            int(node->ne[0]), half_out, half_out ? 1 / half_result_scale : 1};
+  if (!workspace) {
+    multiply_in_place(gpu, gemm, matrices);
+  } else if (fp8) {
+    by_family(gpu, [&](auto) { round_to_fp8(gpu, op, packed(), workspace, gemm); },
               [] { throw std::runtime_error("the generic kernels have no FP8 products"); });
+    gpu.multiply(gemm);
   } else {
-    uint16_t * next = data_of<uint16_t>(node->src[2]);
+    uint16_t * next = reinterpret_cast<uint16_t *>(workspace);
     for (size_t i = 0; i < matrices.size(); next += ggml_nelements(matrices[i++])) {
-      if (packed_bits >> i & 1) gpu.run(widen_units, grid_of_sides(PackedMatrix(matrices[i])), Widen{PackedMatrix(matrices[i]), next});
+      const PackedMatrix matrix(matrices[i]);
+      if (packed_bits >> i & 1) gpu.run(widen_units, grid_of_sides(matrix), Widen{matrix, next, int64_t(second_terms) * width});
       else gpu.widen_plain(matrices[i], next);
     }
+    gpu.multiply(gemm);
   }
-  gpu.multiply(gemm);
-  if (!half_out) gpu.run(rescale_rows, {ceil_div(rows, warps), 1, 32 * warps, 0}, Rescale{op, height});
+  if (!half_out) gpu.run(finish_rows, {ceil_div(rows, warps), 1, 32 * warps, 0}, Finish{op, height, second_terms});
 }
 
 }  // namespace luce::gpu

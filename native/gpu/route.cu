@@ -179,15 +179,4 @@ void route(Gpu & gpu, const ggml_tensor * node, int rows) {
           {1, 1, 32 * sort_warps, sizeof(Sorting)}, op);
 }
 
-// Sources: the routing, the input, then for each of one or two matrices its resident, shared and fetched experts.
-// The input has a row for each entry, or for each row of the step.
-void expert_product(Gpu & gpu, const ggml_tensor * node, int rows) {
-  Grouped op{Routing(node->src[0]), HalfRows(node->src[1]), int(node->ne[1] / node->src[1]->ne[1]), {},
-             int(node->src[2]->ne[1]), int(node->ne[0]), data_of<uint16_t>(node)};
-  for (int i = 0; i < 6; i++) op.stacks[i / 3][i % 3] = ExpertStack(node->src[2 + i]);
-  const int entries = rows * op.routing.picks, job_rows = rows_per_job(rows, large_job_rows(gpu, node->src[0]));
-  const int jobs = std::min(entries, op.routing.experts + 1 + entries / job_rows);
-  by_family(gpu, [&](auto) { ampere::expert_product(gpu, op, job_rows, jobs); }, [&] { generic::expert_product(gpu, op, job_rows, jobs); });
-}
-
 }  // namespace luce::gpu

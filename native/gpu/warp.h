@@ -126,6 +126,14 @@ LUCE_DEVICE uint32_t and_or(uint32_t x, uint32_t mask, uint32_t bits) {
 #endif
 }
 
+// Gives x, but keeps the compiler from moving what depends on it out of an enclosing loop.
+LUCE_DEVICE int computed_here(int x) {
+#ifdef LUCE_PTX
+  asm volatile("" : "+r"(x));
+#endif
+  return x;
+}
+
 LUCE_DEVICE float power_of_two(float x) {
 #ifdef LUCE_PTX
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x));
@@ -143,6 +151,16 @@ LUCE_DEVICE float dot(float4 a, float4 b) { return a.x * b.x + a.y * b.y + a.z *
 #ifdef LUCE_PTX
 LUCE_DEVICE uint32_t shared_address(const void * at) { return __cvta_generic_to_shared(at); }
 #endif
+
+// Gives an address in shared memory back, as a value that stays in a register. On Hopper the compiler would otherwise
+// derive it anew in each turn of a loop, from a special register that is slow to read. The whole warp calls this.
+LUCE_DEVICE char * kept_in_register(char * shared) {
+#ifdef LUCE_PTX
+  return static_cast<char *>(__cvta_shared_to_generic(from_lane(shared_address(shared), 0)));
+#else
+  return shared;
+#endif
+}
 
 // One store, where the compiler might make four.
 LUCE_DEVICE void store_global(void * to, uint4 x) {
@@ -167,6 +185,13 @@ LUCE_DEVICE float4 load_from_host(const float * from) {
 LUCE_DEVICE void prefetch([[maybe_unused]] const void * at) {
 #ifdef LUCE_PTX
   asm volatile("prefetch.global.L2 [%0];" ::"l"(at));
+#endif
+}
+
+// The same for a multiple of 16 bytes, from Hopper on.
+LUCE_DEVICE void prefetch_bulk([[maybe_unused]] const void * from, [[maybe_unused]] int bytes) {
+#if defined(LUCE_PTX) && __CUDA_ARCH__ >= 900
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes) : "memory");
 #endif
 }
 

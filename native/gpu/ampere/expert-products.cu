@@ -7,13 +7,34 @@ namespace {
 
 constexpr int warps = 8, warp_rows = 32, block_rows = warps * warp_rows, input_row_bytes = 2 * step_columns;
 
-// use(format's tag, the warp's four units at the first step). `column` is their first in the result.
+// A warp's four units, one below the other, at one step.
+template <class F>
+struct Units {
+  using Format = F;
+  const char * first;
+  int steps;
+
+  LUCE_DEVICE const char * at(int i) const { return first + i * Format::unit_bytes * (Format::quantised ? 1 : steps); }
+  LUCE_DEVICE Units later(int count) const {
+    return {first + count * (Format::quantised ? tile_units * Format::unit_bytes : Format::unit_bytes / unit_rows), steps};
+  }
+  LUCE_DEVICE void prefetch_all() const {
+    if constexpr (Format::quantised)
+      for (int done = 128 * lane_id(); done < 4 * Format::unit_bytes; done += 128 * 32) prefetch(first + done);
+    else
+      for (int i = 0; i < 4; i++) prefetch(at(i) + 128 * (lane_id() % 4));
+  }
+};
+
+// Calls `use` with the warp's units at the first step. `column` is their first in the result.
 template <class Use>
 LUCE_DEVICE void with_units(const Grouped & op, const ExpertJob & job, int column, Use use) {
   const ExpertStack stack = op.stack_of(job, column);
-  const int row = column % op.height, unit = row / tile_rows * tile_units * op.steps() + row % tile_rows / unit_rows;
-  with_format(stack.type, [&](auto tag) {
-    use(tag, stack.data + job.index * stack.expert_bytes + unit * decltype(tag)::type::unit_bytes);
+  const PackedMatrix matrix(stack.matrix_of(job), stack.type, op.height / unit_rows, op.steps());
+  const int row = column % op.height / unit_rows;
+  with_format<4>(stack.type, [&](auto tag) {
+    using Format = typename decltype(tag)::type;
+    use(Units<Format>{matrix.unit<Format>(row, 0), matrix.steps});
   });
 }
 
@@ -24,15 +45,15 @@ struct EntrySums {
 
   // input(block of entries, group) gives the lane's eight values. Blocks past `entries` are skipped.
   template <class Format, class Input>
-  LUCE_DEVICE void add_side(const char * units, int side, int entries, Input input) {
-    const Format formats[4] = {Format(units, side), Format(units + Format::unit_bytes, side),
-                               Format(units + 2 * Format::unit_bytes, side), Format(units + 3 * Format::unit_bytes, side)};
+  LUCE_DEVICE void add_side(Units<Format> units, int side, const char * codebook, int entries, Input input) {
+    const auto unit = [&](int i) { return Format(units.at(i), side, codebook); };
+    const Format formats[4] = {unit(0), unit(1), unit(2), unit(3)};
 #pragma unroll
     for (int group = 0; group < 4; group++) {
       Fragment left[2][2];
 #pragma unroll
       for (int m = 0; m < 2; m++) {
-        const Fragment upper = formats[2 * m].group(group), lower = formats[2 * m + 1].group(group);
+        const Fragment upper = formats[2 * m].fragment(group), lower = formats[2 * m + 1].fragment(group);
         left[m][0] = {{upper.at[0], lower.at[0], upper.at[1], lower.at[1]}};
         left[m][1] = {{upper.at[2], lower.at[2], upper.at[3], lower.at[3]}};
       }
@@ -58,30 +79,37 @@ struct EntrySums {
   }
 };
 
-// Bound by latency, then by bandwidth: a warp asks for all that it needs at once.
+using PartialSums = float[warps][few_entries][warp_rows + 4];
+
+// A small step is bound by latency first, so a warp asks for all of a step's weights at once.
+// Shared memory has the partial sums, then the codebook.
 __global__ void __launch_bounds__(32 * warps, 3) multiply_few(Grouped op) {
   release_next_kernel();
   await_inputs();
-  const int jobs = op.routing.totals[1];
-  const ExpertJob job = op.routing.jobs[blockIdx.y];
-  if (int(blockIdx.y) >= jobs) return;
+  const bool has_job = op.has_job();
+  const ExpertJob job = op.job();
+  if (!has_job) return;
   const int parts = op.parts(), columns = block_rows / parts, first_column = blockIdx.x * columns;
   const char * input = op.input_of(op.entry(job, lane_id() / 4)) + 16 * (lane_id() % 4);
   EntrySums<1> sums;
-  with_units(op, job, first_column + warp_id() / parts * warp_rows, [&](auto tag, const char * units) {
-    using Format = typename decltype(tag)::type;
-    for (int step = warp_id() % parts; step < op.steps(); step += parts) {
-      const char * own = units + step * tile_units * Format::unit_bytes;
-      for (int at = 128 * lane_id(); at < 4 * Format::unit_bytes; at += 128 * 32) prefetch(own + at);
+  with_units(op, job, first_column + warp_id() / parts * warp_rows, [&](auto units) {
+    using Format = typename decltype(units)::Format;
+    char * codebook = shared_memory() + sizeof(PartialSums);
+    const int first_step = warp_id() % parts;
+    units.later(first_step).prefetch_all();
+    if constexpr (Format::codebook_bytes > 0) Format::copy_codebook(codebook, 32 * warps), __syncthreads();
+#pragma unroll 1
+    for (int step = first_step; step < op.steps(); step += parts) {
+      if (step + parts < op.steps()) units.later(step + parts).prefetch_all();
 #pragma unroll
       for (int side = 0; side < 2; side++)
-        sums.add_side<Format>(own, side, few_entries, [&](int, int group) {
+        sums.add_side(units.later(step), side, codebook, few_entries, [&](int, int group) {
           return as<uint4>(input + step * input_row_bytes + 256 * side + 64 * group);
         });
     }
   });
 
-  auto & shared = as<float[warps][few_entries][warp_rows + 4]>(shared_memory());
+  auto & shared = as<PartialSums>(shared_memory());
   sums.each([&](float sum, int row, int entry) { shared[warp_id()][entry][row] = sum; });
   __syncthreads();
   if (warp_id() >= job.count) return;
@@ -95,13 +123,14 @@ __global__ void __launch_bounds__(32 * warps, 3) multiply_few(Grouped op) {
 
 constexpr int stage_bytes = many_entries * input_row_bytes, result_row_bytes = 2 * block_rows + 16;
 
-// The entries' inputs pass through two stages of shared memory, swizzled as in the narrow product.
+// The entries' inputs pass through two stages of shared memory, swizzled as in the narrow product. The codebook
+// lies after them.
 __global__ void __launch_bounds__(32 * warps, 2) multiply_many(Grouped op) {
   release_next_kernel();
   await_inputs();
-  if (int(blockIdx.y) >= op.routing.totals[1]) return;
-  const ExpertJob job = op.routing.jobs[blockIdx.y];
-  // A warp moves every eighth entry, and its lane i knows the i-th of those.
+  if (!op.has_job()) return;
+  const ExpertJob job = op.job();
+  // A warp copies every eighth entry of the job, and its lane i holds the number of the i-th of those.
   const int own_entry = op.entry(job, warp_id() + warps * (lane_id() % 8)), own_row = own_entry / op.entries_per_input;
   const auto load = [&](int step) {
     char * to = shared_memory() + step % 2 * stage_bytes + warp_id() * input_row_bytes + 16 * (lane_id() ^ 4 * (warp_id() & 1));
@@ -111,22 +140,21 @@ __global__ void __launch_bounds__(32 * warps, 2) multiply_many(Grouped op) {
   };
   load(0);
   EntrySums<many_entries / 8> sums;
-  with_units(op, job, blockIdx.x * block_rows + warp_id() * warp_rows, [&](auto tag, const char * units) {
-    using Format = typename decltype(tag)::type;
-    const auto prefetch_step = [&](const char * at) {
-      for (int done = 128 * lane_id(); done < 4 * Format::unit_bytes; done += 128 * 32) prefetch(at + done);
-    };
-    prefetch_step(units);
+  with_units(op, job, blockIdx.x * block_rows + warp_id() * warp_rows, [&](auto units) {
+    using Format = typename decltype(units)::Format;
+    char * codebook = shared_memory() + 2 * stage_bytes;
+    units.prefetch_all();
+    if constexpr (Format::codebook_bytes > 0) Format::copy_codebook(codebook, 32 * warps);
 #pragma unroll 1
-    for (int step = 0; step < op.steps(); step++, units += tile_units * Format::unit_bytes) {
+    for (int step = 0; step < op.steps(); step++, units = units.later(1)) {
       await_copies<0>();
       __syncthreads();
-      if (step + 1 < op.steps()) load(step + 1), prefetch_step(units + tile_units * Format::unit_bytes);
+      if (step + 1 < op.steps()) load(step + 1), units.later(1).prefetch_all();
       const int row = lane_id() / 4;
       const char * inputs = shared_memory() + step % 2 * stage_bytes + row * input_row_bytes + 16 * (lane_id() % 4);
 #pragma unroll 1
       for (int side = 0; side < 2; side++)
-        sums.template add_side<Format>(units, side, job.count, [&](int n, int group) {
+        sums.add_side(units, side, codebook, job.count, [&](int n, int group) {
           return as<uint4>(inputs + 8 * n * input_row_bytes + 256 * side + 64 * (group ^ (row & 1)));
         });
     }
@@ -146,9 +174,9 @@ __global__ void __launch_bounds__(32 * warps, 2) multiply_many(Grouped op) {
 
 void ampere::expert_product(Gpu & gpu, const Grouped & op, int job_rows, int jobs) {
   if (job_rows == few_entries)
-    gpu.run(multiply_few, {op.out_width * op.parts() / block_rows, jobs, 32 * warps, 4 * warps * few_entries * (warp_rows + 4)}, op);
+    gpu.run(multiply_few, {op.out_width * op.parts() / block_rows, jobs, 32 * warps, int(sizeof(PartialSums)) + max_codebook_bytes}, op);
   else
-    gpu.run(multiply_many, {op.out_width / block_rows, jobs, 32 * warps, 2 * stage_bytes}, op);
+    gpu.run(multiply_many, {op.out_width / block_rows, jobs, 32 * warps, 2 * stage_bytes + max_codebook_bytes}, op);
 }
 
 }  // namespace luce::gpu

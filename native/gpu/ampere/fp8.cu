@@ -39,13 +39,12 @@ struct Weights {
 
 __global__ void __launch_bounds__(32 * side_warps) round_weights(Weights op) {
   release_next_kernel();
-  with_own_side(op.matrix, [&](auto tag, const char * unit, int64_t row, int step, int side) {
-    const typename decltype(tag)::type format(unit, side);
+  with_warps_side<4>(op.matrix, [&](const auto & format, int64_t row, int step, int side) {
     char * out = op.out + (row * op.matrix.steps + step) * step_columns + 128 * side + 16 * (lane_id() % 4);
     await_inputs();
 #pragma unroll
     for (int pair = 0; pair < 2; pair++)
-      store_global(out + 64 * pair, sixteen_fp8(format.group(2 * pair), format.group(2 * pair + 1), weight_factor));
+      store_global(out + 64 * pair, sixteen_fp8(format.fragment(2 * pair), format.fragment(2 * pair + 1), weight_factor));
     if (step == 0 && side == 0 && lane_id() % 4 == 0) op.scales[row] = 1 / weight_factor;
   });
 }

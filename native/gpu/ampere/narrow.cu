@@ -1,33 +1,28 @@
 // Products for few rows, straight from packed weights, which are dequantised in registers into tensor-core fragments.
 //
-// Each multiprocessor gets one block, and each block an equal run of one matrix's steps, which is contiguous in
-// memory. Three warps feed them to a ring in shared memory, the weights while earlier kernels still run. Each other
-// warp has one side of 16 or 32 weight rows. Where blocks share a tile, the last to finish adds up their partial sums,
-// in a fixed order.
-#include "gpu/narrow.h"
-
+// Each multiprocessor gets one block, and each block an equal span of one matrix's steps, which is contiguous in memory.
+// Three producer warps copy weights and inputs to a ring in shared memory, the weights while earlier kernels still run.
+// Each other warp multiplies one side of 16 or 32 weight rows. Unquantised weights would not fit the ring, so those
+// warps read them from global memory. Where blocks share a tile, the last to finish adds up their partial sums, in a
+// fixed order.
 #include "gpu/ampere/barrier.h"
+#include "gpu/ampere/shares.h"
 
 namespace luce::gpu {
 namespace {
 
-constexpr int most_stages = 12, input_row_bytes = 2 * step_columns, feeders = 3, barriers_bytes = 256;
+constexpr int max_stages = 12, input_row_bytes = 2 * step_columns, producers = 3, barriers_bytes = 256;
 
 struct Barriers {
-  Barrier filled[most_stages], emptied[most_stages], met;
+  Barrier filled[max_stages], emptied[max_stages], sides, codebook;
 };
 
-struct Share {
-  PackedMatrix matrix;
-  int first_block, blocks, first_column;
-
-  LUCE_DEVICE int first_step_of(int block) const { return matrix.tiles() * matrix.steps * block / blocks; }
-  LUCE_DEVICE int block_of(int step) const { return ((step + 1) * blocks - 1) / (matrix.tiles() * matrix.steps); }
-};
+// Shared memory has the barriers, the format's codebook if it has one, and then the ring.
+LUCE_DEVICE char * codebook() { return shared_memory() + barriers_bytes; }
 
 struct Narrow {
   Product product;
-  Share shares[most_matrices];
+  Shares shares;
   int ring_bytes;
   float * partial_sums;
   unsigned * arrivals;
@@ -41,6 +36,7 @@ struct WarpSums {
 
   LUCE_DEVICE static int side() { return warp_id() / warps; }
   LUCE_DEVICE static int place() { return warp_id() % warps; }
+  LUCE_DEVICE static int first_unit() { return 2 * down * place(); }
 
   template <class Visit>
   LUCE_DEVICE void each_quad(Visit visit) {
@@ -74,22 +70,23 @@ struct WarpSums {
   }
 
   // Odd input rows have their 64-byte pieces swapped in pairs, which keeps reads free of bank conflicts.
-  template <class Format>
-  LUCE_DEVICE void multiply(const char * weights, const char * inputs) {
-    const char * units = weights + 2 * down * place() * Format::unit_bytes;
+  // unit_at(i) is the address of the warp's unit i.
+  template <class Format, class UnitAt>
+  LUCE_DEVICE void multiply(UnitAt unit_at, int side, const char * inputs) {
     const int row = lane_id() / 4;
-    inputs += row * input_row_bytes + 256 * side() + 16 * (lane_id() % 4);
-    const Format first[2] = {Format(units, side()), Format(units + Format::unit_bytes, side())};
-    const Format last[2] = {Format(units + (2 * down - 2) * Format::unit_bytes, side()),
-                            Format(units + (2 * down - 1) * Format::unit_bytes, side())};
-#pragma unroll
-    for (int group = 0; group < 4; group++) {
+    inputs += row * input_row_bytes + 256 * side + 16 * (lane_id() % 4);
+    const auto unit = [&](int i) { return Format(unit_at(i), side, codebook()); };
+    const Format first[2] = {unit(0), unit(1)}, last[2] = {unit(2 * down - 2), unit(2 * down - 1)};
+    // Unquantised fragments are loaded as they are needed, and only so many at once fit the registers.
+    [[maybe_unused]] constexpr int at_once = Format::quantised ? 4 : across <= 4 ? 2 : 1;
+#pragma unroll at_once
+    for (int i = 0; i < Format::fragments; i++) {
       uint4 x[across];
 #pragma unroll
-      for (int n = 0; n < across; n++) x[n] = as<uint4>(inputs + 8 * n * input_row_bytes + 64 * (group ^ (row & 1)));
+      for (int n = 0; n < across; n++) x[n] = as<uint4>(inputs + 8 * n * input_row_bytes + 64 * (i % 4 ^ (row & 1)));
 #pragma unroll
       for (int m = 0; m < down; m++) {
-        const Fragment upper = (m ? last : first)[0].group(group), lower = (m ? last : first)[1].group(group);
+        const Fragment upper = (m ? last : first)[0].fragment(i), lower = (m ? last : first)[1].fragment(i);
 #pragma unroll
         for (int n = 0; n < across; n++)
           multiply_add(at[m][n], {{upper.at[0], lower.at[0], upper.at[1], lower.at[1]}}, x[n].x, x[n].y);
@@ -107,7 +104,7 @@ LUCE_DEVICE void finish_tile(const Narrow & op, const Share & share, int tile, W
   const Product & product = op.product;
   const int start = tile * share.matrix.steps;
   const int first = share.block_of(start), last = share.block_of(start + share.matrix.steps - 1);
-  // A block shares at most two tiles: one that it starts in, and one that it only ends in.
+  // A block shares at most two tiles with others, its first and its last, so it has two places for partial sums.
   const auto partial_of = [&](int block) {
     const int place = 2 * (share.first_block + block) + (block == first);
     return &as<float4>(op.partial_sums + place * (partial_sums_per_block / 2));
@@ -146,122 +143,128 @@ LUCE_DEVICE void finish_tile(const Narrow & op, const Share & share, int tile, W
   });
 }
 
-// A block's run of steps, and the ring that they pass through. A stage is a step's inputs, then its weights.
-struct Run {
+// A block's span of steps, and the ring that they pass through. A stage is a step's inputs, then its weights.
+struct Span {
   Share share;
-  int begin, end, unit_bytes, input_bytes, stage_bytes, stages;
+  char *shared, *ring;
+  int begin, end, input_bytes, stage_bytes, stages;
 
-  LUCE_DEVICE static Barriers & barriers() { return as<Barriers>(shared_memory()); }
-  LUCE_DEVICE char * inputs(Cursor at) const { return shared_memory() + barriers_bytes + at.stage * stage_bytes; }
+  LUCE_DEVICE Barriers & barriers() const { return as<Barriers>(shared); }
+  LUCE_DEVICE char * inputs(Cursor at) const { return ring + at.stage * stage_bytes; }
   LUCE_DEVICE char * weights(Cursor at) const { return inputs(at) + input_bytes; }
 };
 
-LUCE_DEVICE void feed_weights(const Run & run) {
-  const PackedMatrix & matrix = run.share.matrix;
+LUCE_DEVICE void produce_weights(const Span & span) {
+  const PackedMatrix & matrix = span.share.matrix;
   const int full_steps = matrix.units / tile_units * matrix.steps;
-  const char * from = matrix.data + matrix.index(run.begin / matrix.steps * tile_units, run.begin % matrix.steps) * run.unit_bytes;
+  const char * from = matrix.data + span.share.offset_of(span.begin);
   Cursor at;
-  for (int step = run.begin; step < run.end; step++, at.advance(run.stages)) {
-    const int bytes = (step < full_steps ? tile_units : matrix.units % tile_units) * run.unit_bytes;
-    run.barriers().emptied[at.stage].await(at.parity ^ 1);
-    run.barriers().filled[at.stage].stream_in(run.weights(at), from, bytes);
+  for (int step = span.begin; step < span.end; step++, at.advance(span.stages)) {
+    const int bytes = (step < full_steps ? tile_units : matrix.units % tile_units) * span.share.unit_bytes;
+    span.barriers().emptied[at.stage].await(at.parity ^ 1);
+    span.barriers().filled[at.stage].stream_in(span.weights(at), from, bytes);
     from += bytes;
   }
 }
 
-// Each of the two feeders has the even or the odd rows.
-LUCE_DEVICE void feed_inputs(const Run & run, const Product & product, int feeder) {
-  const int steps = run.share.matrix.steps, rows = (product.rows - feeder + 1) / 2, stride = 2 * product.input.row_bytes();
+// For unquantised weights, a stage is filled once they are on their way to the cache.
+LUCE_DEVICE void prefetch_weights(const Span & span) {
+  const PackedMatrix & matrix = span.share.matrix;
+  const int bytes = span.share.unit_bytes / unit_rows;
+  Cursor at;
+  for (int step = span.begin; step < span.end; step++, at.advance(span.stages)) {
+    const int tile = step / matrix.steps;
+    span.barriers().emptied[at.stage].await(at.parity ^ 1);
+    for (int row = lane_id(); row < unit_rows * matrix.units_in(tile); row += 32)
+      prefetch_bulk(matrix.data + (int64_t(tile * tile_rows + row) * matrix.steps + step % matrix.steps) * bytes, bytes);
+    span.barriers().filled[at.stage].arrive();
+  }
+}
+
+// Each of the two producers has the even or the odd rows.
+LUCE_DEVICE void produce_inputs(const Span & span, const Product & product, int producer) {
+  const int steps = span.share.matrix.steps, rows = (product.rows - producer + 1) / 2, stride = 2 * product.input.row_bytes();
   await_inputs();
   Cursor at;
-  for (int left = run.end - run.begin, step = run.begin % steps; left > 0; left--, at.advance(run.stages)) {
-    const char * from = product.input.row(feeder) + step * input_row_bytes + 16 * lane_id();
-    char * to = run.inputs(at) + feeder * input_row_bytes + 16 * (lane_id() ^ 4 * feeder);
-    run.barriers().emptied[at.stage].await(at.parity ^ 1);
+  for (int left = span.end - span.begin, step = span.begin % steps; left > 0; left--, at.advance(span.stages)) {
+    const char * from = product.input.row(producer) + step * input_row_bytes + 16 * lane_id();
+    char * to = span.inputs(at) + producer * input_row_bytes + 16 * (lane_id() ^ 4 * producer);
+    span.barriers().emptied[at.stage].await(at.parity ^ 1);
 #pragma unroll 4
     for (int i = 0; i < rows; i++, from += stride) copy_async(to + 2 * i * input_row_bytes, from);
-    run.barriers().filled[at.stage].arrive_after_copies();
+    span.barriers().filled[at.stage].arrive_after_copies();
     if (++step == steps) step = 0;
   }
 }
 
 template <int down, int across>
-LUCE_DEVICE void consume(const Narrow & op, const Run & run) {
-  const PackedMatrix & matrix = run.share.matrix;
-  Barriers & barriers = run.barriers();
+LUCE_DEVICE void consume(const Narrow & op, const Span & span) {
+  const PackedMatrix & matrix = span.share.matrix;
+  Barriers & barriers = span.barriers();
   WarpSums<down, across> sums;
   Cursor at;
-  await_inputs();
-  for (int done = run.begin, tile = done / matrix.steps; done < run.end; tile++) {
-    const int count = min((tile + 1) * matrix.steps, run.end) - done;
+  for (int done = span.begin, tile = done / matrix.steps; done < span.end; tile++) {
+    const int count = min((tile + 1) * matrix.steps, span.end) - done;
     done += count;
     sums.clear();
     with_format(matrix.type, [&](auto tag) {
+      using Format = typename decltype(tag)::type;
+      if constexpr (Format::codebook_bytes > 0) {
+        if (done - count == span.begin) Format::copy_codebook(codebook(), 32 * 2 * sums.warps), barriers.codebook.arrive_as_warp();
+        barriers.codebook.await(0);
+      }
+      // Otherwise the addresses of all formats are computed ahead of the loop over tiles, and fill the registers.
+      const int side = computed_here(sums.side()), first_unit = computed_here(sums.first_unit());
 #pragma unroll 1
-      for (int left = count;; at.advance(run.stages)) {
+      for (int left = count;; at.advance(span.stages)) {
         barriers.filled[at.stage].await(at.parity);
-        sums.template multiply<typename decltype(tag)::type>(run.weights(at), run.inputs(at));
+        if constexpr (Format::quantised) {
+          sums.template multiply<Format>([&](int i) { return span.weights(at) + (first_unit + i) * Format::unit_bytes; }, side, span.inputs(at));
+        } else if (const int row = tile * tile_units + first_unit; row < matrix.units) {
+          const int step = done - left - tile * matrix.steps;
+          sums.template multiply<Format>([&](int i) { return matrix.unit<Format>(min(row + i, matrix.units - 1), step); }, side, span.inputs(at));
+        }
         if (--left == 0) break;
         barriers.emptied[at.stage].arrive_as_warp();
       }
     });
-    // The two sides meet in the last stage's inputs, which are the size of the sums, before it is given back.
-    float4 * meeting = &as<float4>(run.inputs(at));
-    barriers.met.arrive_as_warp(), barriers.met.await(0);
-    if (sums.side() == 1) sums.store(meeting);
-    barriers.met.arrive_as_warp(), barriers.met.await(1);
-    if (sums.side() == 0) sums.add(meeting);
+    // Side 1 hands its sums to side 0 through the last stage's inputs, which have just their size.
+    float4 * handed = &as<float4>(span.inputs(at));
+    barriers.sides.arrive_as_warp(), barriers.sides.await(0);
+    if (sums.side() == 1) sums.store(handed);
+    barriers.sides.arrive_as_warp(), barriers.sides.await(1);
+    if (sums.side() == 0) sums.add(handed);
     barriers.emptied[at.stage].arrive_as_warp();
-    at.advance(run.stages);
-    if (sums.side() == 0) finish_tile(op, run.share, tile, sums);
+    at.advance(span.stages);
+    // Until here these warps waited for the inputs through the ring only, so that they were ready when those came.
+    await_inputs();
+    if (sums.side() == 0) finish_tile(op, span.share, tile, sums);
   }
 }
 
 template <int down, int across>
-__global__ void __launch_bounds__(32 * (16 / down + feeders), 1) multiply_narrow(Narrow op) {
+__global__ void __launch_bounds__(32 * (16 / down + producers), 1) multiply_narrow(Narrow op) {
   constexpr int consumers = 16 / down;
   release_next_kernel();
-  Run run;
-  run.share = op.shares[0];
-#pragma unroll
-  for (int i = 1; i < most_matrices; i++)
-    if (int(blockIdx.x) >= op.shares[i].first_block) run.share = op.shares[i];
-  run.begin = run.share.first_step_of(blockIdx.x - run.share.first_block);
-  run.end = run.share.first_step_of(blockIdx.x - run.share.first_block + 1);
-  with_format(run.share.matrix.type, [&](auto tag) { run.unit_bytes = decltype(tag)::type::unit_bytes; });
-  run.input_bytes = 8 * across * input_row_bytes;
-  run.stage_bytes = run.input_bytes + tile_units * run.unit_bytes;
-  run.stages = min(op.ring_bytes / run.stage_bytes, most_stages);
-  if (threadIdx.x < most_stages) run.barriers().filled[threadIdx.x].init(32 * feeders), run.barriers().emptied[threadIdx.x].init(consumers);
-  if (threadIdx.x == 0) run.barriers().met.init(consumers);
+  Span span;
+  span.share = op.shares.of_this_block();
+  span.shared = kept_in_register(shared_memory());
+  span.ring = span.shared + barriers_bytes + span.share.codebook_bytes;
+  span.begin = span.share.first_step_of(blockIdx.x - span.share.first_block);
+  span.end = span.share.first_step_of(blockIdx.x - span.share.first_block + 1);
+  span.input_bytes = 8 * across * input_row_bytes;
+  span.stage_bytes = span.input_bytes + span.share.bytes_in_ring();
+  // Prefetching further than two steps of a large unquantised matrix would overflow the cache.
+  const int wanted = span.share.quantised || span.share.matrix.tiles() == 1 ? max_stages : 2;
+  span.stages = min((op.ring_bytes - span.share.codebook_bytes) / span.stage_bytes, wanted);
+  if (threadIdx.x < max_stages) span.barriers().filled[threadIdx.x].init(32 * producers), span.barriers().emptied[threadIdx.x].init(consumers);
+  if (threadIdx.x == 0) span.barriers().sides.init(consumers), span.barriers().codebook.init(consumers);
   publish_barriers();
 
-  if (warp_id() < consumers) consume<down, across>(op, run);
-  else if (warp_id() == consumers) feed_weights(run);
-  else feed_inputs(run, op.product, warp_id() - consumers - 1);
-}
-
-// Deals the blocks so that the slowest ends as early as it can. Gives their number.
-int deal(const std::vector<PackedMatrix> & matrices, int blocks, int input_bytes, Share (&shares)[most_matrices]) {
-  const int count = matrices.size();
-  int costs[most_matrices], dealt = count;
-  for (int i = 0; i < count; i++) {
-    shares[i] = {matrices[i], 0, 1, 0};
-    costs[i] = tile_units * matrices[i].unit_bytes() + input_bytes;
-  }
-  const auto steps_each = [&](int i) { return ceil_div(matrices[i].tiles() * matrices[i].steps, shares[i].blocks); };
-  for (; dealt < blocks; dealt++) {
-    int slowest = 0;
-    for (int i = 1; i < count; i++)
-      if (int64_t(steps_each(i)) * costs[i] > int64_t(steps_each(slowest)) * costs[slowest]) slowest = i;
-    if (steps_each(slowest) == 1) break;
-    shares[slowest].blocks++;
-  }
-  for (int i = 1; i < most_matrices; i++) {
-    shares[i].first_block = i < count ? shares[i - 1].first_block + shares[i - 1].blocks : dealt;
-    shares[i].first_column = shares[i - 1].first_column + unit_rows * shares[i - 1].matrix.units;
-  }
-  return dealt;
+  if (warp_id() < consumers) return consume<down, across>(op, span);
+  if (warp_id() > consumers) return produce_inputs(span, op.product, warp_id() - consumers - 1);
+  if (span.share.quantised) produce_weights(span);
+  else prefetch_weights(span);
 }
 
 struct Variant {
@@ -271,9 +274,8 @@ struct Variant {
 
 // For each number of rows, the first is the default.
 const Variant variants[] = {
-    {8, 8, multiply_narrow<2, 1>},  {8, 16, multiply_narrow<1, 1>}, {16, 8, multiply_narrow<2, 2>},
-    {16, 16, multiply_narrow<1, 2>}, {24, 8, multiply_narrow<2, 3>}, {32, 8, multiply_narrow<2, 4>},
-    {32, 16, multiply_narrow<1, 4>}, {48, 8, multiply_narrow<2, 6>}, {64, 8, multiply_narrow<2, 8>},
+    {8, 8, multiply_narrow<2, 1>},  {8, 16, multiply_narrow<1, 1>}, {16, 8, multiply_narrow<2, 2>}, {24, 8, multiply_narrow<2, 3>},
+    {32, 8, multiply_narrow<2, 4>}, {48, 8, multiply_narrow<2, 6>}, {64, 8, multiply_narrow<2, 8>},
 };
 
 const Variant & variant_for(int rows, int warps) {
@@ -285,10 +287,14 @@ const Variant & variant_for(int rows, int warps) {
 }  // namespace
 
 void ampere::narrow_product(Gpu & gpu, const Product & product, const std::vector<PackedMatrix> & matrices, int warps) {
-  // What is left over lets the small kernels that follow start on the same multiprocessor.
+  // On a card with much shared memory, 16 KiB are left so that the small kernels that follow can start beside this one.
   const int ring_bytes = gpu.shared_bytes - (gpu.shared_bytes > 128 << 10 ? 16 << 10 : barriers_bytes);
+  // The ring needs two stages, and a codebook takes room from it.
   int weight_bytes = 0, pass_rows = 0;
-  for (const PackedMatrix & matrix : matrices) weight_bytes = std::max(weight_bytes, tile_units * matrix.unit_bytes());
+  for (const PackedMatrix & matrix : matrices) {
+    const Share share(matrix);
+    weight_bytes = std::max(weight_bytes, share.bytes_in_ring() + share.codebook_bytes / 2);
+  }
   for (const Variant & variant : variants)
     if (2 * (weight_bytes + variant.rows * input_row_bytes) <= ring_bytes) pass_rows = variant.rows;
 
@@ -299,8 +305,8 @@ void ampere::narrow_product(Gpu & gpu, const Product & product, const std::vecto
     op.product.out.data = product.out.at(done);
     op.product.residual.data = product.residual.at(done);
     const Variant & variant = variant_for(op.product.rows, warps);
-    const int blocks = deal(matrices, gpu.multiprocessors, variant.rows * input_row_bytes, op.shares);
-    gpu.run(variant.kernel, {blocks, 1, 32 * (variant.warps + feeders), barriers_bytes + ring_bytes}, op);
+    op.shares = share_blocks(matrices, gpu.multiprocessors, variant.rows * input_row_bytes);
+    gpu.run(variant.kernel, {op.shares.blocks, 1, 32 * (variant.warps + producers), barriers_bytes + ring_bytes}, op);
   }
 }
 

@@ -37,9 +37,9 @@ void Blas::multiply(const Gemm & gemm, cudaStream_t stream) {
   if (gemm.weight_scales) scale_rows(&operation, gemm);
   check(cublasLtMatrixLayoutInit(&weights, type, gemm.width, gemm.height, gemm.width));
   check(cublasLtMatrixLayoutInit(&input, type, gemm.width, gemm.rows, gemm.input_stride));
-  check(cublasLtMatrixLayoutInit(&out, out_type, gemm.height, gemm.rows, gemm.height));
+  check(cublasLtMatrixLayoutInit(&out, out_type, gemm.height, gemm.rows, gemm.out_stride));
 
-  const std::array<int, 6> shape{gemm.height, gemm.width, gemm.rows, gemm.input_stride, type, out_type};
+  const std::array<int, 7> shape{gemm.height, gemm.width, gemm.rows, gemm.input_stride, gemm.out_stride, type, out_type};
   if (!choices.count(shape)) {
     cublasLtMatmulPreferenceOpaque_t preference;
     check(cublasLtMatmulPreferenceInit(&preference));

@@ -21,7 +21,7 @@ class Blas {
  private:
   cublasLtHandle_t handle;
   DeviceMemory workspace;
-  std::map<std::array<int, 6>, cublasLtMatmulAlgo_t> choices;
+  std::map<std::array<int, 7>, cublasLtMatmulAlgo_t> choices;
 };
 
 }  // namespace luce::gpu

@@ -51,7 +51,8 @@ class Emulator final : public Gpu {
   void multiply(const Gemm & gemm) override {
     const auto weights = operand(gemm.weights, gemm.weight_scales, gemm.height, gemm.width, gemm.width);
     const auto inputs = operand(gemm.input, gemm.input_scales, gemm.rows, gemm.width, gemm.input_stride);
-    for (size_t row = 0, at = 0; row < size_t(gemm.rows); row++) {
+    for (size_t row = 0; row < size_t(gemm.rows); row++) {
+      size_t at = row * gemm.out_stride;
       const float * input = inputs.data() + row * gemm.width;
       for (const float * w = weights.data(); w < weights.data() + weights.size(); w += gemm.width, at++) {
         float sum = 0;
@@ -66,7 +67,8 @@ class Emulator final : public Gpu {
 
   void widen_plain(const ggml_tensor * matrix, void * out) override {
     std::vector<float> values(ggml_nelements(matrix));
-    ggml_get_type_traits(matrix->type)->to_float(matrix->data, values.data(), values.size());
+    if (matrix->type == GGML_TYPE_F32) std::copy_n(data_of<float>(matrix), values.size(), values.data());
+    else ggml_get_type_traits(matrix->type)->to_float(matrix->data, values.data(), values.size());
     std::copy(values.begin(), values.end(), static_cast<_Float16 *>(out));
   }
 

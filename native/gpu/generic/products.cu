@@ -1,5 +1,5 @@
-// Products by packed weights, for a matrix or for experts, in 64 KiB of shared memory and with no warp waiting for
-// another but at a barrier. A few rows take dot products; more go in tiles of 128 weight rows for four warps.
+// Products by packed weights, for a matrix or for experts, on any card: they need 64 KiB of shared memory, and warps wait
+// for each other only at barriers. A few rows take dot products; more go in tiles of 128 weight rows for four warps.
 #include "gpu/experts.h"
 #include "gpu/generic/squares.h"
 #include "gpu/narrow.h"
@@ -16,6 +16,7 @@ struct Portion {
 };
 
 struct OfMatrix {
+  static constexpr int max_fragments = 8;
   Product product;
   PackedMatrix matrix;
   int first_column;
@@ -35,16 +36,18 @@ struct OfMatrix {
 };
 
 struct OfExperts : Grouped {
+  static constexpr int max_fragments = 4;
+
   struct Block : Portion {
     ExpertJob job;
     int first_column;
   };
   LUCE_DEVICE Block block(int weight_rows, int) const {
-    if (int(blockIdx.y) >= routing.totals[1]) return {};
-    const ExpertJob job = routing.jobs[blockIdx.y];
+    if (!has_job()) return {};
+    const ExpertJob job = this->job();
     const int column = blockIdx.x * weight_rows;
     const ExpertStack stack = stack_of(job, column);
-    const PackedMatrix matrix(stack.data + job.index * stack.expert_bytes, stack.type, height / unit_rows, steps());
+    const PackedMatrix matrix(stack.matrix_of(job), stack.type, height / unit_rows, steps());
     return {{matrix, column % height, job.count}, job, column};
   }
   LUCE_DEVICE const char * input(const Block & block, int index) const { return input_of(entry(block.job, index)); }
@@ -54,6 +57,24 @@ struct OfExperts : Grouped {
 };
 
 LUCE_DEVICE uint4 words_of(const Fragment & f) { return {f.at[0], f.at[1], f.at[2], f.at[3]}; }
+
+template <class Operands>
+LUCE_DEVICE int terms_of(const PackedMatrix & matrix) { return Operands::max_fragments > 4 && matrix.type == GGML_TYPE_F32 ? 2 : 1; }
+
+// The four groups of one side of some units, from `first_unit` down. Only this is compiled for each format. Units past
+// the matrix's end repeat its last one.
+template <class Operands, int units>
+LUCE_DEVICE void load_side(uint4 (&fragments)[units][4], const PackedMatrix & matrix, int first_unit, int side, int term) {
+  with_format<Operands::max_fragments>(matrix.type, [&](auto tag) {
+    using Format = typename decltype(tag)::type;
+#pragma unroll
+    for (int i = 0; i < units; i++) {
+      const Format format(matrix.unit<Format>(min(computed_here(first_unit) + i, matrix.units - 1), side / 2), side % 2);
+#pragma unroll
+      for (int group = 0; group < 4; group++) fragments[i][group] = words_of(format.fragment(Format::fragments > 4 ? 4 * term + group : group));
+    }
+  });
+}
 
 // A block has one unit's rows, and its warps share out the sides.
 template <class Operands>
@@ -66,19 +87,16 @@ __global__ void __launch_bounds__(32 * warps) multiply_dots(Operands op) {
   float sums[few_entries] = {};
 #pragma unroll
   for (int i = 0; i < few_entries; i++) inputs[i] = op.input(block, min(i, block.count - 1));
-  with_format(block.matrix.type, [&](auto tag) {
-    using Format = typename decltype(tag)::type;
+  for (int term = 0; term < terms_of<Operands>(block.matrix); term++)
     for (int side = warp_id(); side < 2 * block.matrix.steps; side += warps) {
-      const Format format(block.matrix.data + block.matrix.index(block.first_row / unit_rows, side / 2) * Format::unit_bytes, side % 2);
+      uint4 fragments[1][4] = {};
+      load_side<Operands>(fragments, block.matrix, block.first_row / unit_rows, side, term);
 #pragma unroll
-      for (int group = 0; group < 4; group++) {
-        const uint4 weights = words_of(format.group(group));
+      for (int group = 0; group < 4; group++)
 #pragma unroll
         for (int i = 0; i < few_entries; i++)
-          if (i < block.count) sums[i] = dot_add(weights, as<uint4>(inputs[i] + 2 * column_of(side, group, 0)), sums[i]);
-      }
+          if (i < block.count) sums[i] = dot_add(fragments[0][group], as<uint4>(inputs[i] + 2 * column_of(side, group, 0)), sums[i]);
     }
-  });
 
   auto & parts = as<float[warps][few_entries][unit_rows]>(shared_memory());
 #pragma unroll
@@ -112,23 +130,21 @@ __global__ void __launch_bounds__(32 * warps) multiply_tiles(Operands op) {
   const WeightRows weights{x.after(inputs) + 32 * warp_id() * WeightRows::row_bytes};
   const int first_unit = block.first_row / unit_rows + warp_units * warp_id();
   Square sums[inputs / 16][2];
-  with_format(matrix.type, [&](auto tag) {
-    using Format = typename decltype(tag)::type;
+#pragma unroll 1
+  for (int term = 0; term < terms_of<Operands>(matrix); term++)
 #pragma unroll 1
     for (int side = 0; side < 2 * matrix.steps; side++) {
+      uint4 fragments[warp_units][4] = {};
+      load_side<Operands>(fragments, matrix, first_unit, side, term);
       __syncthreads();
       for (int index = threadIdx.x / 16; index < block.count; index += 2 * warps)
         as<uint4>(x.at(index, 8 * (threadIdx.x % 16))) = as<uint4>(op.input(block, index) + 2 * side * side_columns + 16 * (threadIdx.x % 16));
       __syncthreads();
-      // Past the matrix's end, its last unit stands in.
-      const auto unit = [&](int i) { return Format(matrix.data + matrix.index(min(first_unit + i, matrix.units - 1), side / 2) * Format::unit_bytes, side % 2); };
-      const Format formats[warp_units] = {unit(0), unit(1), unit(2), unit(3)};
 #pragma unroll
       for (int group = 0; group < 4; group++) {
         __syncwarp();
 #pragma unroll
-        for (int i = 0; i < warp_units; i++)
-          as<uint4>(weights.at(unit_rows * i + lane_id() / 4, 8 * (lane_id() % 4))) = words_of(formats[i].group(group));
+        for (int i = 0; i < warp_units; i++) as<uint4>(weights.at(unit_rows * i + lane_id() / 4, 8 * (lane_id() % 4))) = fragments[i][group];
         __syncwarp();
 #pragma unroll 1
         for (int column = 0; column < group_columns; column += 16) {
@@ -139,7 +155,6 @@ __global__ void __launch_bounds__(32 * warps) multiply_tiles(Operands op) {
         }
       }
     }
-  });
 #pragma unroll
   for (int m = 0; m < inputs / 16; m++)
 #pragma unroll
@@ -151,7 +166,7 @@ __global__ void __launch_bounds__(32 * warps) multiply_tiles(Operands op) {
       }
 }
 
-// `jobs` is how many runs of `inputs` rows there are.
+// The grid has a row for each of `jobs` runs of `inputs` input rows.
 template <class Operands>
 void multiply(Gpu & gpu, const Operands & op, int height, int inputs, int jobs) {
   if (inputs == few_entries) gpu.run(multiply_dots<Operands>, {height / unit_rows, jobs, 32 * warps, 4 * warps * few_entries * unit_rows}, op);

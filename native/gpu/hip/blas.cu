@@ -27,7 +27,7 @@ void Blas::multiply(const Gemm & gemm, hipStream_t stream) {
   check(hipblasSetStream(handle, stream));
   check(hipblasGemmEx(handle, HIPBLAS_OP_T, HIPBLAS_OP_N, gemm.height, gemm.rows, gemm.width, &gemm.factor, gemm.weights, HIP_R_16F,
                       gemm.width, gemm.input, HIP_R_16F, gemm.input_stride, &residual_factor, gemm.out,
-                      gemm.half_out ? HIP_R_16F : HIP_R_32F, gemm.height, HIPBLAS_COMPUTE_32F, HIPBLAS_GEMM_DEFAULT));
+                      gemm.half_out ? HIP_R_16F : HIP_R_32F, gemm.out_stride, HIPBLAS_COMPUTE_32F, HIPBLAS_GEMM_DEFAULT));
 }
 
 }  // namespace luce::gpu

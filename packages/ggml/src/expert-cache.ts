@@ -4,7 +4,8 @@ import { ensure, ensureInteger } from "./errors.ts";
 import type { Graph } from "./graph.ts";
 import { type Experts, matrices } from "./ops/experts.ts";
 import type { FeedForwardWeights } from "./ops/project.ts";
-import { type Copy, isPacked, type Store, type StoredTensor, type TensorSpec } from "./store.ts";
+import { hasExpertKernels } from "./ops/route.ts";
+import type { Copy, Store, StoredTensor, TensorSpec } from "./store.ts";
 
 export type ExpertStacks<T> = Readonly<Record<keyof FeedForwardWeights, T>>;
 
@@ -96,7 +97,7 @@ export class ExpertCache implements AsyncDisposable {
         const { type, shape } = stacks[name];
         const held = { type, shape: shape.with(2, places), productOnly: true };
         ensure(
-          isPacked(device, held) && shape[2] === experts && shape[name === "down" ? 1 : 0] === width,
+          hasExpertKernels(device, [held], 1) && shape[2] === experts && shape[name === "down" ? 1 : 0] === width,
           () => `${device.info.name} can't cache experts of ${type} [${shape.join(", ")}]`,
         );
         specs[`all ${name} ${layer}`] = { type, shape, mapped: true };

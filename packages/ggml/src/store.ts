@@ -57,6 +57,8 @@ export class StoredTensor {
   /** @internal */
   readonly layout: (typeof layouts)[number];
   /** @internal */
+  readonly productOnly: boolean;
+  /** @internal */
   readonly device: Device;
   readonly #name: string;
   readonly #store: { disposed: boolean };
@@ -68,6 +70,7 @@ export class StoredTensor {
     this.bytes = byteSize(spec.type, spec.shape);
     this.id = device.channel.newId();
     this.layout = layoutOn(device, spec);
+    this.productOnly = spec.productOnly ?? false;
     this.device = device;
     this.#name = name;
     this.#store = store;

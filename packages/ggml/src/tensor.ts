@@ -21,7 +21,7 @@ export interface Node {
 const readersOf: Readonly<Record<string, readonly string[]>> = {
   reordered: ["mulMat"],
   packed: ["product", "beginStreamed", "expertProduct"],
-  mapped: ["getRows", "beginStreamed", "endStreamed", "askHost", "fetchExperts", "combineExperts"],
+  mapped: ["getRows", "beginStreamed", "endStreamed", "askHost", "fetchExperts", "expertProduct", "combineExperts"],
 };
 
 function denseStrides(type: TensorType, shape: Four): Four {

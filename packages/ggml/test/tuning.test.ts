@@ -84,6 +84,6 @@ describe("on the emulator", () => {
     expect(tuning).toMatchObject({ type: "Q4_K", width: 256, height: 24 });
     expect(timings.map(({ warps }) => warps)).toEqual([undefined, 8, 16]);
     expect(timings.every(({ microseconds }) => microseconds > 0)).toBe(true);
-    expect(await tuneProduct(device, { width: 256, matrices: [{ type: "F16", height: 8 }] })).toBeUndefined();
+    expect(await tuneProduct(device, { width: 256, matrices: [{ type: "IQ1_S", height: 8 }] })).toBeUndefined();
   });
 });

@@ -4,6 +4,7 @@ import { Graph } from "../graph.ts";
 import { Activation } from "../ops/activation.ts";
 import { type Experts, matrices, mixtureOfExperts } from "../ops/experts.ts";
 import { hasExpertKernels } from "../ops/route.ts";
+import { packableTypes } from "../packing.ts";
 import type { StoredTensor, TensorSpec } from "../store.ts";
 import type { TensorType } from "../types.ts";
 import { compareRows, type Difference, worst } from "./compare.ts";
@@ -32,7 +33,7 @@ export interface ExpertsCase extends ExpertsShape {
 }
 
 /** Three products and a gate add up their errors. The CPU rounds their inputs to 8 bits, and a GPU to F16. */
-const bounds = { rounded: 5e-3, own: 1e-4 };
+const bounds = { eightBit: 5e-3, half: 1e-4 };
 
 interface Stacks {
   readonly hidden: number;
@@ -122,17 +123,17 @@ async function compare({ device, random }: Rig, test: ExpertsCase): Promise<Outc
   const { width, experts: count, picks, rows, used = [rows] } = test;
   const stacks: Stacks[] = [await randomStacks(test, [count], random)];
   if (test.shared) stacks.push(await randomStacks({ width, ...test.shared }, [], random));
-  const own = hasExpertKernels(device, Object.values(stacks[0]!.specs), picks);
+  const grouped = hasExpertKernels(device, Object.values(stacks[0]!.specs), picks);
   const routing = exactRouting(test, random);
 
   await using held = new AsyncDisposableStack();
   const graph = new Graph(device);
   const use = (tensors: ExpertStacks<StoredTensor>): Experts => byMatrix((name) => graph.use(tensors[name]));
   const cache =
-    own && test.places ? held.use(await ExpertCache.allocate(device, [stacks[0]!.specs], test.places)) : undefined;
+    grouped && test.places ? held.use(await ExpertCache.allocate(device, [stacks[0]!.specs], test.places)) : undefined;
   for (const name of matrices) await cache?.stacksOf(0)[name].write(stacks[0]!.values[name].bytes);
   await cache?.fill();
-  const experts = cache?.use(graph, 0) ?? use(await place(device, stacks[0]!, own, held));
+  const experts = cache?.use(graph, 0) ?? use(await place(device, stacks[0]!, grouped, held));
   const router = graph.constant(routing.router.subarray(0, width * count), [width, count]);
   const weight = graph.constant(routing.router.subarray(width * count));
   const shared = stacks[1] && { ...use(await place(device, stacks[1], true, held)), weight };
@@ -142,12 +143,12 @@ async function compare({ device, random }: Rig, test: ExpertsCase): Promise<Outc
     { router, picks, experts, shared },
     { residual: input, extent },
   );
-  const program = held.use(graph.compile([result], { replayed: own && test.replayed }));
+  const program = held.use(graph.compile([result], { replayed: grouped && test.replayed }));
 
   const differences: Difference[] = [];
   for (const live of used) {
     // Stock operations sort every row, so none of theirs may be NaN.
-    const x = routing.rows(rows).fill(own ? Number.NaN : 0, width * live);
+    const x = routing.rows(rows).fill(grouped ? Number.NaN : 0, width * live);
     const wanted = new Float32Array(width * live);
     for (let row = 0; row < live; row++) {
       wanted.set(referenceRow(test, routing.router, stacks, x.subarray(row * width, (row + 1) * width)), row * width);
@@ -158,8 +159,9 @@ async function compare({ device, random }: Rig, test: ExpertsCase): Promise<Outc
     await cache?.adapt();
   }
   const onHost = cache && result.node.sources.length > 4;
-  const route = onHost ? "Luce, with the CPU" : cache ? "Luce, fetched" : own ? "Luce" : "ggml";
-  return { ...worst(differences), route, bound: own && !onHost ? bounds.own : bounds.rounded };
+  const route = onHost ? "Luce, with the CPU" : cache ? "Luce, fetched" : grouped ? "Luce" : "ggml";
+  const sharedByGgml = stacks[1] && Object.values(stacks[1].specs).some(({ type }) => !packableTypes.includes(type));
+  return { ...worst(differences), route, bound: grouped && !onHost && !sharedByGgml ? bounds.half : bounds.eightBit };
 }
 
 export function expertsCheck(test: ExpertsCase): Check {

@@ -1,5 +1,6 @@
 import type { Device } from "../device.ts";
 import { hasKernels } from "../ops/support.ts";
+import { packableTypes } from "../packing.ts";
 import { type AttentionCase, type AttentionShape, attentionCheck, prepareCheck, type TokenRange } from "./attention.ts";
 import { editLogitsCheck } from "./edit-logits.ts";
 import { type ExpertsCase, type ExpertsShape, expertsCheck } from "./experts.ts";
@@ -114,29 +115,32 @@ function smallRecurrent(): Check[] {
 }
 
 function smallProducts(device: Device): ProductCase[] {
-  const packed = ["Q4_K", "Q5_K", "Q6_K", "IQ4_XS", "Q8_0"];
+  const someTypes = ["Q4_K", "Q5_K", "IQ2_S", "IQ4_XS", "F16", "Q8_0", "Q6_K", "IQ3_S", "F32", "Q2_K"];
   const one = (type: string, height = 24) => [{ type, height }];
   const heights = [136, 8, 48, 24];
   const several = (...types: string[]) => types.map((type, index) => ({ type, height: heights[index]! }));
   const modes = ["plain", "norm", "swiglu", "sigmoidGate", "gatedNorm"] as const;
   return [
-    ...packed.flatMap((type) => [1, 9, 257].map((rows) => ({ width: 512, rows, matrices: one(type, 40) }))),
+    ...packableTypes.flatMap((type) => [1, 9, 257].map((rows) => ({ width: 512, rows, matrices: one(type, 40) }))),
     ...[2, 7, 8, 16, 17, 33, 64, 65, 200, 256].map((rows, index) => ({
       width: index % 2 ? 256 : 768,
       rows,
-      matrices: one(packed[index % packed.length]!, rows < 64 ? 136 : 24),
+      matrices: one(someTypes[index]!, rows < 64 ? 136 : 24),
       residual: index % 3 === 0,
     })),
     { width: 4352, rows: 3, matrices: one("Q4_K", 16), residual: true },
     { width: 256, rows: 5, matrices: one("Q6_K", 1160) },
     { width: 256, rows: 260, matrices: one("Q4_K"), residual: true },
-    ...["F32", "F16", "BF16", "Q4_0", "Q5_1", "Q3_K", "IQ4_NL"].flatMap((type) =>
-      [3, 257].map((rows) => ({ width: 256, rows, matrices: one(type) })),
-    ),
+    ...[3, 257].flatMap((rows) => [
+      { width: 256, rows, matrices: one("IQ1_M") },
+      { width: 256, rows, matrices: one("F32", 136) },
+      { width: 256, rows, matrices: one("F32"), residual: true },
+    ]),
     ...["Q8_0", "BF16"].map((type) => ({ width: 576, rows: 258, matrices: one(type), residual: true })),
     { width: 256, rows: 4, matrices: one("Q4_K", 33) },
+    { width: 512, rows: 70, used: [70, 20], matrices: several("BF16", "F16") },
     ...[3, 20, 257].flatMap((rows) =>
-      [several("Q4_K", "Q6_K"), several("Q5_K", "F16", "IQ4_XS"), several("Q4_K", "Q8_0", "Q4_K", "Q6_K")].map(
+      [several("IQ2_XXS", "IQ3_XXS"), several("Q5_K", "IQ1_M", "F16"), several("Q4_K", "F32", "Q6_K", "F32")].map(
         (matrices) => ({ width: 256, rows, matrices }),
       ),
     ),
@@ -151,7 +155,7 @@ function smallProducts(device: Device): ProductCase[] {
     { input: "swiglu", width: 9216, rows: 2, matrices: one("Q8_0", 16) },
     { input: "norm", width: 256, rows: 64, used: [3, 64, 17], matrices: several("Q4_K", "Q6_K") },
     { width: 256, rows: 300, used: [290, 5, 257], matrices: one("Q5_K"), residual: true },
-    { width: 256, rows: 300, used: [9, 270], matrices: several("Q4_K", "BF16") },
+    { width: 256, rows: 300, used: [9, 270], matrices: several("Q4_K", "IQ1_M") },
     { input: "swiglu", width: 1024, rows: 8, used: [8, 2, 5], matrices: one("Q4_K"), residual: true, replayed: true },
   ];
 }
@@ -170,12 +174,19 @@ function smallMixtures(device: Device): ExpertsCase[] {
     { ...usual, rows: 4, used: [3, 1, 4], replayed: true },
     { ...mixture("Q5_K", "IQ4_XS", "Q8_0"), width: 768, rows: 2 },
     { ...mixture("Q8_0", "Q6_K", "Q4_K", "F16"), experts: 300, picks: 3, rows: 3 },
+    { ...mixture("Q4_K", "Q4_K", "Q4_K", "IQ1_M"), rows: 2 },
+    { ...mixture("Q2_K", "Q3_K", "Q4_0", "Q4_1"), rows: 2 },
+    { ...mixture("Q5_0", "Q5_1", "IQ4_NL", "MXFP4"), rows: 2 },
+    { ...mixture("IQ2_XXS", "IQ2_XS", "IQ2_S", "IQ3_XXS"), rows: 2 },
     { ...usual, width: 512, rows: 140, used: [130, 66] },
-    { ...mixture("F16", "Q4_0", "F32", "Q4_K"), rows: 5 },
+    { ...mixture("IQ3_S", "F16", "IQ2_S", "BF16"), rows: 129, used: [20] },
+    { ...mixture("IQ1_M", "Q4_0", "F32", "Q4_K"), experts: 40, picks: 3, rows: 12, used: [12, 2], replayed: true },
+    { ...mixture("F16", "Q4_0", "F32"), hidden: 128, rows: 5 },
   ];
   const cached: ExpertsCase[] = [
     { ...usual, places: 1, rows: 4, used: [4, 2, 3], replayed: true },
     { ...usual, width: 512, places: 3, rows: 129, used: [9, 3] },
+    { ...mixture("IQ3_S", "IQ1_M", "F16", "Q8_0"), places: 2, rows: 5, used: [5, 3], replayed: true },
     { ...usual, rows: 3, outliers: true },
   ];
   return device.gpuProducts ? [...cases, ...cached] : cases;

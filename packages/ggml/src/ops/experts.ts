@@ -2,9 +2,10 @@
 import { ensure, ensureInteger } from "../errors.ts";
 import { Tensor } from "../tensor.ts";
 import { expertTileRows } from "../tuning/table.ts";
+import { byteSize } from "../types.ts";
 import { type Activation, halveSwiglu } from "./activation.ts";
-import { type FeedForwardWeights, feedForward, type ProjectOptions } from "./project.ts";
-import { hasExpertKernels, maxExperts } from "./route.ts";
+import { bitsOf, type FeedForwardWeights, feedForward, isPackedTensor, type ProjectOptions } from "./project.ts";
+import { hasExpertKernels, maxExperts, specOf } from "./route.ts";
 import { aligned } from "./support.ts";
 
 /** Where the experts that a device lacks are. `ExpertCache.use` makes it. */
@@ -35,10 +36,12 @@ export interface Mixture {
   readonly shared?: FeedForwardWeights & { readonly weight: Tensor };
 }
 
+/** How many jobs have their experts widened at a time, for a stack that is not packed. */
+const widenedJobs = 32;
 export const matrices = ["gate", "up", "down"] as const;
 
 function allPacked(weights: FeedForwardWeights): boolean {
-  return matrices.every((name) => weights[name].node.stored?.layout === "packed");
+  return matrices.every((name) => isPackedTensor(weights[name]));
 }
 
 function withSharedExpert(input: Activation, { shared }: Mixture, options: ProjectOptions): Tensor | undefined {
@@ -68,6 +71,11 @@ function unfusedMixture(input: Activation, mixture: Mixture, options: ProjectOpt
 
 function routingWords(rows: number, entriesPerRow: number, experts: number): number {
   return 4 + maxExperts + rows * (7 * entriesPerRow + experts + 1);
+}
+
+/** Each job has its expert as it is gathered, and in F16. */
+function wideningBytes({ type, shape: [columns, rows] }: Tensor, jobs: number): number {
+  return jobs * (byteSize(type, [columns, rows]) + byteSize("F16", [columns, rows]));
 }
 
 function groupedMixture(input: Activation, mixture: Mixture, options: ProjectOptions): Tensor {
@@ -101,17 +109,22 @@ function groupedMixture(input: Activation, mixture: Mixture, options: ProjectOpt
   const stores = (name: (typeof matrices)[number]): (Tensor | undefined)[] => {
     const { type, shape } = experts[name];
     const room = Math.max(1, router.shape[1] - shape[2]);
-    const sources = [routing, missing?.all[name]];
-    return [experts[name], shared?.[name], missing && node("fetchExperts", type, [shape[0], shape[1], room], sources)];
+    const all = missing?.all[name];
+    const fetches = all && isPackedTensor(experts[name]);
+    const fetched = fetches ? node("fetchExperts", type, [shape[0], shape[1], room], [routing, all]) : all;
+    return [experts[name], shared?.[name], fetched];
   };
-  const both = node(
-    "expertProduct",
-    "F16",
-    [2 * hidden, entries],
-    [routing, halves, ...stores("gate"), ...stores("up")],
-  );
-  const gated = halveSwiglu(both, halves, index);
-  const results = node("expertProduct", "F16", [width, entries], [routing, gated, ...stores("down")]);
+  const product = (x: Tensor, ...names: (typeof matrices)[number][]): Tensor => {
+    const stacks = names.map((name) => experts[name]);
+    const isPlain = (stack: Tensor): boolean => !isPackedTensor(stack);
+    const jobs = Math.min(entries, widenedJobs);
+    const bytes = stacks.filter(isPlain).reduce((sum, stack) => sum + wideningBytes(stack, jobs), 0);
+    const sources = [routing, x, bytes ? graph.scratch(bytes) : undefined, ...names.flatMap(stores)];
+    const shape = [stacks.length * stacks[0]!.shape[1], entries];
+    return node("expertProduct", "F16", shape, sources, bitsOf(stacks, isPlain), jobs);
+  };
+  const gated = halveSwiglu(product(halves, "gate", "up"), halves, index);
+  const results = product(gated, "down");
   const host = onHost ? [onHost.mailbox, ...matrices.map((name) => onHost.all[name])] : [];
   const base = residual && aligned(residual.dense());
   return node("combineExperts", "F32", [width, rows], [routing, results, gated, base, ...host]);
@@ -119,7 +132,7 @@ function groupedMixture(input: Activation, mixture: Mixture, options: ProjectOpt
 
 /**
  * Each row picks the experts with the largest router logits, and adds up their feed-forward results, weighted by the
- * softmax of those logits. Where the stacks are packed, all of it stays on the device and can be replayed.
+ * softmax of those logits. Where `hasExpertKernels` holds, all of it stays on the device and can be replayed.
  */
 export function mixtureOfExperts(input: Activation, mixture: Mixture, options: ProjectOptions = {}): Tensor {
   const { router, picks, experts, shared } = mixture;
@@ -138,11 +151,16 @@ export function mixtureOfExperts(input: Activation, mixture: Mixture, options: P
   if (shared) expectShapes(shared, shared.gate.shape[1], 1);
   shared?.weight.expect("the shared expert's weight", "F32", [width]);
   options.residual?.expect("the residual", "F32", [width, rows]);
-  if (!allPacked(experts)) return unfusedMixture(input, mixture, options);
   const stacks = matrices.map((name) => experts[name]);
+  const grouped =
+    stacks.every((stack) => specOf(stack).productOnly) &&
+    count <= maxExperts &&
+    router.isDense &&
+    hasExpertKernels(router.graph.device, stacks, picks);
+  if (grouped) return groupedMixture(input, mixture, options);
   ensure(
-    count <= maxExperts && router.isDense && hasExpertKernels(router.graph.device, stacks, picks),
+    !experts.missing && !stacks.some(isPackedTensor),
     () => "Luce's kernels don't take these experts, so they can't be productOnly",
   );
-  return groupedMixture(input, mixture, options);
+  return unfusedMixture(input, mixture, options);
 }

@@ -20,6 +20,23 @@ function isFused(matrix: Tensor, rows: number): boolean {
   return matrix.node.stored !== undefined && takesProductNode(matrix.graph.device, specOf(matrix), rows);
 }
 
+function isF32({ type }: Tensor): boolean {
+  return type === "F32";
+}
+
+function heightOf(matrices: readonly Tensor[]): number {
+  return matrices.reduce((sum, { shape }) => sum + shape[1], 0);
+}
+
+/** A bit for each matrix of which `test` holds, as a node's parameter. */
+export function bitsOf(matrices: readonly Tensor[], test: (matrix: Tensor) => boolean): number {
+  return matrices.reduce((bits, matrix, index) => bits | (Number(test(matrix)) << index), 0);
+}
+
+export function isPackedTensor({ node }: Tensor): boolean {
+  return node.stored?.layout === "packed";
+}
+
 function planOf(matrices: readonly Tensor[], rows: number, { hint }: ProjectOptions): ProductPlan {
   return planProduct(matrices[0]!.graph.device, matrices.map(specOf), rows, hint);
 }
@@ -31,15 +48,16 @@ function planOf(matrices: readonly Tensor[], rows: number, { hint }: ProjectOpti
 function productNode(halves: Tensor, matrices: readonly Tensor[], options: ProjectOptions, type = "F32"): Tensor {
   const graph: Graph = halves.graph;
   const [width, rows] = [matrices[0]!.shape[0], halves.shape[1]];
-  const height = matrices.reduce((sum, { shape }) => sum + shape[1], 0);
   const plan = planOf(matrices, rows, options);
   const narrowRows = type === "F16" ? 0 : plan.narrowRows;
   const fp8 = plan.wide === "Luce FP8";
+  // The wide route splits an F32 weight into two F16 terms, and the second ones get columns of their own at the end.
+  const height = heightOf(matrices) + (rows > narrowRows ? heightOf(matrices.filter(isF32)) : 0);
   const residual = options.residual && aligned(options.residual.dense());
   // The workspace is free again after this product, so the arena gives every product the same memory.
   const workspaceBytes = fp8 ? (width + 4) * (height + rows) : 2 * width * height;
-  const workspace = rows <= narrowRows ? undefined : graph.scratch(workspaceBytes);
-  const packedBits = matrices.reduce((bits, matrix, index) => bits | (Number(specOf(matrix).productOnly) << index), 0);
+  const workspace = rows <= narrowRows || plan.inPlace ? undefined : graph.scratch(workspaceBytes);
+  const packedBits = bitsOf(matrices, isPackedTensor);
   return new Tensor(graph, type, [height, rows], {
     op: "product",
     sources: [halves, residual, workspace, ...matrices],
@@ -47,14 +65,27 @@ function productNode(halves: Tensor, matrices: readonly Tensor[], options: Proje
   });
 }
 
-function fusedProducts(input: Activation, matrices: readonly Tensor[], options: ProjectOptions): Tensor[] {
+/** The matrices of each product node. Those in F32 come last, and have their own node where the others go to FP8. */
+function groupIntoNodes(matrices: readonly Tensor[], rows: number, options: ProjectOptions): Tensor[][] {
+  const [others, exact] = [matrices.filter((matrix) => !isF32(matrix)), matrices.filter(isF32)];
+  const plan = others.length && exact.length ? planOf(others, rows, options) : undefined;
+  return plan?.wide === "Luce FP8" && rows > plan.narrowRows ? [others, exact] : [[...others, ...exact]];
+}
+
+function fusedProducts(input: Activation, matrices: readonly Tensor[], options: ProjectOptions): Map<Tensor, Tensor> {
   const halves = input.halve(matrices[0]!.graph.extentIndex(options.extent, input.rows));
-  const stacked = productNode(halves, matrices, options);
-  let end = 0;
-  return matrices.map(({ shape: [, count] }) => {
-    end += count;
-    return matrices.length === 1 ? stacked : stacked.slice(0, end - count, count);
-  });
+  // A node adds only a residual of its own shape, and one with F32 matrices can have more columns.
+  const addedLater = matrices.some(isF32) ? options.residual : undefined;
+  const results = new Map<Tensor, Tensor>();
+  for (const group of groupIntoNodes(matrices, input.rows, options)) {
+    const all = productNode(halves, group, addedLater ? { ...options, residual: undefined } : options);
+    for (const [index, matrix] of group.entries()) {
+      const height = matrix.shape[1];
+      const result = height === all.shape[0] ? all : all.slice(0, heightOf(group.slice(0, index)), height);
+      results.set(matrix, addedLater ? result.add(addedLater) : result);
+    }
+  }
+  return results;
 }
 
 function separateProduct(matrix: Tensor, x: Tensor, residual: Tensor | undefined): Tensor {
@@ -83,12 +114,11 @@ export function project<const Matrices extends readonly Tensor[]>(
   residual?.expect("the residual", "F32", [matrices[0]!.shape[1], input.rows]);
 
   const fused = matrices.filter((matrix) => isFused(matrix, input.rows));
-  const fusedResults = fused.length ? fusedProducts(input, fused, options) : [];
+  const results = fused.length ? fusedProducts(input, fused, options) : undefined;
   const x = fused.length < matrices.length ? input.compute() : undefined;
-  return matrices.map((matrix) => {
-    if (fused.includes(matrix)) return fusedResults[fused.indexOf(matrix)]!;
-    return separateProduct(matrix, x!, residual);
-  }) as { -readonly [Index in keyof Matrices]: Tensor };
+  return matrices.map((matrix) => results?.get(matrix) ?? separateProduct(matrix, x!, residual)) as {
+    -readonly [Index in keyof Matrices]: Tensor;
+  };
 }
 
 export interface FeedForwardWeights {
@@ -105,7 +135,7 @@ export function feedForward(input: Activation, weights: FeedForwardWeights, opti
   const { extent, residual } = options;
   const { rows, width } = input;
   const wide = rows > planOf([gate, up], rows, options).narrowRows;
-  if (!wide || ![gate, up, down].every((matrix) => isFused(matrix, rows))) {
+  if (!wide || ![gate, up, down].every((matrix) => isFused(matrix, rows) && !isF32(matrix))) {
     return project(Activation.swiglu(...project(input, [gate, up], { extent })), [down], options)[0];
   }
   const [hidden, height] = down.shape;

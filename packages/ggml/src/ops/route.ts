@@ -4,7 +4,8 @@ import type { Device } from "../device.ts";
 import { whyNotPackable } from "../packing.ts";
 import { isPacked, type TensorSpec } from "../store.ts";
 import type { Tensor } from "../tensor.ts";
-import { defaultHint, hintFor, keyOf, type ProductHint, tileHolding } from "../tuning/table.ts";
+import { defaultHint, inPlaceHint, keyOf, type ProductHint, sameKey, tileHolding } from "../tuning/table.ts";
+import { blockSize, type TensorType } from "../types.ts";
 
 export type RouteName = "Luce narrow" | "Luce wide" | "Luce FP8" | "Luce grouped" | "Luce few rows" | "ggml";
 
@@ -22,21 +23,25 @@ export interface ProductPlan {
   readonly warps: number;
   /** The route of a run with more rows. */
   readonly wide: "Luce wide" | "Luce FP8";
+  /** The weights lie in F16, so the wide route needs no workspace. */
+  readonly inPlace: boolean;
 }
 
-/** The types that ggml's GPU back end turns into F16. F32 keeps its precision, and so stays with ggml. */
-const widenedByGgml = /^(B?F16|Q[2-6]_K|Q[45]_[01]|Q8_0|IQ\d_[A-Z]+|MXFP4)$/;
+/** The types that ggml's GPU back end can turn into F16. */
+const widenedByGgml = /^(F32|B?F16|Q[2-6]_K|Q[1-58]_0|Q[45]_1|IQ\d_[A-Z]+|(MX|NV)FP4)$/;
 /** On the CPU, ggml's kernel for one row is bound by memory, and its tiled one wins from this many rows. */
 const tiledRows = 32;
 
 export const maxExperts = 512;
 const maxPicks = 30;
-/** A block of the kernel that fetches experts holds eight weight rows in shared memory. */
-const maxExpertWidth = 8192;
+
+function isQuantised(type: TensorType): boolean {
+  return blockSize(type) > 1;
+}
 
 /** A matrix in a graph, as the functions here take it. */
 export function specOf({ type, shape, node }: Tensor): TensorSpec {
-  return { type, shape, productOnly: node.stored?.layout === "packed" };
+  return { type, shape, productOnly: node.stored?.productOnly ?? false };
 }
 
 /** Whether a stored matrix is multiplied by a product node, in a program for up to `rows` rows. */
@@ -44,7 +49,8 @@ export function takesProductNode(device: Device, matrix: TensorSpec, rows: numbe
   if (isPacked(device, matrix)) return true;
   const [width = 1, height = 1] = matrix.shape;
   const fits = width % 32 === 0 && height % 8 === 0 && (width * height) % 256 === 0;
-  return device.gpuProducts && rows > defaultHint.narrowRows && fits && widenedByGgml.test(matrix.type);
+  const widens = matrix.type !== "F32" && widenedByGgml.test(matrix.type);
+  return device.gpuProducts && rows > defaultHint.narrowRows && fits && widens;
 }
 
 /** Whether Luce's CPU kernel for a few rows is faster than ggml's. */
@@ -59,25 +65,36 @@ export function planProduct(
   rows: number,
   hint?: ProductHint,
 ): ProductPlan {
-  if (!matrices.every((matrix) => isPacked(device, matrix))) return { narrowRows: 0, warps: 0, wide: "Luce wide" };
-  const heights = matrices.map(({ type, shape }) => ({ type, height: shape[1]! }));
-  const { narrowRows, tiles } = hint ?? hintFor(device.tuning, keyOf(matrices[0]!.shape[0]!, heights));
-  return {
-    narrowRows,
-    warps: tiles.find((tile) => tile.rows === tileHolding(rows))?.warps ?? 0,
-    wide: device.products === "fp8" ? "Luce FP8" : "Luce wide",
-  };
+  if (!matrices.every((matrix) => isPacked(device, matrix)))
+    return { narrowRows: 0, warps: 0, wide: "Luce wide", inPlace: false };
+  const inPlace = matrices.every(({ type }) => type === "F16" || type === "BF16");
+  const key = keyOf(
+    matrices[0]!.shape[0]!,
+    matrices.map(({ type, shape }) => ({ type, height: shape[1]! })),
+  );
+  const { narrowRows, tiles } =
+    hint ?? device.tuning.find((entry) => sameKey(entry, key)) ?? (inPlace ? inPlaceHint : defaultHint);
+  const fp8 = device.products === "fp8" && matrices.every(({ type }) => isQuantised(type));
+  const warps = tiles.find((tile) => tile.rows === tileHolding(rows))?.warps ?? 0;
+  return { narrowRows, warps, wide: fp8 ? "Luce FP8" : "Luce wide", inPlace };
 }
 
 function whyNotGrouped({ type, shape }: TensorSpec, picks: number): string | undefined {
   const [width = 1, height = 1, experts = 1] = shape;
   if (picks > maxPicks) return `a row picks ${picks} experts, and Luce's kernels take ${maxPicks}`;
   if (experts > maxExperts) return `there are ${experts} experts, and Luce's kernels take ${maxExperts}`;
-  if (width > maxExpertWidth) return `its width, ${width}, is more than ${maxExpertWidth}`;
-  return whyNotPackable(type, shape) ?? (height % 256 ? `its height, ${height}, is not a multiple of 256` : undefined);
+  // The kernel that fetches experts holds eight weight rows in shared memory.
+  const maxWidth = isQuantised(type) ? 8192 : 4096;
+  if (width > maxWidth) return `its width, ${width}, is more than ${maxWidth}`;
+  if (width % 256) return `its width, ${width}, is not a multiple of 256`;
+  if (height % 256) return `its height, ${height}, is not a multiple of 256`;
+  return widenedByGgml.test(type) ? undefined : whyNotPackable(type, shape);
 }
 
-/** Whether Luce's GPU kernels take these stacks. If so make all three `productOnly`, and otherwise none. */
+/**
+ * Whether Luce's GPU kernels take these stacks. If so make all three `productOnly`, and otherwise none. A stack of a
+ * type that has no packed form counts as taken: each step widens those of its experts that it uses.
+ */
 export function hasExpertKernels(device: Device, stacks: readonly TensorSpec[], picks: number): boolean {
   return device.gpuProducts && stacks.every((stack) => !whyNotGrouped(stack, picks));
 }
@@ -103,19 +120,25 @@ export function productRoute(device: Device, weights: TensorSpec, rows: number, 
     const name = !isStack && takesFewRows(device, matrix, rows) ? "Luce few rows" : "ggml";
     return routeWithReason(name, whyNoGpuProducts(device));
   }
-  const reason =
-    (isStack ? whyNotGrouped(matrix, picks) : whyNotPackable(matrix.type, matrix.shape)) ??
-    (matrix.productOnly ? undefined : "other operations read it too, so it can't be packed");
-  if (isStack) return routeWithReason(reason ? "ggml" : "Luce grouped", reason);
+  const unpackable = whyNotPackable(matrix.type, matrix.shape);
+  const shared = matrix.productOnly ? undefined : "other operations read it too, so it can't be packed";
+  if (isStack) {
+    const ungrouped = whyNotGrouped(matrix, picks) ?? shared;
+    if (ungrouped) return routeWithReason("ggml", ungrouped);
+    return routeWithReason("Luce grouped", unpackable && `${unpackable}, so each step widens the experts that it uses`);
+  }
+  const reason = unpackable ?? shared;
   if (!takesProductNode(device, matrix, rows)) return routeWithReason("ggml", reason);
   const { narrowRows, wide } = planProduct(device, [matrix], rows);
   // A wide product widens a plain matrix as quickly as a packed one, but only a packed one can be rounded to FP8.
-  return routeWithReason(rows <= narrowRows ? "Luce narrow" : wide, device.products === "fp8" ? reason : undefined);
+  const missesFp8 = device.products === "fp8" && isQuantised(matrix.type);
+  return routeWithReason(rows <= narrowRows ? "Luce narrow" : wide, missesFp8 ? reason : undefined);
 }
 
 /** The route that a result of `project` was built with, for a run of `rows` rows. */
 export function routeTaken(result: Tensor, rows: number): RouteName {
-  const { op, params = [] } = result.node.op === "view" ? result.node.sources[0]!.node : result.node;
+  const { op, params = [], sources } = result.node;
+  if (op === "view" || op === "add") return routeTaken(sources[0]!, rows);
   if (op !== "product") return op === "fewRows" ? "Luce few rows" : "ggml";
   const [, , narrowRows, , fp8] = params;
   if (rows <= narrowRows!) return "Luce narrow";

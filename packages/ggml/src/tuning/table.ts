@@ -21,6 +21,9 @@ export interface ProductTuning extends ProductKey, ProductHint {}
 /** For products that the table lacks. 256 rows is also the crossover that was published for Q4_K on gfx1151. */
 export const defaultHint: ProductHint = { narrowRows: 256, tiles: [] };
 
+/** The BLAS library reads weights that lie in F16 once for any number of rows, and the narrow kernel once for every 64. */
+export const inPlaceHint: ProductHint = { narrowRows: 32, tiles: [] };
+
 /** Experts' tiles that replace 64 rows in large steps. They come from published timings, so each is opt-in by its variable. */
 const expertTiles = [
   { variable: "LUCE_GFX906_EXPERT_TILE", capability: 906, type: "Q4_K", width: 2048, hidden: 512, rows: 48 },
@@ -48,8 +51,4 @@ export function keyOf(width: number, matrices: readonly { type: TensorType; heig
 
 export function sameKey(a: ProductKey, b: ProductKey): boolean {
   return a.type === b.type && a.width === b.width && a.height === b.height;
-}
-
-export function hintFor(table: readonly ProductTuning[], key: ProductKey): ProductHint {
-  return table.find((entry) => sameKey(entry, key)) ?? defaultHint;
 }

@@ -50,19 +50,20 @@ export function partOf(
 
 /** A matrix of a type that the device can't use is widened to F16. */
 export function weightSpecs(device: Device, { config, weights }: ServedModel): Record<string, TensorSpec> {
-  const named = Object.fromEntries(weights);
-  const specOf = (name: string, { type, shape }: Weight): TensorSpec => {
+  const usable = (name: string, { type, shape }: Weight): TensorSpec => {
     if (!isMatrix(name, shape)) return { type, shape };
     const lookedUp = EMBEDDING.test(name);
     const multiplied = !lookedUp || !weights.has("output.weight");
     const can = device.supports(type, shape[0]!);
-    const usable = (can.lookup || !lookedUp) && (can.product || !multiplied);
-    const productOnly = isExperts(name)
-      ? hasExpertKernels(device, Object.values(expertsOf(named, layerOf(name)!)), config.experts!.picks)
-      : !lookedUp;
-    return { type: usable ? type : "F16", shape, productOnly };
+    const supported = (can.lookup || !lookedUp) && (can.product || !multiplied);
+    return { type: supported ? type : "F16", shape, productOnly: !lookedUp };
   };
-  return Object.fromEntries([...weights].map(([name, weight]) => [name, specOf(name, weight)]));
+  const specs = Object.fromEntries([...weights].map(([name, weight]) => [name, usable(name, weight)]));
+  for (const name of Object.keys(specs).filter(isExperts)) {
+    const stacks = Object.values(expertsOf(specs, layerOf(name)!));
+    specs[name] = { ...specs[name]!, productOnly: hasExpertKernels(device, stacks, config.experts!.picks) };
+  }
+  return specs;
 }
 
 /** Whether no expert has to go through stock operations. */
