@@ -63,7 +63,7 @@ async function measureRooms(
   } catch (error) {
     const tokens = Math.floor(maxPromptRows(policy, options.kvTokens) / 2);
     if (!isOutOfMemory(error) || tokens < PAGE_SIZE) throw error;
-    process.emitWarning(`${error.message}; steps take up to ${tokens} prompt tokens instead`);
+    (options.onNotice ?? warn)(`${error.message}; steps take up to ${tokens} prompt tokens instead`);
     return measureRooms(stages, sizes, withPromptsUpTo(policy, tokens), options);
   }
 }
@@ -91,7 +91,7 @@ async function fitPools(
     return sizes;
   } catch (error) {
     if (!isOutOfMemory(error) || options.kvTokens || retries === MAX_RETRIES) throw error;
-    if (retries === 0) process.emitWarning(`${error.message}; trying smaller pools`);
+    if (retries === 0) (options.onNotice ?? warn)(`${error.message}; trying smaller pools`);
     const smaller = rooms.map(({ costs }) => ({ bytes: RETRY_SHARE * poolBytes(sizes, costs), costs }));
     const smallerHost = { ...context, hostBytes: RETRY_SHARE * context.hostBytes };
     return fitPools(stages, { rooms: smaller, policy }, smallerHost, options, retries + 1);

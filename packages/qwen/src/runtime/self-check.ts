@@ -10,7 +10,7 @@ export interface CheckedDevice {
   readonly dropped: readonly string[];
 }
 
-const PRODUCTS = ["project", "mixtureOfExperts"];
+export const PRODUCTS: readonly string[] = ["project", "mixtureOfExperts"];
 
 /** The failed checks, by device and products, for the life of the process. */
 const verdicts = new Map<string, Promise<CheckResult[]>>();

@@ -6,6 +6,7 @@ import type { ModelDescription } from "../models/description.ts";
 import { isCpu } from "../runtime/memory.ts";
 import { openRunner, type RunnerOptions } from "../runtime/open.ts";
 import type { Runner } from "../runtime/runner.ts";
+import { describeSlowPaths } from "../runtime/slow-paths.ts";
 import { openCacheFolder } from "./archive/disk-store.ts";
 import { type ArchiveOptions, openArchive } from "./archive/open.ts";
 import { Engine } from "./engine.ts";
@@ -35,6 +36,7 @@ export async function startEngine(
   const folder = prefixCache && options.cacheDir !== undefined ? await openCacheFolder(options.cacheDir) : undefined;
   const model = speculation ? withDraftModel(description) : description;
   const runner = opened.use(await openRunner(model, { ...options, prefixCache, speculation }));
+  for (const line of await describeSlowPaths(runner.stages, model, options)) options.onNotice?.(line);
   const { drafters, names } = draftersFor(runner);
   const expertCaches = expertCachesOf(runner);
   const engine = new Engine(runner, {

@@ -45,7 +45,9 @@ const small = { threads: 1, kvTokens: 64, maxSequences: 1, planner, speculation:
 
 async function start(options, own = model) {
   const notices = [];
-  const engine = await startEngine(own, { ...small, ...options, onNotice: (notice) => notices.push(notice) });
+  // These models' gates are too small to be packed, wherever they lie.
+  const onNotice = (notice) => notice.includes("ssm_alpha") || notices.push(notice);
+  const engine = await startEngine(own, { ...small, ...options, onNotice });
   onTestFinished(() => engine.close());
   return { engine, notices, stages: engine.info.stages };
 }
@@ -96,7 +98,10 @@ describe("where page-locked memory is scarce", { timeout: 120_000 }, () => {
       ["CPU", undefined],
       [device, undefined],
     ]);
-    expect(notices).toEqual([expect.stringMatching(/the CPU computes the layers that don't fit/)]);
+    expect(notices).toEqual([
+      expect.stringMatching(/the CPU computes the layers that don't fit/),
+      expect.stringMatching(/^CPU: it computes \d of the layers, .* because the GPU has no room/),
+    ]);
     const onCpu = await respond((await start({ device: "cpu" })).engine, request);
     expect(differenceOf(await respond(engine, request), onCpu)).toBeLessThan(0.15);
   });
@@ -110,7 +115,10 @@ describe("where page-locked memory is scarce", { timeout: 120_000 }, () => {
       ["CPU", undefined],
       [device, undefined],
     ]);
-    expect(notices).toEqual([expect.stringMatching(/the CPU computes the layers that don't fit/)]);
+    expect(notices).toEqual([
+      expect.stringMatching(/the CPU computes the layers that don't fit/),
+      expect.stringMatching(/^CPU: it computes \d of the layers/),
+    ]);
   });
 
   test("snapshots spill to ordinary memory", async () => {
