@@ -52,6 +52,13 @@ Napi::Value load_backend(const Napi::CallbackInfo & info) {
   });
 }
 
+Napi::Value has_code(const Napi::CallbackInfo & info) {
+  void * library = dlopen(info[0].ToString().Utf8Value().c_str(), RTLD_NOW | RTLD_LOCAL);
+  const auto ask = reinterpret_cast<decltype(&luce_has_code)>(library ? dlsym(library, "luce_has_code") : nullptr);
+  // Opening the device says why a library does not load.
+  return Napi::Boolean::New(info.Env(), !ask || ask(info[1].As<Napi::Number>().Int32Value()));
+}
+
 Napi::Value supports(const Napi::CallbackInfo & info) {
   const ggml_backend_dev_t device = ggml_backend_dev_by_name(info[0].ToString().Utf8Value().c_str());
   const auto [product, lookup] = supports_matrix(device, type_of(info[1]), info[2].As<Napi::Number>().Int64Value());
@@ -132,6 +139,7 @@ Napi::Object init(Napi::Env env, Napi::Object exports) {
   exports["types"] = list_types(env);
   exports["loadBackends"] = Napi::Function::New<load_backends>(env);
   exports["loadBackend"] = Napi::Function::New<load_backend>(env);
+  exports["hasCode"] = Napi::Function::New<has_code>(env);
   exports["supports"] = Napi::Function::New<supports>(env);
   exports["tilesProducts"] = Napi::Function::New<tiles>(env);
   exports["quantize"] = Napi::Function::New<quantize>(env);

@@ -68,3 +68,5 @@ struct Kernels {
 
 // Gives null if the library has no code for the device.
 extern "C" luce::Kernels * luce_open_kernels(ggml_backend_t backend);
+// Whether ggml's back end, which is built for the same architectures, has code for its device with this index.
+extern "C" bool luce_has_code(int device);

@@ -3,6 +3,14 @@
 
 #include "gpu/warp.h"
 
+// On sm_120 and sm_121 a bulk copy to `shared::cluster` becomes a system call, for which the driver reserves gigabytes.
+// Toolkits before 12.8 have no other form, and no code for those cards either.
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+#define LUCE_BULK_DESTINATION "shared::cta"
+#else
+#define LUCE_BULK_DESTINATION "shared::cluster"
+#endif
+
 namespace luce::gpu {
 
 // A round ends when `count` threads have arrived, and the next one begins.
@@ -55,7 +63,7 @@ struct alignas(8) Barrier {
     asm volatile(
         "{.reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy;"
         " mbarrier.arrive.expect_tx.shared.b64 _, [%3], %2;"
-        " cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint [%0], [%1], %2, [%3], policy;}"
+        " cp.async.bulk." LUCE_BULK_DESTINATION ".global.mbarrier::complete_tx::bytes.L2::cache_hint [%0], [%1], %2, [%3], policy;}"
         ::"r"(shared_address(to)), "l"(from), "r"(bytes), "r"(shared_address(this)) : "memory");
 #else
 #pragma unroll 4

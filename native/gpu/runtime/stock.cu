@@ -3,6 +3,7 @@
 
 #include "ggml-backend-impl.h"
 #include "ggml-cuda/convert.cuh"
+#include "ops/kernels.h"
 
 namespace luce::gpu {
 
@@ -21,3 +22,6 @@ void stock_widen(const ggml_tensor * matrix, void * out, cudaStream_t stream) {
 }
 
 }  // namespace luce::gpu
+
+// This makes no context on the device. Under HIP, ggml doesn't know its architectures, and it is always true.
+bool luce_has_code(int device) { return ggml_cuda_highest_compiled_arch(ggml_cuda_info().devices[device].cc) > 0; }

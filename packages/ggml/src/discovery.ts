@@ -25,12 +25,22 @@ const emulator: DeviceInfo = {
 let found: readonly DeviceInfo[] | undefined;
 /** The devices of back ends that don't lie beside the addon, by the path of their library. */
 const foreign = new Map<string, readonly DeviceInfo[]>();
+/** Devices that their back end finds, but was not built for. Its first kernel there would fail. */
+const withoutCode: DeviceInfo[] = [];
 
 function infoOf({ name, description, backend, unifiedMemory }: NativeDevice): DeviceInfo {
   return { name, description, backend: backend.toLowerCase().replace("rocm", "hip"), unifiedMemory };
 }
 
-/** The devices of this build and of the installed GPU packages, GPUs first. */
+function hasCode(info: DeviceInfo): boolean {
+  const library = findLibrary("luce", info.backend);
+  // ggml names a device by its back end and its index there.
+  if (!library || native.hasCode(library, Number(info.name.replace(/^\D+/, "")))) return true;
+  withoutCode.push(info);
+  return false;
+}
+
+/** The devices that this build and the installed GPU packages can use: discrete GPUs, integrated ones, then the CPU. */
 export function listDevices(): readonly DeviceInfo[] {
   found ??= [
     ...native
@@ -38,13 +48,16 @@ export function listDevices(): readonly DeviceInfo[] {
       .filter(({ partial }) => !partial)
       .map(infoOf),
     ...[...GPU_RUNTIMES.keys()].flatMap((backend) => (gpuPackage(backend) ? probe(backend).devices : [])),
-  ].sort((a, b) => rank(a) - rank(b));
+  ]
+    .filter(hasCode)
+    .sort((a, b) => rank(a) - rank(b));
   return found;
 }
 
 /** A card that two back ends reach is best served by the one with Luce's kernels. */
-function rank({ backend }: DeviceInfo): number {
-  return ["vulkan", "cpu"].indexOf(backend);
+function rank({ backend, unifiedMemory }: DeviceInfo): number {
+  if (backend === "cpu") return 4;
+  return (unifiedMemory ? 2 : 0) + (backend === "vulkan" ? 1 : 0);
 }
 
 function devicesIn(library: string): readonly DeviceInfo[] {
@@ -56,11 +69,17 @@ function devicesIn(library: string): readonly DeviceInfo[] {
   return foreign.get(library)!;
 }
 
+function remedyWithoutCode({ name, description }: DeviceInfo): string {
+  return `it has no code for ${name}, ${description}; build for that card with LUCE_FROM_SOURCE=1, or run \`npm install @luce/ggml-vulkan\``;
+}
+
 /** A GPU back end's devices, and what to tell a user if there are none. */
 function probe(backend: string): { devices: readonly DeviceInfo[]; remedy: string } {
   const runtime = `install ${GPU_RUNTIMES.get(backend)}`;
   const mismatch = gpuPackage(backend)?.mismatch;
   if (mismatch) return { devices: [], remedy: mismatch };
+  const unusable = withoutCode.find((device) => device.backend === backend);
+  if (unusable) return { devices: [], remedy: remedyWithoutCode(unusable) };
   const library = findLibrary("ggml", backend);
   if (!library) {
     const build = `build with LUCE_${backend.toUpperCase()}=1`;
@@ -93,12 +112,15 @@ export function findDevice(wanted: string): DeviceInfo {
     return first;
   }
   const emulators = findLibrary("luce", "emulator") ? [emulator] : [];
-  const info = [...devices, ...[...foreign.values()].flat(), ...emulators].find(({ name, backend }) =>
+  const others = [...foreign.values()].flat().filter((device) => !withoutCode.includes(device));
+  const info = [...devices, ...others, ...emulators].find(({ name, backend }) =>
     ["auto", name.toLowerCase(), backend].includes(wanted.toLowerCase()),
   );
   if (wanted === "auto" && info?.backend === "cpu") warnOfUnusedPackages();
   if (info) return info;
   const backend = wanted.toLowerCase().replace(/\d+$/, "").replace("rocm", "hip");
+  const unusable = withoutCode.find(({ name }) => name.toLowerCase() === wanted.toLowerCase());
+  if (unusable) throw new DeviceError(`the ${backend} back end can't be used: ${remedyWithoutCode(unusable)}`);
   const lacking = GPU_RUNTIMES.has(backend) && !devices.some((device) => device.backend === backend);
   const names = devices.map(({ name }) => name).join(", ");
   throw new DeviceError(

@@ -49,6 +49,8 @@ interface Addon {
   loadBackends(folder: string): NativeDevice[];
   /** Gives the devices that the library adds. */
   loadBackend(path: string): NativeDevice[];
+  /** Asks a library of Luce's kernels whether its back end has code for the device with this index. */
+  hasCode(kernelLibrary: string, device: number): boolean;
   supports(device: string, type: number, columns: number): { product: boolean; lookup: boolean };
   tilesProducts(device: string): boolean;
   quantize(type: number, values: Float32Array, columns: number, out: Uint8Array, done: (error?: Error) => void): void;

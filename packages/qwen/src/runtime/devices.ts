@@ -44,12 +44,14 @@ const MIN_TOKENS = 4096;
 /** CPU threads wait for each other at every product, so beside a GPU they leave these cores to its driver and to Node. */
 const SPARED_CORES = 2;
 
-/** The lists of devices to try, in order. */
-function deviceLists(first: Device, wanted: readonly string[]): string[][] {
+/** The lists of devices to try, in order. An integrated GPU would hold a discrete one back, so it joins only by name. */
+export function deviceLists(first: Device, wanted: readonly string[], present = listDevices()): string[][] {
   const { name, backend } = first.info;
   if (wanted.length > 1 || isCpu(first)) return [[...wanted]];
   const anyOfKind = ["auto", backend].includes(wanted[0]!.toLowerCase());
-  const others = listDevices().filter((other) => anyOfKind && other.backend === backend && other.name !== name);
+  const others = present.filter(
+    (other) => anyOfKind && other.backend === backend && other.name !== name && !other.unifiedMemory,
+  );
   const gpus = [name, ...others.map((other) => other.name)];
   return [...gpus.map((_, index) => gpus.slice(0, index + 1)), [...gpus, "cpu"]];
 }

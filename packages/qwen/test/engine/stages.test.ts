@@ -1,6 +1,7 @@
 import { engineContract } from "@luce/planner/contract";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { openModel } from "../../src/models/open.ts";
+import { deviceLists } from "../../src/runtime/devices.ts";
 import { driverBytes } from "../../src/runtime/memory.ts";
 import { workingBytes } from "../../src/runtime/needs.ts";
 import { place } from "../../src/runtime/placement.ts";
@@ -10,7 +11,7 @@ import { openExecutor } from "../../src/tools/executor.ts";
 import { cacheScenario, differenceOf, randomPrompt, respond } from "../support/cache-scenario.ts";
 import { DEVICES } from "../support/devices.ts";
 import { answerTogether, meanDifference, mixedRequests, tokensOf } from "../support/mixed-load.ts";
-import { randomModel } from "../support/random-model.ts";
+import { inF32, randomModel } from "../support/random-model.ts";
 import { TINY_VOCABULARY, writeTinyModel } from "../support/tiny-models.ts";
 
 const tiny = async (kind) => (await openModel(writeTinyModel(kind))).description;
@@ -163,4 +164,27 @@ describe.each(gpus)("a model that %s can't hold", { timeout: 300_000 }, (device)
     expect(hits / picks).toBeGreaterThan(0.1);
     expect(hits / picks).toBeLessThan(0.8);
   });
+
+  test("still caches its experts if one stack has a type that can't be packed", async () => {
+    const [usual, rare] = await Promise.all(
+      ["Q8_0", "IQ1_M"].map((type) => randomModel(type, true, { experts: true })),
+    );
+    const name = "blk.1.ffn_up_exps.weight";
+    const model = { ...usual, weights: new Map(usual.weights).set(name, rare.weights.get(name)) };
+    const engine = await start(model, withRoom(model, 3e6));
+    expect(engine.info.stages).toMatchObject([{ device, layers: 2, experts: { held: 4, of: 8 } }]);
+    const onCpu = await start(inF32(model), { ...small, device: "cpu" });
+    expect(meanDifference([await respond(engine, request)], [await respond(onCpu, request)])).toBeLessThan(0.05);
+  });
+});
+
+test("an integrated GPU joins a discrete one only if it is named", () => {
+  const present = [false, false, true].map((unifiedMemory, at) => ({
+    name: `ROCm${at}`,
+    backend: "hip",
+    unifiedMemory,
+  }));
+  const lists = (...wanted) => deviceLists({ info: present[0] }, wanted, present).map(String);
+  for (const wanted of ["auto", "hip"]) expect(lists(wanted)).toEqual(["ROCm0", "ROCm0,ROCm1", "ROCm0,ROCm1,cpu"]);
+  expect(lists("ROCm0", "ROCm2")).toEqual(["ROCm0,ROCm2"]);
 });
