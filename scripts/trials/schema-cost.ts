@@ -55,12 +55,15 @@ for (let round = 0; round < 5; round++) freeWaits.push(await together(1, 1, free
 const firstWait = await together(1, 1, people);
 console.log(`First token: ${median(freeWaits).toFixed(1)} ms free, ${firstWait.toFixed(1)} ms under the first schema`);
 
-const memory = [residentMib()];
-for (let done = 0; done < 1000; done += 10) {
-  await together(10, 4, (stream) => people(1 + done + stream));
-  if ((done + 10) % 250 === 0) memory.push(residentMib());
+// Free requests go first, since any kind grows the heap and fills the prefix cache for a while.
+for (const [kind, schemaOf] of Object.entries({ "free requests": free, "different schemas": people })) {
+  const memory = [residentMib()];
+  for (let done = 0; done < 1000; done += 10) {
+    await together(10, 4, (stream) => schemaOf(1 + done + stream));
+    if ((done + 10) % 250 === 0) memory.push(residentMib());
+  }
+  console.log(`Resident MiB after 0, 250, 500, 750 and 1,000 ${kind}: ${memory.join(", ")}`);
 }
-console.log(`Resident MiB after 0, 250, 500, 750 and 1,000 different schemas: ${memory.join(", ")}`);
 
 const { ms, error } = await complete(1, { enum: Array.from({ length: 60_000 }, (_, value) => value) });
 console.log(`A schema past the limits, after ${ms.toFixed(1)} ms: ${error}`);

@@ -16,6 +16,7 @@ test.each([
   [z.toJSONSchema(z.partialRecord(z.enum(["a", "b"]), z.int())), ['{"b":1}'], ['{"c":1}']],
   [z.toJSONSchema(z.record(z.enum(["a", "b"]), z.int())), ['{"a":1,"b":2}'], ['{"a":1}', '{"a":1,"b":2,"c":3}']],
   [z.toJSONSchema(z.uuid()), ['"123e4567-e89b-12d3-a456-426614174000"'], ['"123e4567-e89b-02d3-a456-426614174000"']],
+  [string({ format: "uuid4" }), ['"123e4567-e89b-42d3-a456-426614174000"'], ['"123e4567-e89b-12d3-a456-426614174000"']],
   [z.toJSONSchema(z.email()), ['"a.b@example.org"'], ['"a@b"']],
   [z.toJSONSchema(z.iso.datetime()), ['"2024-02-29T00:00:00Z"'], ['"2023-02-29T00:00:00Z"']],
   [z.toJSONSchema(z.float64()), ["1.5e300"], ['"1"']],
@@ -99,6 +100,17 @@ test.each([
   const error = await refusal({ format: { schema } });
   expect(error).toBeInstanceOf(RequestError);
   expect(error).toMatchObject({ field: "format", message: expect.stringContaining(message) });
+});
+
+test("a schema past the limits is refused before the start", async () => {
+  const properties = Object.fromEntries(Array.from({ length: 2049 }, (_, at) => [`p${at}`, integer]));
+  for (const [schema, message] of [
+    [{ enum: new Array(2 ** 21).fill(0) }, "at most 50000 values"],
+    [object(properties), "over 2048 properties"],
+    [string({ pattern: "(a|b)".repeat(30_000) }), "over 131072 characters"],
+  ]) {
+    expect((await refusal({ format: { schema } })).message).toContain(message);
+  }
 });
 
 test("a schema that is slow to read holds up no other", async () => {

@@ -9,13 +9,13 @@ declare global {
   }
 }
 
-/** About 0.1 s of the main thread, and three times what a thousand usual tools take. More is left as `JSON.parse` has it. */
+/** Three times what a thousand usual tools take. A larger body is left as `JSON.parse` has it, to spare the main thread. */
 const MAX_TOKENS = 2 ** 19;
 /** The fields of a body, in any API, that hold schemas or a template's variables. */
-const SCHEMA_FIELDS = new Set([
+const SCHEMA_FIELDS = [
   ...["tools", "chat_template_kwargs", "response_format", "text", "output_config", "output_format"],
   ...["json_schema", "guided_json", "structured_outputs"],
-]);
+];
 
 /** A value, and its text if it is a number that JavaScript would write otherwise. */
 type Member = readonly [value: unknown, digits?: string];
@@ -96,6 +96,8 @@ export function parseSpelled(source: string): unknown {
 
 /** In `json`, the body that `source` parsed to, makes the schemas remember their spelling. */
 export function keepSpelling({ json, source }: { json: unknown; source: string }): void {
-  if (isObject(json) && SCHEMA_FIELDS.values().some((field) => json[field]))
-    Object.assign(json, reread(source, SCHEMA_FIELDS));
+  if (!isObject(json)) return;
+  // Most clients write JSON just as JavaScript does, which is ten times as quick to confirm as to read again.
+  const fields = SCHEMA_FIELDS.filter((field) => json[field] && !source.includes(JSON.stringify(json[field])));
+  if (fields.length > 0) Object.assign(json, reread(source, new Set(fields)));
 }

@@ -31,6 +31,7 @@ function refuseNested(schema: unknown, field: Field): void {
   const subject = SUBJECTS[field];
   const parts = new Set([schema]);
   for (const part of parts) {
+    if (Array.isArray(part) && part.length > MAX_SEARCHED) return;
     for (const [key, inner] of Object.entries(Object(part))) {
       if (parts.size > MAX_SEARCHED) return;
       if (isLibrarySchema(inner)) {

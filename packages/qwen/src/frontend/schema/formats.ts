@@ -43,6 +43,10 @@ const FORMATS = new Map(
     ipv4: IPV4,
     ipv6: IPV6,
     uuid: `${HEX}{8}(?:-${HEX}{4}){3}-${HEX}{12}`,
+    // Pydantic's names for each version.
+    ...Object.fromEntries(
+      [1, 3, 4, 5, 6, 7, 8].map((n) => [`uuid${n}`, `${HEX}{8}-${HEX}{4}-${n}${HEX}{3}-[89abAB]${HEX}{3}-${HEX}{12}`]),
+    ),
     uri: URI,
     "uri-reference": `${URI}|${RELATIVE_URI}`,
     "uri-template": String.raw`(?:[a-zA-Z0-9._~!$&()*+,;=:@/?#-]|%${HEX}{2}|\{[+#./;?&]?${VARIABLE}(?:,${VARIABLE})*\})*`,

@@ -4,6 +4,7 @@ import { type AST, RegExpParser } from "@eslint-community/regexpp";
 import { SchemaError } from "./error.ts";
 
 const parser = new RegExpParser({ ecmaVersion: 2024 });
+const MAX_PATTERN_LENGTH = 2 ** 17;
 
 export const ANY_CHARACTER = String.raw`[\s\S]`;
 const ANY_TEXT = `${ANY_CHARACTER}*`;
@@ -71,6 +72,7 @@ function print(node: AST.Element, forMasks: boolean): string {
 
 /** The same pattern in a form that compiles with the `u` flag. Python's anchors and named groups are understood too. */
 export function unicodePattern(given: string): string {
+  if (given.length > MAX_PATTERN_LENGTH) throw new SchemaError(`a "pattern" has over ${MAX_PATTERN_LENGTH} characters`);
   const python: Record<string, string> = { "\\A": "^", "\\Z": "$", "\\z": "$", "(?P<": "(?<" };
   const source = given.replace(/\\.|\(\?P</gs, (text) => python[text] ?? text);
   try {
