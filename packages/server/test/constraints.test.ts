@@ -20,6 +20,7 @@ test.each([
       { format: { schema } },
       { json_schema: schema },
       { json_schema: schema, response_format: { type: "json_schema", json_schema: { schema } } },
+      { json_schema: schema, response_format: { type: "json_object" } },
       { guided_json: JSON.stringify(schema) },
       { structured_outputs: { json: schema } },
     ],
@@ -64,4 +65,15 @@ test("a custom tool is held to its grammar", async () => {
     tool_choice: { type: "custom", name: "pick" },
   });
   expect(output.at(-1)).toMatchObject({ type: "custom_tool_call", input: expect.stringMatching(/^\d{3}$/) });
+});
+
+test.each([
+  [CHAT, { messages }, (name, parameters) => ({ function: { name, parameters } })],
+  ["/v1/responses", { input: "abc" }, (name, parameters) => ({ type: "function", name, parameters })],
+  ["/v1/messages", { messages }, (name, input_schema) => ({ name, input_schema })],
+])("on %s, a repeated tool or an empty list for a schema fails no request", async (route, body, tool) => {
+  const { send, model } = await serveFake();
+  expect((await send(route, { ...body, tools: [tool("a", schema), tool("b", []), tool("a", {})] })).status).toBe(200);
+  const tools = model.requests[0].tools.map(({ name, parameters }) => ({ name, parameters }));
+  expect(tools).toEqual([{ name: "a", parameters: schema }, { name: "b" }]);
 });

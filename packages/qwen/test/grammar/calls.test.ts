@@ -72,6 +72,14 @@ describe.each(["xml", "json"])("with calls in %s", (form) => {
     expect(await judge({ tools }, [call({ p1: 1, p68: 2, p69: 3 }), call({ p1: 1 })])).toEqual(["valid", "masked"]);
   });
 
+  test("a tool's name may have spaces and signs", async () => {
+    const name = "@acme/Bob's search (v2) {é}";
+    for (const strict of [false, true]) {
+      const { calls } = await replay({ tools: [toolOf(name, { a: text }, { strict })] }, call({ a: "b" }, name));
+      expect(calls).toMatchObject([{ name, arguments: '{"a": "b"}' }]);
+    }
+  });
+
   test("a parameter follows its grammar", async () => {
     const lark = 'start: "BEGIN" LF line+ "END" LF?\nline: "+" /(.*)/ LF\n%import common.LF';
     const tools = [

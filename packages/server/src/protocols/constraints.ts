@@ -62,7 +62,7 @@ const namesOf = <Shape extends object>(shape: Shape) => Object.keys(shape) as (k
 
 /** `format` is what the API's own field asks for. */
 export function constraintOf(body: FieldsOf<typeof constraintFields>, format: Constraint["format"]): Constraint {
-  const [first, ...others] = [
+  const given = [
     { field: "the response format", constraint: format && { format } },
     ...namesOf(topLevel).map((field) => ({ field, constraint: body[field] })),
     ...namesOf(nested).map((name) => ({
@@ -70,6 +70,9 @@ export function constraintOf(body: FieldsOf<typeof constraintFields>, format: Co
       constraint: body.structured_outputs?.[name],
     })),
   ].filter(({ constraint }) => constraint);
+  // As in llama-server, a schema refines a request for any JSON.
+  const hasSchema = given.some(({ constraint }) => typeof constraint!.format === "object");
+  const [first, ...others] = given.filter(({ constraint }) => !(hasSchema && constraint!.format === "json"));
   // A client that is written for several servers may send one constraint under each of their names.
   const second = others.find(({ constraint }) => !isDeepStrictEqual(constraint, first!.constraint));
   if (second) throw fieldError(second.field, `this can't be combined with ${first!.field}; send one of them`);

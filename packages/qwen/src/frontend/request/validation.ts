@@ -85,7 +85,9 @@ const options = z.object(
 export type CheckedOptions = z.infer<typeof options>;
 
 /** A name is written unescaped, inside an XML tag or a JSON string. */
-const toolName = z.string("must be 1 to 256 letters, digits or any of _ - . : /").regex(/^[\p{L}\p{N}_.:/-]{1,256}$/u);
+const toolName = z
+  .string('must be 1 to 256 letters, digits or signs other than < > " and \\, with spaces only between them')
+  .regex(/^(?![ '])(?:[^\p{C}\s<>"\\]| ){1,256}(?<! )$/u);
 const toolCall = z.object(
   { id: text, name: text, arguments: z.string("must be JSON as a string") },
   "must be an object",

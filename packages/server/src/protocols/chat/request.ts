@@ -17,6 +17,7 @@ import {
 import { commonFields, generationOptions, topCount } from "../openai/fields.ts";
 import { functionFields, toolMode, toolsOf } from "../openai/tools.ts";
 import { thinkingFields, thinkingOf } from "../thinking.ts";
+import { distinctTools } from "../tools.ts";
 import { keepVerbatim } from "../verbatim.ts";
 import { chatMessage, ONLY_FUNCTIONS } from "./messages.ts";
 
@@ -82,7 +83,7 @@ export function readChat(call: Call): { body: ChatBody; request: ChatRequest } {
     ...generationOptions(body),
     ...thinkingOf(body),
     ...conversationOf(body),
-    ...toolsOf(body.tools, body.tool_choice),
+    ...toolsOf(distinctTools(call, body.tools), body.tool_choice),
     logprobs: body.n_probs || (body.logprobs ? (body.top_logprobs ?? 0) : undefined),
     parallelToolCalls: body.parallel_tool_calls,
   };

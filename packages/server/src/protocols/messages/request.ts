@@ -20,6 +20,7 @@ import {
 import { answerFormat } from "../openai/fields.ts";
 import { samplingFields, samplingOf } from "../sampling.ts";
 import { effort, thinkingFields, thinkingOf } from "../thinking.ts";
+import { distinctTools, toolSchema } from "../tools.ts";
 import { keepVerbatim } from "../verbatim.ts";
 import { turn } from "./blocks.ts";
 
@@ -29,7 +30,7 @@ const BILLING_LINE = /^\s*x-anthropic-billing-header:.*\s*/i;
 const ownTool = fields({
   name: z.string(),
   description: z.string().optional(),
-  input_schema: jsonObject.optional(),
+  input_schema: toolSchema,
   strict: z.boolean().optional(),
 }).transform(({ input_schema, ...tool }): Tool => ({ ...tool, parameters: input_schema }));
 
@@ -83,7 +84,7 @@ export function readMessages(call: Call): { body: MessagesBody; request: ChatReq
     ...samplingOf({ ...body, stop: body.stop_sequences ?? body.stop }),
     ...thinkingOf({ ...body, reasoning_effort: output?.effort ?? body.reasoning_effort }),
     ...conversationOf(body),
-    tools: body.tools,
+    tools: distinctTools(call, body.tools),
     toolChoice: choice?.type === "tool" ? { name: choice.name! } : choice?.type === "any" ? "required" : choice?.type,
     parallelToolCalls: !choice?.disable_parallel_tool_use,
     ...constraintOf(body, output?.format ?? body.output_format ?? body.response_format),

@@ -1,12 +1,13 @@
 // What Chat and Responses share of tools.
 import type { ChatRequest, Tool } from "@luce/qwen";
 import * as z from "zod";
-import { jsonObject, oneOf } from "../fields.ts";
+import { oneOf } from "../fields.ts";
+import { toolSchema } from "../tools.ts";
 
 export const functionFields = {
   name: z.string(),
   description: z.string().optional(),
-  parameters: jsonObject.optional(),
+  parameters: toolSchema,
   strict: z.boolean().optional(),
 };
 

@@ -10,6 +10,7 @@ import { answerFormat } from "../openai/fields.ts";
 import { toolMode, toolsOf } from "../openai/tools.ts";
 import { samplingFields, samplingOf, tokenLimit } from "../sampling.ts";
 import { thinkingFields, thinkingOf } from "../thinking.ts";
+import { distinctTools } from "../tools.ts";
 import { keepVerbatim } from "../verbatim.ts";
 import { type Item, inputItem, messagesOf } from "./input.ts";
 import { conversationItems } from "./stored.ts";
@@ -100,7 +101,10 @@ export function readResponses(call: Call): ResponsesRequest {
     ...thinkingOf({ ...body, reasoning_effort: updated ?? body.reasoning_effort }),
     ...conversationOf(body, items),
     ...toolsOf(
-      tools.map(({ tool }) => tool),
+      distinctTools(
+        call,
+        tools.map(({ tool }) => tool),
+      ),
       body.tool_choice,
     ),
     parallelToolCalls: body.parallel_tool_calls,
