@@ -1,8 +1,9 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { loadModel, pullModel } from "@luce/qwen";
+import { Command } from "commander";
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
-import { forgiveFlags } from "../src/cli/commands/flags.ts";
+import { addModelFlags, forgiveFlags } from "../src/cli/commands/flags.ts";
 import { pullCommand } from "../src/cli/commands/pull.ts";
 import { runCommand } from "../src/cli/commands/run.ts";
 import { serveCommand } from "../src/cli/commands/serve.ts";
@@ -49,6 +50,16 @@ function onTerminal() {
     });
   }
 }
+
+const modelFlags = addModelFlags(new Command()).options.filter(({ long }) => long !== "--model");
+
+test.each(modelFlags.map((option) => [option.long, option]))("%s reaches the model", async (flag, option) => {
+  const value = option.argChoices?.at(-1) ?? (option.flags.endsWith("<size>") ? "1GiB" : "1");
+  await luce(runCommand, "-m a", "say no");
+  await luce(runCommand, option.required ? `-m a ${flag} ${value}` : `-m a ${flag}`, "say no");
+  const [without, given] = loadModel.mock.calls.map(([, options]) => JSON.stringify(options));
+  expect(given).not.toBe(without);
+});
 
 test("run answers its prompts at once, and prints them in order", async () => {
   await luce(runCommand, "-m a --temperature 0 --max-tokens 5 --system Hello", "say a long one", "say no");

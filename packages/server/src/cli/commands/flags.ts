@@ -114,10 +114,11 @@ export function traceFlag(): Option {
 export function engineOptions(flags: ModelFlags): EngineOptions {
   const { context: contextLength, kvTokens, maxSequences, memory, snapshotMemory, hostSnapshotMemory } = flags;
   const { device, split, pipeline, threads, cpuShare, kvType, fusion, products, deltaKernel } = flags;
-  const { prefixCache, speculation, trace } = flags;
+  const { prefixCache, hostCacheMemory, cacheDir, cacheDirSize, speculation, trace } = flags;
+  const cache = { prefixCache, hostCacheMemory, cacheDir, cacheDirSize };
   const sizes = { contextLength, kvTokens, maxSequences, memory, snapshotMemory, hostSnapshotMemory };
   const compute = { device, split, pipeline, threads, cpuShare, kvType, fusion, products, deltaKernel };
-  return { ...sizes, ...compute, prefixCache, speculation, trace, planner: policyFromEnvironment(process.env) };
+  return { ...sizes, ...compute, ...cache, speculation, trace, planner: policyFromEnvironment(process.env) };
 }
 
 /** Loads the model that the flags and the environment describe, printing progress and then its placement. */
