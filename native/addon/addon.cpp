@@ -7,6 +7,7 @@
 
 #include "addon/device.h"
 #include "addon/guard.h"
+#include "addon/resize.h"
 #include "addon/worker.h"
 
 namespace luce {
@@ -104,6 +105,27 @@ void dequantize(const Napi::CallbackInfo & info) {
   guarded([&] { traits->to_float(bytes, out.Data(), out.ElementLength()); });
 }
 
+// The caller keeps both arrays alive until the callback.
+class Resizer : public Napi::AsyncWorker {
+ public:
+  explicit Resizer(const Napi::CallbackInfo & info)
+      : AsyncWorker(info[4].As<Napi::Function>()), rgb(info[0].As<Napi::Uint8Array>().Data()),
+        out(reinterpret_cast<uint16_t *>(info[2].As<Napi::Uint8Array>().Data())), threads(info[3].As<Napi::Number>().Int32Value()) {
+    const int32_t * sides = info[1].As<Napi::Int32Array>().Data();
+    from = {sides[0], sides[1]}, to = {sides[2], sides[3]};
+  }
+
+  void Execute() override { resize_rgb(rgb, from, out, to, threads); }
+
+ private:
+  const uint8_t * rgb;
+  uint16_t * out;
+  int threads;
+  ImageSize from, to;
+};
+
+void resize(const Napi::CallbackInfo & info) { (new Resizer(info))->Queue(); }
+
 Napi::Array list_types(Napi::Env env) {
   Napi::Array types = Napi::Array::New(env);
   for (int id = 0; id < GGML_TYPE_COUNT; id++) {
@@ -144,6 +166,7 @@ Napi::Object init(Napi::Env env, Napi::Object exports) {
   exports["tilesProducts"] = Napi::Function::New<tiles>(env);
   exports["quantize"] = Napi::Function::New<quantize>(env);
   exports["dequantize"] = Napi::Function::New<dequantize>(env);
+  exports["resize"] = Napi::Function::New<resize>(env);
   exports["Worker"] = define_worker(env);
   return exports;
 }

@@ -79,6 +79,12 @@ ggml_tensor * rope(Node & n) {
                        n.p[1], 1, 0, 1, 0, 0);
 }
 
+ggml_tensor * vision_rope(Node & n) {
+  const int quarter = n.ne[0] / 4;
+  int sections[] = {quarter, quarter, quarter, quarter};
+  return ggml_rope_multi(n.c, n.s[0], n.s[1], nullptr, 2 * quarter, sections, GGML_ROPE_TYPE_VISION, 0, n.p[0], 1, 0, 1, 0, 0);
+}
+
 const struct {
   const char * name;
   ggml_tensor * (*make)(Node &);
@@ -100,12 +106,14 @@ const struct {
     {"mul", binary<ggml_mul>},
     {"scale", [](Node & n) { return ggml_scale_bias(n.c, n.s[0], n.p[0], n.p[1]); }},
     {"silu", unary<ggml_silu>},
+    {"gelu", unary<ggml_gelu_erf>},
     {"sigmoid", unary<ggml_sigmoid>},
     {"softplus", unary<ggml_softplus>},
     {"step", unary<ggml_step>},
     {"log", unary<ggml_log>},
     {"swiglu", binary<ggml_swiglu_split>},
     {"rmsNorm", [](Node & n) { return ggml_rms_norm(n.c, n.s[0], n.p[0]); }},
+    {"layerNorm", [](Node & n) { return ggml_norm(n.c, n.s[0], n.p[0]); }},
     {"softmax", [](Node & n) { return ggml_soft_max_ext(n.c, n.s[0], nullptr, n.p[0], 0); }},
     {"maskFuture", [](Node & n) { return ggml_diag_mask_inf(n.c, n.s[0], n.p[0]); }},
     {"sum", unary<ggml_sum_rows>},
@@ -114,6 +122,7 @@ const struct {
     {"mulMat", mul_mat},
     {"mulMatId", [](Node & n) { return ggml_mul_mat_id(n.c, n.s[0], n.s[1], n.s[2]); }},
     {"rope", rope},
+    {"visionRope", vision_rope},
     {"ssmConv", binary<ggml_ssm_conv>},
     {"deltaNet", [](Node & n) { return ggml_gated_delta_net(n.c, n.s[0], n.s[1], n.s[2], n.s[3], n.s[4], n.s[5], 1); }},
     {"attentionPrepare", custom<Op::attention_prepare, &cpu::Kernels::attention_prepare>},
@@ -123,6 +132,8 @@ const struct {
     {"editLogits", custom<Op::edit_logits, &cpu::Kernels::edit_logits>},
     {"sample", custom<Op::sample, &cpu::Kernels::sample>},
     {"fewRows", custom<Op::few_rows, &cpu::Kernels::few_rows>},
+    {"fullAttention", custom<Op::full_attention>},
+    {"planeRope", custom<Op::plane_rope>},
     {"halve", custom<Op::halve>},
     {"product", custom<Op::product>},
     {"route", custom<Op::route>},

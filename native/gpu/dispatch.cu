@@ -12,6 +12,10 @@ void Gpu::launch(const ggml_tensor * node, const int32_t * extents) {
   switch (call_of(node).op) {
     case Op::attention_prepare: return attention_prepare(*this, AttentionPrepare(node), live());
     case Op::paged_attention: return paged_attention(*this, PagedAttention(node), live());
+    case Op::full_attention:
+      if constexpr (has_ampere_kernels) return ampere::full_attention(*this, FullAttention(node));
+      else throw std::runtime_error("the generic kernels have no fullAttention");
+    case Op::plane_rope: return plane_rope(*this, PlaneRope(node));
     case Op::causal_conv: return causal_conv(*this, CausalConv(node), live());
     case Op::gated_delta:
       delta_decode(*this, GatedDelta(node), live());

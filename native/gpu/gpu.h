@@ -84,6 +84,7 @@ struct Live {
 
 void attention_prepare(Gpu & gpu, const AttentionPrepare & op, Live live);
 void paged_attention(Gpu & gpu, const PagedAttention & op, Live live);
+void plane_rope(Gpu & gpu, const PlaneRope & op);
 void causal_conv(Gpu & gpu, const CausalConv & op, Live live);
 void delta_decode(Gpu & gpu, const GatedDelta & op, Live live);
 void delta_prompts(Gpu & gpu, const GatedDelta & op, Live live);
@@ -99,6 +100,7 @@ void fetch_experts(Gpu & gpu, const ggml_tensor * node, int rows);
 
 namespace ampere {
 void delta_chunks(Gpu & gpu, const GatedDelta & op, Live live);
+void full_attention(Gpu & gpu, const FullAttention & op);
 }
 
 // Calls `ampere` or `generic`. The first takes a dummy argument, so that it is compiled only where its kernels are.

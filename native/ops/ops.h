@@ -12,7 +12,7 @@ namespace luce {
 
 enum class Op {
   attention_prepare, paged_attention, causal_conv, gated_delta, edit_logits, sample, halve, product, scratch, few_rows,
-  route, expert_product, combine_experts, ask_host, fetch_experts
+  route, expert_product, combine_experts, ask_host, fetch_experts, full_attention, plane_rope
 };
 
 // The userdata of a custom node.
@@ -94,6 +94,30 @@ struct PagedAttention {
       : table{data_of<int32_t>(n->src[0])}, pools(n->src[1], n->src[2]), q(Floats::heads(n->src[3])),
         out(Floats::heads(n)), scratch(data_of<float>(n->src[4])), group(n->ne[1] / pools.kv_heads),
         spans(call_of(n).params[1]) {}
+};
+
+// out = softmax(q·K / √size)·V over all keys. Keys and values are F16 [size, key_count, heads]. GPU only.
+struct FullAttention {
+  Floats q, out;
+  const uint16_t *keys, *values;
+  int size, heads, queries, key_count;
+
+  explicit FullAttention(const ggml_tensor * n)
+      : q(Floats::heads(n->src[0])), out(Floats::heads(n)), keys(data_of<uint16_t>(n->src[1])),
+        values(data_of<uint16_t>(n->src[2])), size(n->ne[0]), heads(n->ne[1]), queries(n->ne[2]), key_count(n->src[1]->ne[1]) {}
+};
+
+// Pairs are (i, i + size / 2). Pair j of each half of them turns by p · base^(−4j / size), where p is the row's position
+// on that half's axis. Positions are axis-major. GPU only.
+struct PlaneRope {
+  Floats x, out;
+  const int32_t * positions;
+  int size, heads, rows;
+  float base;
+
+  explicit PlaneRope(const ggml_tensor * n)
+      : x(Floats::heads(n->src[0])), out(Floats::heads(n)), positions(data_of<int32_t>(n->src[1])), size(n->ne[0]),
+        heads(n->ne[1]), rows(n->ne[2]), base(call_of(n).params[1]) {}
 };
 
 constexpr int conv_history = 3;

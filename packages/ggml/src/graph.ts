@@ -22,6 +22,16 @@ export class Input extends Tensor {
     );
     return { data: [[this, data]], counts: [] };
   }
+
+  /** Feeds only the first values of an F32 input, and leaves the others unspecified. */
+  feedStart(data: Float32Array): Feed {
+    const length = this.shape.reduce((product, size) => product * size);
+    ensure(
+      this.type === "F32" && data instanceof Float32Array && data.length <= length,
+      () => `input ${this} can't start with these ${data.length} values`,
+    );
+    return { data: [[this, data]], counts: [] };
+  }
 }
 
 /**

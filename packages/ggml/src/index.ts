@@ -8,12 +8,22 @@ export { Activation } from "./ops/activation.ts";
 export { type AttentionInputs, attentionPrepare, type KvPools, pagedAttention } from "./ops/attention.ts";
 export { LogitEditor, LogitEdits, type Penalties, type RowEdits } from "./ops/edit-logits.ts";
 export { type Experts, type Mixture, mixtureOfExperts } from "./ops/experts.ts";
+export {
+  type FullAttentionShape,
+  type FullKv,
+  fullAttention,
+  fullAttentionSpecs,
+  fusesFullAttention,
+  storeFullKv,
+} from "./ops/full-attention.ts";
+export { planeRope } from "./ops/plane-rope.ts";
 export { type FeedForwardWeights, feedForward, type ProjectOptions, project } from "./ops/project.ts";
 export { causalConv, type DeltaInputs, deltaJournalWidth, gatedDelta } from "./ops/recurrent.ts";
 export { hasExpertKernels, productRoute, type Route, type RouteName } from "./ops/route.ts";
 export { type Choice, type RowOptions, Sampler, type SampleSettings } from "./ops/sample.ts";
 export { type HeadShapes, hasKernels } from "./ops/support.ts";
 export type { OperationTime, Program } from "./program.ts";
+export { type ImageSize, resizeRgb } from "./resize.ts";
 export type { JournalRows, Segment } from "./segments.ts";
 export type { ByteRange, Copy, Store, StoredTensor, TensorSpec } from "./store.ts";
 export { StreamedWeights, type StreamingOptions } from "./streamed-weights.ts";

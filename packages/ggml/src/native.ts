@@ -54,6 +54,8 @@ interface Addon {
   supports(device: string, type: number, columns: number): { product: boolean; lookup: boolean };
   tilesProducts(device: string): boolean;
   quantize(type: number, values: Float32Array, columns: number, out: Uint8Array, done: (error?: Error) => void): void;
+  /** `sides` has the width and height before, and then after. */
+  resize(rgb: Uint8Array, sides: Int32Array, out: Uint8Array, threads: number, done: (error?: Error) => void): void;
   dequantize(type: number, bytes: Uint8Array, out: Float32Array): void;
 }
 

@@ -247,6 +247,11 @@ export class Tensor {
     return this.#floats("silu");
   }
 
+  /** x · Φ(x), with the error function and not its approximation by tanh. */
+  gelu(): Tensor {
+    return this.#floats("gelu");
+  }
+
   sigmoid(): Tensor {
     return this.#floats("sigmoid");
   }
@@ -268,6 +273,12 @@ export class Tensor {
   rmsNorm(epsilon: number): Tensor {
     ensure(epsilon >= 0, () => `the epsilon of rmsNorm is ${epsilon}; it can't be negative`);
     return this.#floats("rmsNorm", epsilon);
+  }
+
+  /** (x − mean) / √(variance + epsilon), along the first axis. */
+  layerNorm(epsilon: number): Tensor {
+    ensure(epsilon >= 0, () => `the epsilon of layerNorm is ${epsilon}; it can't be negative`);
+    return this.#floats("layerNorm", epsilon);
   }
 
   softmax(scale = 1): Tensor {

@@ -10,6 +10,7 @@ const present = listDevices().map(({ name }) => name);
 const operations = [
   "attentionPrepare",
   "pagedAttention",
+  "fullAttention",
   "causalConv",
   "gatedDelta",
   "project",

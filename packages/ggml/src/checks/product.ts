@@ -11,7 +11,7 @@ import type { Check, Outcome, Rig } from "./run.ts";
 
 export interface ProductShape {
   /** Which kind of `Activation` is multiplied. Default: "plain". */
-  readonly input?: "plain" | "norm" | "swiglu" | "sigmoidGate" | "gatedNorm";
+  readonly input?: "plain" | "norm" | "swiglu" | "sigmoidGate" | "gatedNorm" | "layerNorm" | "gelu";
   /** Of the input of "sigmoidGate" and "gatedNorm". Default: 128. */
   readonly headSize?: number;
   readonly width: number;
@@ -37,7 +37,7 @@ const fp8Bound = 1e-2;
 const minStockValues = 32;
 
 function partsOf({ input = "plain" }: ProductCase): number {
-  return input === "plain" || input === "norm" ? 1 : 2;
+  return ["plain", "norm", "layerNorm", "gelu"].includes(input) ? 1 : 2;
 }
 
 /** `both` is x, then its gate if it has one. */
@@ -47,6 +47,9 @@ function activation(test: ProductCase, both: Tensor, weights: Float32Array): Act
   const weight = (size: number): Tensor => both.graph.constant(weights.subarray(0, size));
   if (input === "plain") return Activation.of(x);
   if (input === "norm") return Activation.norm(x, weight(width), 1e-6);
+  const bias = (): Tensor => both.graph.constant(weights.map((value) => 5 * (value - 1)).reverse());
+  if (input === "layerNorm") return Activation.layerNorm(x.scale(1, 3), weight(width), bias(), 1e-6);
+  if (input === "gelu") return Activation.gelu(x, bias());
   const gate = both.slice(0, width, width);
   if (input === "swiglu") return Activation.swiglu(gate, x);
   if (input === "sigmoidGate") return Activation.sigmoidGate(x.heads(headSize), gate.heads(headSize));

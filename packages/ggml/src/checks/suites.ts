@@ -5,6 +5,7 @@ import { type AttentionCase, type AttentionShape, attentionCheck, prepareCheck, 
 import { editLogitsCheck } from "./edit-logits.ts";
 import { type ExpertsCase, type ExpertsShape, expertsCheck } from "./experts.ts";
 import { feedForwardCheck } from "./feed-forward.ts";
+import { fullAttentionCheck } from "./full-attention.ts";
 import { type ProductCase, type ProductShape, productCheck } from "./product.ts";
 import { convCheck, type DeltaShape, deltaCheck, type RecurrentCase, type SegmentCase } from "./recurrent.ts";
 import type { Check } from "./run.ts";
@@ -18,6 +19,8 @@ export interface ModelShapes {
   /** Each distinct mixture of experts. */
   readonly mixtures?: readonly ExpertsShape[];
   readonly vocabulary: number;
+  /** Of a vision tower, if the model has one. */
+  readonly towerHeadSize?: number | undefined;
 }
 
 /** "3@40 1@7" is three tokens from position 40, and one at position 7. */
@@ -152,6 +155,11 @@ function smallProducts(device: Device): ProductCase[] {
     ...(["sigmoidGate", "gatedNorm"] as const).flatMap((input) =>
       [64, 256].map((headSize) => ({ input, headSize, width: 512, rows: 3, matrices: one("Q8_0") })),
     ),
+    ...(["layerNorm", "gelu"] as const).flatMap((input) => [
+      { input, width: 768, rows: 6, matrices: one("Q8_0") },
+      { input, width: 272, rows: 257, matrices: one("F16", 16), residual: true },
+      { input, width: 256, rows: 5, matrices: one(device.gpuProducts ? "Q4_K" : "F32"), outliers: true },
+    ]),
     { input: "swiglu", width: 9216, rows: 2, matrices: one("Q8_0", 16) },
     { input: "norm", width: 256, rows: 64, used: [3, 64, 17], matrices: several("Q4_K", "Q6_K") },
     { width: 256, rows: 300, used: [290, 5, 257], matrices: one("Q5_K"), residual: true },
@@ -208,6 +216,9 @@ export function smallChecks(device: Device): Check[] {
   return [
     ...smallAttention().map(prepareCheck),
     ...smallAttention().map(attentionCheck),
+    fullAttentionCheck({ headSize: 72, heads: 3, queries: 41, keys: 150 }),
+    fullAttentionCheck({ headSize: 72, heads: 1, queries: 131, keys: 4 }),
+    fullAttentionCheck({ headSize: 64, heads: 2, queries: 20, keys: 128 }),
     ...smallRecurrent(),
     ...smallProducts(device).map(productCheck),
     feedForwardCheck({ type: "Q4_K", rows: 5, gains: [1] }),
@@ -221,7 +232,14 @@ export function smallChecks(device: Device): Check[] {
 }
 
 /** Every operation at a model's sizes, for decode steps and for prompts. */
-export function modelChecks({ attention, delta, products, mixtures = [], vocabulary }: ModelShapes): Check[] {
+export function modelChecks({
+  attention,
+  delta,
+  products,
+  mixtures = [],
+  vocabulary,
+  towerHeadSize,
+}: ModelShapes): Check[] {
   const manyDecodes = Array.from({ length: 24 }, (_, index): TokenRange => [(index * 37) % 300, 1]);
   const attends: AttentionCase[] = [
     { steps: [ranges("1@4095"), manyDecodes, ranges("1@0 1@1000")], spare: true, replayed: true },
@@ -247,6 +265,7 @@ export function modelChecks({ attention, delta, products, mixtures = [], vocabul
   return [
     ...attends.map(prepareCheck),
     ...attends.map(attentionCheck),
+    ...(towerHeadSize ? [fullAttentionCheck({ headSize: towerHeadSize, heads: 2, queries: 140, keys: 4100 })] : []),
     ...recurrent,
     ...products.flatMap(({ maxRows = 300, ...shape }) => [
       productCheck({ ...shape, rows: 1, used: [1, 1], replayed: true }),

@@ -2,7 +2,7 @@ import { Tensor } from "../tensor.ts";
 import { aligned } from "./support.ts";
 
 /** In the order of `Halve::Mode` in the GPU library. */
-const modes = ["plain", "norm", "swiglu", "sigmoidGate", "gatedNorm", "halfSwiglu"] as const;
+const modes = ["plain", "norm", "swiglu", "sigmoidGate", "gatedNorm", "halfSwiglu", "layerNorm", "gelu"] as const;
 /** A row in F16 is followed by its scale, padded so that rows stay aligned for tensor cores. */
 const halfRowPadding = 64;
 
@@ -12,7 +12,15 @@ interface Recipe {
   readonly x: Tensor;
   readonly gate?: Tensor;
   readonly weight?: Tensor;
+  readonly bias?: Tensor;
   readonly epsilon?: number;
+}
+
+/** GELU's approximation by tanh, as x · σ(2u). On the CPU, ggml's own looks it up in a table of halves. */
+function geluTanh(x: Tensor): Tensor {
+  const factor = 2 * Math.sqrt(2 / Math.PI);
+  const slope = x.mul(x).scale(0.044715 * factor, factor);
+  return slope.mul(x).sigmoid().mul(x);
 }
 
 function asOneHead(x: Tensor): Tensor {
@@ -40,6 +48,7 @@ export class Activation {
     recipe.x.expect("an activation", "F32", [size, heads, rows]);
     recipe.gate?.expect("a gate", "F32", recipe.x.shape);
     recipe.weight?.expect("the weight of a norm", "F32", [size]);
+    recipe.bias?.expect("a bias", "F32", [size]);
     this.width = size * heads;
     this.rows = rows;
     this.#recipe = recipe;
@@ -53,6 +62,16 @@ export class Activation {
   /** weight ⊙ rmsNorm(x) */
   static norm(x: Tensor, weight: Tensor, epsilon: number): Activation {
     return new Activation({ mode: "norm", x: asOneHead(x), weight, epsilon });
+  }
+
+  /** weight ⊙ layerNorm(x) + bias */
+  static layerNorm(x: Tensor, weight: Tensor, bias: Tensor, epsilon: number): Activation {
+    return new Activation({ mode: "layerNorm", x: asOneHead(x), weight, bias, epsilon });
+  }
+
+  /** gelu(x + bias), in its approximation by tanh */
+  static gelu(x: Tensor, bias: Tensor): Activation {
+    return new Activation({ mode: "gelu", x: asOneHead(x), bias });
   }
 
   /** silu(gate) ⊙ up */
@@ -72,7 +91,11 @@ export class Activation {
 
   /** F32 [width, rows], in stock operations. */
   compute(): Tensor {
-    const { mode, x, gate, weight, epsilon = 0 } = this.#recipe;
+    const { mode, x, gate, weight, bias, epsilon = 0 } = this.#recipe;
+    if (bias) {
+      const result = weight ? x.layerNorm(epsilon).mul(weight).add(bias) : geluTanh(x.add(bias));
+      return result.reshape(this.width, this.rows);
+    }
     const normed = weight ? x.rmsNorm(epsilon).mul(weight) : x;
     if (!gate) return normed.reshape(this.width, this.rows);
     const gated =
@@ -82,12 +105,12 @@ export class Activation {
 
   /** @internal Converts to F16, with a power-of-two scale for each row, so that no outlier overflows. */
   halve(extent: number): Tensor {
-    const { mode, x, gate, weight, epsilon = 0 } = this.#recipe;
+    const { mode, x, gate, weight, bias, epsilon = 0 } = this.#recipe;
     const fused = x.shape[0] % 4 === 0 && (mode !== "gatedNorm" || x.shape[0] === 128);
     if (!fused) return Activation.of(this.compute()).halve(extent);
     return new Tensor(x.graph, "F16", [this.width + halfRowPadding, this.rows], {
       op: "halve",
-      sources: [x, gate, weight].map((tensor) => tensor && aligned(tensor)),
+      sources: [x, gate, weight, bias].map((tensor) => tensor && aligned(tensor)),
       params: [extent, modes.indexOf(mode), epsilon],
     });
   }

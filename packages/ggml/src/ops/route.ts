@@ -48,7 +48,7 @@ export function specOf({ type, shape, node }: Tensor): TensorSpec {
 export function takesProductNode(device: Device, matrix: TensorSpec, rows: number): boolean {
   if (isPacked(device, matrix)) return true;
   const [width = 1, height = 1] = matrix.shape;
-  const fits = width % 32 === 0 && height % 8 === 0 && (width * height) % 256 === 0;
+  const fits = width % 16 === 0 && height % 8 === 0 && (width * height) % 256 === 0;
   const widens = matrix.type !== "F32" && widenedByGgml.test(matrix.type);
   return device.gpuProducts && rows > defaultHint.narrowRows && fits && widens;
 }
