@@ -3,6 +3,7 @@
 #   scripts/bundle.sh FOLDER [FILE...]
 # Each FILE, such as libggml-cuda.so or llama-server, joins the native build's libraries. There, `. FOLDER/env.sh`
 # unpacks it all and puts `luce`, `probe`, `agreement`, `schema-cost` and the files on the PATH.
+# With LUCE_BUNDLE_IMAGES=1, images.tar.xz holds sharp. A bundle without that file serves only text.
 # Build for the other machine's processor first: LUCE_CMAKE_OPTIONS=LUCE_CPU_FLAGS=-march=x86-64-v3.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -13,7 +14,7 @@ package() { echo "$root"/node_modules/.pnpm/"$1"@*/node_modules/"$1"; }
 
 mkdir -p "$out" "$stage"/{bin,dist,build/Release,node_modules/tokenizers}
 "$(package esbuild)/bin/esbuild" --bundle --platform=node --format=esm --conditions=luce-source --log-level=warning \
-  --external:tokenizers --outdir="$stage/dist" --out-extension:.js=.mjs \
+  --external:tokenizers --external:sharp --outdir="$stage/dist" --out-extension:.js=.mjs \
   --banner:js='import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);' \
   luce="$root/packages/server/src/cli.ts" probe="$root/scripts/probe.ts" agreement="$root/scripts/agreement.ts" \
   schema-cost="$root/scripts/trials/schema-cost.ts" \
@@ -29,6 +30,15 @@ cp "$(package tokenizers)"/{index.js,package.json,*.linux-x64-gnu.node} "$stage/
 cp "$root"/packages/ggml/build/Release/{luce.node,libggml*.so} "$stage/build/Release"
 [ $# -lt 2 ] || cp "${@:2}" "$stage/build/Release"
 tar -C "$stage" -cf - . | xz -T0 -2 > "$out/luce.tar.xz"
+if [ "${LUCE_BUNDLE_IMAGES:-0}" = 1 ]; then
+  # pnpm links sharp's dependencies beside it. Its code and theirs become one file, which finds libvips in @img.
+  modules=$(dirname "$(package sharp)") images=$stage/images/node_modules
+  mkdir -p "$images"/{sharp,@img}
+  "$(package esbuild)/bin/esbuild" "$modules/sharp/dist/index.cjs" --bundle --minify --platform=node --log-level=error \
+    --external:'@img/sharp-*' --external:'*.node' --outfile="$images/sharp/index.js"
+  cp -rL "$modules"/@img/sharp-{,libvips-}linux-x64 "$images/@img"
+  tar -C "$stage/images" -cf - . | xz --x86 --lzma2=preset=9e,dict=32MiB > "$out/images.tar.xz"
+fi
 [ -f "$out/node.xz" ] || xz -T0 -4 < "$(cd "$root" && node_modules/.bin/node -p process.execPath)" > "$out/node.xz"
 
 cat > "$out/env.sh" <<'END'

@@ -53,7 +53,9 @@ function partsOf(event: BlockEvent): LanguageModelV4StreamPart[] {
 async function generate(model: Model, options: LanguageModelV4CallOptions): Promise<LanguageModelV4GenerateResult> {
   const content: LanguageModelV4Content[] = [];
   let finish: Finish | undefined;
-  for await (const event of inBlocks(model.chat({ ...chatRequestOf(options), signal: options.abortSignal }))) {
+  for await (const event of inBlocks(
+    model.chat({ ...chatRequestOf(options, model.info), signal: options.abortSignal }),
+  )) {
     if (event.type === "finish") finish = finishOf(event);
     if (event.type !== "close") continue;
     const { block, whole } = event;
@@ -65,7 +67,7 @@ async function generate(model: Model, options: LanguageModelV4CallOptions): Prom
 async function stream(model: Model, options: LanguageModelV4CallOptions): Promise<LanguageModelV4StreamResult> {
   const cancellation = new AbortController();
   const signal = AbortSignal.any([cancellation.signal, ...(options.abortSignal ? [options.abortSignal] : [])]);
-  const events = inBlocks(model.chat({ ...chatRequestOf(options), signal }));
+  const events = inBlocks(model.chat({ ...chatRequestOf(options, model.info), signal }));
   // The first event is `start`. Awaiting it makes a bad request throw here, before a stream is returned.
   await events.next();
   return {

@@ -3,10 +3,11 @@ import {
   type LanguageModelV4CallOptions,
   type LanguageModelV4Message,
   type LanguageModelV4ToolResultOutput,
+  type SharedV4FileData,
   type SharedV4Warning,
   UnsupportedFunctionalityError,
 } from "@ai-sdk/provider";
-import type { ChatRequest, JsonSchema, Message } from "@luce/qwen";
+import type { ChatRequest, JsonSchema, Message, MessageImage, ModelInfo } from "@luce/qwen";
 
 /** What `providerOptions.luce` takes. */
 export type LuceOptions = Pick<
@@ -20,10 +21,10 @@ export type LuceOptions = Pick<
   | "templateVariables"
 >;
 
-function refuse(type: string): never {
+function refuse(type: string, readable = "text"): never {
   throw new UnsupportedFunctionalityError({
     functionality: `${type} parts`,
-    message: `Luce reads only text, not ${type} parts`,
+    message: `this model reads only ${readable}, not ${type} parts`,
   });
 }
 
@@ -31,19 +32,39 @@ function textOf(parts: readonly { type: string; text?: string }[]): string {
   return parts.map(({ type, text }) => text ?? refuse(type)).join("");
 }
 
-function resultText(output: LanguageModelV4ToolResultOutput): string {
+type Content = { content: string; images?: MessageImage[] };
+
+/** The SDK downloads URLs itself, so an image arrives as data. */
+function contentOf(
+  parts: readonly { type: string; text?: string; mediaType?: string; data?: SharedV4FileData }[],
+  sees: boolean,
+): Content {
+  const images: MessageImage[] = [];
+  let content = "";
+  for (const { type, text, mediaType = "", data } of parts) {
+    if (sees && /^image(\/|$)/.test(mediaType) && data?.type === "data")
+      images.push({ data: data.data, at: content.length });
+    else content += text ?? refuse(type, sees ? "text and images" : "text");
+  }
+  return images.length > 0 ? { content, images } : { content };
+}
+
+function resultText(output: Exclude<LanguageModelV4ToolResultOutput, { type: "content" }>): string {
   if (output.type === "execution-denied") return output.reason ?? "The call was denied.";
-  if (output.type === "content") return textOf(output.value);
   const text = output.type === "text" || output.type === "error-text" ? output.value : JSON.stringify(output.value);
   return output.type.startsWith("error") ? `Error: ${text}` : text;
 }
 
-function messagesOf(message: LanguageModelV4Message): Message[] {
+function messagesOf(message: LanguageModelV4Message, sees: boolean): Message[] {
   if (message.role === "system") return [{ role: "system", content: message.content }];
-  if (message.role === "user") return [{ role: "user", content: textOf(message.content) }];
+  if (message.role === "user") return [{ role: "user", ...contentOf(message.content, sees) }];
   if (message.role === "tool") {
     const results = message.content.filter((part) => part.type === "tool-result");
-    return results.map(({ toolCallId, output }) => ({ role: "tool", toolCallId, content: resultText(output) }));
+    return results.map(({ toolCallId, output }) => ({
+      role: "tool",
+      toolCallId,
+      ...(output.type === "content" ? contentOf(output.value, sees) : { content: resultText(output) }),
+    }));
   }
   const { content } = message;
   const calls = content.filter((part) => part.type === "tool-call");
@@ -61,14 +82,14 @@ function messagesOf(message: LanguageModelV4Message): Message[] {
   ];
 }
 
-export function chatRequestOf(options: LanguageModelV4CallOptions): ChatRequest {
+export function chatRequestOf(options: LanguageModelV4CallOptions, { maxImageTokens }: ModelInfo): ChatRequest {
   const { temperature, topP, topK, presencePenalty, frequencyPenalty, seed, toolChoice, reasoning, responseFormat } =
     options;
   const tools = (options.tools ?? []).filter((tool) => tool.type === "function");
   const schema = responseFormat?.type === "json" ? (responseFormat.schema as JsonSchema | undefined) : undefined;
   return {
     ...{ temperature, topP, topK, presencePenalty, frequencyPenalty, seed },
-    messages: options.prompt.flatMap(messagesOf),
+    messages: options.prompt.flatMap((message) => messagesOf(message, maxImageTokens !== undefined)),
     maxTokens: options.maxOutputTokens,
     stop: options.stopSequences,
     tools: tools.map(({ name, description, inputSchema, strict }) => ({

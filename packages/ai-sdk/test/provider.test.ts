@@ -1,8 +1,10 @@
 import { loadModel } from "@luce/qwen";
 import { generateText, jsonSchema, Output, stepCountIs, streamText, tool } from "ai";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
+import { files, reference } from "../../qwen/test/images/support.ts";
 import { AGENT, writeScriptedModel } from "../../qwen/test/support/scripted-model.ts";
+import { writeSeeingModel } from "../../qwen/test/support/tiny-vision.ts";
 import { luce } from "../src/index.ts";
 
 async function load(scripts, options) {
@@ -99,4 +101,38 @@ test("a stream that nobody reads takes only a few of the model's events", async 
   await new Promise((resolve) => setTimeout(resolve, 50));
   expect(taken).toBeLessThanOrEqual(5);
   await reader.cancel();
+});
+
+test("images from a user and from a tool reach a model that can see, each in its place", async () => {
+  await using model = await loadModel(writeSeeingModel(), {
+    device: "cpu",
+    threads: 1,
+    kvTokens: 1024,
+    maxImageTokens: reference.budget,
+  });
+  const chat = vi.spyOn(model, "chat");
+  const text = (words) => ({ type: "text", text: words });
+  const call = { toolCallId: "a", toolName: "look" };
+  const shot = { type: "file", mediaType: "image/png", data: { type: "data", data: files[2].toString("base64") } };
+  const { usage } = await generateText({
+    model: luce(model),
+    maxOutputTokens: 1,
+    messages: [
+      { role: "user", content: [text("One: "), { type: "file", mediaType: "image", data: files[1] }, text("?")] },
+      { role: "assistant", content: [{ type: "tool-call", ...call, input: {} }] },
+      {
+        role: "tool",
+        content: [{ type: "tool-result", ...call, output: { type: "content", value: [text("Taken."), shot] } }],
+      },
+    ],
+  });
+  const { messages } = chat.mock.lastCall[0];
+  const placed = messages.flatMap(({ images = [] }) => images.map(({ data, at }) => [at, Buffer.from(data, "base64")]));
+  expect(placed).toEqual([
+    [5, files[1]],
+    [6, files[2]],
+  ]);
+  const tokens = await model.tokenizeChat({ messages });
+  const pads = (prompt) => prompt.filter((token) => token === 270).length;
+  expect([usage.inputTokens, pads(tokens)]).toEqual([tokens.length, pads(reference.chats[1].prompt)]);
 });

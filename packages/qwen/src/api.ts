@@ -37,6 +37,8 @@ export interface EngineOptions {
   cacheDir?: string;
   /** Most bytes in that folder, for all models together. Default: 32 GiB. */
   cacheDirSize?: number;
+  /** Larger images are scaled down to about this many tokens, of 32 × 32 pixels each: 64 to 16,384. Default: 4,096. */
+  maxImageTokens?: number;
   /** CPU threads. Default: the available cores. */
   threads?: number;
   /**
@@ -157,6 +159,11 @@ export interface LoadOptions extends EngineOptions, PullOptions {
    * Default: the model's own, or else the `mtp-` file of its repository.
    */
   mtp?: string;
+  /**
+   * A GGUF with the model's vision tower: a file, or `hf:owner/repo` with an optional suffix such as `:F16`. With
+   * `false`, the model reads only text. Default: the model's own, or else the `mmproj` file of its repository.
+   */
+  mmproj?: string | false;
   /** The text of a Jinja chat template, which replaces the model's. One that doesn't parse is refused. */
   chatTemplate?: string;
   /** The model's name in `info`. Default: the one in its files. */
@@ -167,6 +174,8 @@ export interface ModelInfo extends EngineInfo {
   readonly name: string;
   readonly architecture: string;
   readonly vocabulary: number;
+  /** Present if the model can see: the tokens that larger images are scaled down to. */
+  readonly maxImageTokens?: number;
 }
 
 export type JsonSchema = Readonly<Record<string, unknown>>;
@@ -237,10 +246,18 @@ export interface ToolCall {
   arguments: string;
 }
 
+export interface MessageImage {
+  /** A PNG, JPEG, WebP or GIF file, or the same in base64. */
+  data: Uint8Array | string;
+  /** Where it stands in the message's `content`, as an index of that string. Default: 0, before the text. */
+  at?: number;
+}
+
+/** Only a user's message and a tool's can have images. */
 export type Message =
-  | { role: "system" | "user"; content: string }
+  | { role: "system" | "user"; content: string; images?: readonly MessageImage[] }
   | { role: "assistant"; content: string; reasoning?: string; toolCalls?: readonly ToolCall[] }
-  | { role: "tool"; content: string; toolCallId?: string };
+  | { role: "tool"; content: string; toolCallId?: string; images?: readonly MessageImage[] };
 
 export type Effort = "none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max";
 

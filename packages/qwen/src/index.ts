@@ -15,6 +15,7 @@ export type {
   LoadOptions,
   Logprob,
   Message,
+  MessageImage,
   Model,
   ModelInfo,
   Progress,

@@ -6,6 +6,7 @@ const PATHS = {
   down: "M12 5v14M6 13l6 6 6-6",
   download: "M12 4v11M7 10l5 5 5-5M5 20h14",
   edit: "M4 20l1-5L16 4l4 4L9 19zM13 7l4 4",
+  image: "M4 5h16v14H4zM4 16l5-5 4 4 2-2 5 5M15 9h.01",
   menu: "M4 6h16M4 12h16M4 18h16",
   next: "M9 6l6 6-6 6",
   plus: "M12 5v14M5 12h14",

@@ -2,6 +2,7 @@
 import { decorateButtons } from "./dom.js";
 import { loadChats } from "./state/chats.js";
 import { watchServer } from "./state/server.js";
+import { mountAttachments } from "./views/attachments.js";
 import { mountComposer } from "./views/composer.js";
 import { mountEngine } from "./views/engine.js";
 import { mountNotice } from "./views/notice.js";
@@ -20,5 +21,6 @@ mountSettings();
 mountSidebar();
 mountTranscript();
 mountComposer();
+mountAttachments();
 watchServer();
 await loadChats();

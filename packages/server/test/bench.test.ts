@@ -1,6 +1,8 @@
 import { appendFile, readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { loadModel } from "@luce/qwen";
 import { expect, test } from "vitest";
+import { startServer } from "../src/index.ts";
 import { serveFake } from "./fake-model.ts";
 import { LUCE, luce, scratch } from "./luce.ts";
 
@@ -45,6 +47,18 @@ test("a synthetic model writes up to the token limit under the workloads' schema
   await bench("run -w schema --token-range 256-4000 --runs 1 --warm-up none --no-hash --seed 1", serve);
   const { runs } = JSON.parse(await readFile((await evidence())[0], "utf8"));
   expect(runs).toMatchObject([{ failed: 0, outputTokens: 256 }]);
+});
+
+test("a synthetic projector serves the image workload, with a new image each time", async () => {
+  const { cwd, bench } = await workplace();
+  await bench("synth tiny.gguf --shape tiny --mmproj mmproj.gguf");
+  const options = { mmproj: join(cwd, "mmproj.gguf"), maxImageTokens: 64, device: "cpu", threads: 1, kvTokens: 512 };
+  await using model = await loadModel(join(cwd, "tiny.gguf"), options);
+  await using server = await startServer(model, { port: 0 });
+  const { stdout } = await bench("run -w image1080 --conversations 2 --runs 1 --warm-up none", server.url);
+  expect(stdout).toMatch(/\| image1080 conversations=2 \| ms to the first token \|/);
+  const { promptTokens, cachedTokens } = model.activity().totals;
+  expect([promptTokens > 2 * 60, cachedTokens]).toEqual([true, 0]);
 });
 
 test("flags shape the load, and failed requests give exit code 1", async () => {

@@ -1,9 +1,12 @@
 // `luce run` without a prompt.
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { PassThrough } from "node:stream";
 import { loadModel } from "@luce/qwen";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { runCommand } from "../src/cli/commands/run.ts";
 import { FakeModel } from "./fake-model.ts";
+import { scratch } from "./luce.ts";
 
 vi.mock("@luce/qwen", async (original) => ({ ...(await original()), loadModel: vi.fn() }));
 
@@ -74,4 +77,21 @@ test("Ctrl-C stops an answer, and the conversation goes on", async () => {
   expect(printed.stderr).toContain("Stopped.");
   expect(printed.stdout).toMatch(/^x{1,99}\nagain\n$/);
   expect(asked().at(-1)).toEqual(["say again"]);
+});
+
+test("--image goes with the first message, and /image with the next one", async () => {
+  const path = join(await scratch(), "a shot.png");
+  await writeFile(path, "pixels");
+  await converse(
+    `one\ntwo\n/image gone.png\n/image '${path}'\n/image ${path.replace(" ", "\\ ")}\nthree\n/exit\n`,
+    "--image",
+    path,
+  );
+  const questions = model.requests.at(-1).messages.filter(({ role }) => role === "user");
+  expect(questions.map(({ images }) => images.map(({ data }) => String(data)))).toEqual([
+    ["pixels"],
+    [],
+    ["pixels", "pixels"],
+  ]);
+  expect(printed.stderr).toMatch(/error: ENOENT.*gone\.png/);
 });

@@ -6,7 +6,6 @@ import { delimiter, join } from "node:path";
 import { loadModel, type Model } from "@luce/qwen";
 import { type Browser, chromium } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
-import { writeScriptedModel } from "../../qwen/test/support/scripted-model.ts";
 import { startServer } from "../src/index.ts";
 
 export const executablePath = process.env.PATH.split(delimiter)
@@ -42,22 +41,22 @@ async function openTab(browser, options) {
 }
 
 /** Each visit has a new server. The model is shared, and so is the tab, which is slow to start, but for a `device`. */
-export function usePage(scripts) {
+export function usePage(writeModel) {
   let model: Model;
   let browser: Browser;
   let desktop: Awaited<ReturnType<typeof openTab>>;
   beforeAll(async () => {
-    model = await loadModel(await writeScriptedModel(scripts), { device: "cpu", threads: 1, contextLength: 2048 });
+    model = await loadModel(await writeModel(), { device: "cpu", threads: 1, contextLength: 2048 });
     const args = ["--disable-gpu", "--disable-quic"];
     browser = await chromium.launch({ executablePath, args });
     desktop = await openTab(browser);
   });
   afterAll(() => Promise.all([browser?.close(), model?.close()]));
 
-  return async function visit({ apiKey, device } = {}) {
+  return async function visit({ apiKey, device, defaults } = {}) {
     const requests = [];
     const served = observed(model, requests);
-    let server = await startServer(served, { port: 0, apiKey });
+    let server = await startServer(served, { port: 0, apiKey, defaults });
     const { url } = server;
     const tab = device ? await openTab(browser, device) : desktop;
     const { page } = Object.assign(tab, { url });

@@ -1,5 +1,7 @@
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
+import { writeScriptedModel } from "../../qwen/test/support/scripted-model.ts";
+import { png, writeSeeingModel } from "../../qwen/test/support/tiny-vision.ts";
 import { serveFake } from "./fake-model.ts";
 import { executablePath, usePage } from "./page-browser.ts";
 import { cue } from "./scripted.ts";
@@ -35,11 +37,12 @@ test("the page's files need no key, and nothing else of the package is served", 
 });
 
 describe.runIf(executablePath)("the page", () => {
-  const visit = usePage(SCRIPTS);
+  const visit = usePage(() => writeScriptedModel(SCRIPTS));
 
   test("chats by keyboard, gives each answer's speed, and explains the engine", async () => {
     const { page, send, textsOf, settled } = await visit();
     await textsOf("#status").toEqual(["scripted on CPU"]);
+    expect(await page.locator("#attach").isVisible()).toBe(false);
     await send("Hello there, I have been looking forward to this chat");
     await textsOf(ANSWERS).toEqual([HELLO]);
     await settled();
@@ -240,5 +243,52 @@ describe.runIf(executablePath)("the page", () => {
     await button("Chats").tap();
     await page.locator("#chats a").tap();
     await textsOf(".panel").toEqual([]);
+  });
+});
+
+describe.runIf(executablePath)("the page of a model that can see", () => {
+  const visit = usePage(writeSeeingModel);
+
+  test("takes images by its button, a paste and a drop, keeps them in the chat, and returns a refused one", async () => {
+    const { page, box, send, button, requests, soon, textsOf, settled } = await visit({ defaults: { maxTokens: 4 } });
+    const images = await Promise.all([png(256, 256, 0), png(320, 224, 1)]);
+    const count = (selector) => soon(() => page.locator(selector).count());
+    const sent = () => requests.at(-1).messages.flatMap(({ images = [] }) => images.map(({ data }) => data));
+    const hand = (type, buffer, mimeType = "image/png") =>
+      box.evaluate(
+        (target, [type, bytes, mimeType]) => {
+          const data = new DataTransfer();
+          data.items.add(
+            new File([Uint8Array.from(atob(bytes), (char) => char.charCodeAt(0))], "handed", { type: mimeType }),
+          );
+          const options = { clipboardData: data, dataTransfer: data, bubbles: true, cancelable: true };
+          target.dispatchEvent(new (type === "paste" ? ClipboardEvent : DragEvent)(type, options));
+        },
+        [type, buffer.toString("base64"), mimeType],
+      );
+
+    const [chooser] = await Promise.all([page.waitForEvent("filechooser"), button("Add images").click()]);
+    await chooser.setFiles(images.map((buffer) => ({ name: "a.png", mimeType: "image/png", buffer })));
+    await button("Remove image 2").click();
+    await hand("paste", images[1]);
+    await hand("drop", images[0], "application/pdf");
+    await textsOf("#notice p").toEqual(["“handed” is not a PNG, JPEG, WebP or GIF image."]);
+    await count("#attachments img").toBe(2);
+    await send("What are these?");
+    await textsOf(".speed").toEqual([expect.stringMatching(/prompt\s1\d\d/)]);
+    await settled();
+    expect(sent()).toEqual(images.map((image) => image.toString("base64")));
+    await count("#attachments img").toBe(0);
+
+    await page.reload();
+    await soon(() =>
+      page.locator(".question img").evaluateAll((all) => all.map((image) => image.naturalWidth)),
+    ).toEqual([256, 320]);
+    await button("Add images").waitFor();
+    await hand("drop", images[0].subarray(0, 900));
+    await count("#attachments img").toBe(1);
+    await send("");
+    await textsOf("#notice p").toEqual([expect.stringContaining("image 3 of 3 is damaged")]);
+    await count("#attachments img").toBe(1);
   });
 });

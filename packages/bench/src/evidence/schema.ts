@@ -3,7 +3,7 @@ import { workloadSchema } from "../load/workloads.ts";
 
 export const FORMAT = "luce-bench-evidence";
 export const VERSION = 2;
-/** Version 1 lacks `starts`, and a workload's `byFirstToken` and `primed`. */
+/** Version 1 lacks `starts`, and a workload's `byFirstToken`, `primed` and `imageSize`. */
 export const READABLE_VERSIONS = [1, VERSION] as const;
 
 const whole = z.int().min(0);

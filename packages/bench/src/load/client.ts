@@ -7,7 +7,7 @@ export type Request = {
   ignore_eos: boolean;
   /** The JSON Schema of a list of objects. */
   schema?: object;
-} & ({ prompt: string | number[] } | { messages: { role: string; content?: string | null }[] });
+} & ({ prompt: string | number[] } | { messages: { role: string; content?: string | object[] | null }[] });
 
 export interface Endpoint {
   /** Without `/v1` or a final slash. */

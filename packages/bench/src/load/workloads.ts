@@ -2,6 +2,7 @@ import { z } from "zod";
 import { BenchError } from "../errors.ts";
 import type { Random } from "../random.ts";
 import type { Request } from "./client.ts";
+import { screenshot } from "./screenshot.ts";
 
 const count = z.int().min(1);
 
@@ -31,6 +32,8 @@ export const workloadSchema = z.object({
       underSchema: z.boolean().optional(),
     }),
     z.object({ sha256: z.string(), salted: z.boolean() }),
+    /** Each request is a new screenshot of this width and height, and a short question. */
+    z.object({ imageSize: z.tuple([count.max(8192), count.max(8192)]), outputTokens: count }),
   ]),
 });
 
@@ -86,6 +89,7 @@ const STANDARD: Record<string, Omit<Workload, "name">> = {
   chat32: generated(32, 64, 200, 2000, 128),
   agents8: { ...agents, source: { ...agents.source, turns: 4, sharedTokens: 6000 } },
   turns32k: { ...turns, byFirstToken: true, source: { ...turns.source, turns: 9, sharedTokens: 32_000, primed: true } },
+  image1080: { ...generated(1, 7, 1, 1, 1), byFirstToken: true, source: { imageSize: [1920, 1080], outputTokens: 1 } },
   cpu8: generated(8, 16, 40, 400, 32),
   long: generated(1, 1, 65_536, 65_536, 1024),
 };
@@ -138,6 +142,16 @@ export function planConversations(workload: Workload, [low, high]: TokenRange, r
       return [source.salted ? salted(request, `${random.bytes(4).toString("hex")}\n`, tokens(4)) : request];
     });
   }
+  if ("imageSize" in source) {
+    return indices.map(() => {
+      const url = `data:image/png;base64,${screenshot(...source.imageSize, random).toString("base64")}`;
+      const content = [
+        { type: "image_url", image_url: { url } },
+        { type: "text", text: "What is on this screen?" },
+      ];
+      return [{ messages: [{ role: "user", content }], max_tokens: source.outputTokens, ignore_eos: true }];
+    });
+  }
   const shared = tokens(source.sharedTokens);
   return indices.map((index) => {
     let prompt = shared;
@@ -156,6 +170,6 @@ export function planConversations(workload: Workload, [low, high]: TokenRange, r
 /** The request that puts a primed workload's shared prefix into the server's cache. */
 export function primingRequest({ source }: Workload, conversations: Request[][]): Request | undefined {
   const first = conversations[0]![0]!;
-  if ("sha256" in source || !source.primed || !("prompt" in first)) return undefined;
+  if (!("primed" in source) || !source.primed || !("prompt" in first)) return undefined;
   return { ...first, prompt: first.prompt.slice(0, source.sharedTokens), max_tokens: 1 };
 }

@@ -46,6 +46,16 @@ export const F32: BlockType = {
   },
 };
 
+export const F16: BlockType = {
+  id: 1,
+  values: 16,
+  bytes: 32,
+  codeRms: 18_919,
+  setScale(data, offset, scale) {
+    for (let at = offset; at < offset + 32; at += 2) setHalf(data, at, data.readInt16LE(at) * scale);
+  },
+};
+
 export const BF16: BlockType = {
   id: 30,
   values: 32,

@@ -1,3 +1,11 @@
+/** A vision tower's. */
+export interface TowerShape {
+  blocks: number;
+  width: number;
+  feedForward: number;
+  heads: number;
+}
+
 export interface Shape {
   architecture: "qwen35" | "qwen35moe" | "qwen3" | "llama";
   layers: number;
@@ -10,6 +18,7 @@ export interface Shape {
   delta?: { keyHeads: number; valueHeads: number };
   /** Present in a mixture, where `feedForward` is the width of each expert, and of the shared one. */
   experts?: { count: number; picks: number };
+  tower?: TowerShape;
   vocabulary: number;
   /** The id of `<|endoftext|>`; the other special tokens follow it. */
   firstSpecial: number;
@@ -36,6 +45,10 @@ const hybrid = {
   epsilon: 1e-6,
 } as const;
 
+const largeTower: TowerShape = { blocks: 27, width: 1152, feedForward: 4304, heads: 16 };
+/** The large tower's head size, and like it a feed-forward width that is no multiple of 32. */
+const tinyTower: TowerShape = { blocks: 2, width: 288, feedForward: 304, heads: 4 };
+
 export const SHAPES = {
   "qwen3.6-27b": {
     ...hybrid,
@@ -45,6 +58,7 @@ export const SHAPES = {
     heads: 24,
     kvHeads: 4,
     delta: { keyHeads: 16, valueHeads: 48 },
+    tower: largeTower,
     tied: false,
   },
   "qwen3.6-35b-a3b": {
@@ -57,6 +71,7 @@ export const SHAPES = {
     kvHeads: 2,
     delta: { keyHeads: 16, valueHeads: 32 },
     experts: { count: 256, picks: 8 },
+    tower: largeTower,
     tied: false,
   },
   "qwen3.5-0.8b": {
@@ -67,6 +82,7 @@ export const SHAPES = {
     heads: 8,
     kvHeads: 2,
     delta: { keyHeads: 16, valueHeads: 16 },
+    tower: { blocks: 12, width: 768, feedForward: 3072, heads: 12 },
     tied: true,
   },
   "qwen3-0.6b": {
@@ -108,6 +124,7 @@ export const SHAPES = {
     heads: 12,
     kvHeads: 2,
     delta: { keyHeads: 2, valueHeads: 6 },
+    tower: tinyTower,
     vocabulary: 4096,
     firstSpecial: 4064,
     tied: false,
@@ -122,6 +139,7 @@ export const SHAPES = {
     kvHeads: 2,
     delta: { keyHeads: 2, valueHeads: 4 },
     experts: { count: 16, picks: 2 },
+    tower: tinyTower,
     vocabulary: 4096,
     firstSpecial: 4064,
     tied: false,

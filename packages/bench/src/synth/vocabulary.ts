@@ -18,11 +18,24 @@ const SPECIAL_TOKENS = new Map([
   [25, "</think>"],
 ]);
 
+const VISION_TOKENS = new Map([
+  [9, "<|vision_start|>"],
+  [10, "<|vision_end|>"],
+  [12, "<|image_pad|>"],
+]);
+
 const PRE_TOKENIZERS = { qwen35: "qwen35", qwen35moe: "qwen35", qwen3: "qwen2", llama: "smollm" };
 
 const CHAT_TEMPLATE =
   "{% for turn in messages %}{{ '<|im_start|>' + turn.role + '\\n' + turn.content + '<|im_end|>\\n' }}{% endfor %}" +
   "{% if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}";
+
+/** The same, for content that may be a list of texts and images. */
+const VISION_TEMPLATE = CHAT_TEMPLATE.replace(
+  " + turn.content + ",
+  " }}{% if turn.content is string %}{{ turn.content }}{% else %}{% for part in turn.content %}" +
+    "{{ part.text if part.type == 'text' else '<|vision_start|><|image_pad|><|vision_end|>' }}{% endfor %}{% endif %}{{ ",
+);
 
 const LETTERS = [..."abcdefghijklmnopqrstuvwxyz"];
 
@@ -47,13 +60,13 @@ function* wordMerges(space: string): Generator<[string, string]> {
 }
 
 /** A tokenizer of the shape's size: ids 0 to 255 are the bytes, and the rest are special tokens or lower-case words. */
-export function tokenizerMetadata({ architecture, vocabulary, firstSpecial }: Shape): Metadata {
+export function tokenizerMetadata({ architecture, vocabulary, firstSpecial }: Shape, sees: boolean): Metadata {
   const tokens = byteTokens();
   const types = new Int32Array(vocabulary).fill(NORMAL);
   const merges: string[] = [];
   const words = wordMerges(tokens[32]!);
   for (let id = tokens.length; id < vocabulary; id++) {
-    const special = SPECIAL_TOKENS.get(id - firstSpecial);
+    const special = SPECIAL_TOKENS.get(id - firstSpecial) ?? (sees && VISION_TOKENS.get(id - firstSpecial));
     if (special) {
       tokens.push(special);
       types[id] = special.startsWith("<|") ? CONTROL : USER_DEFINED;
@@ -73,6 +86,6 @@ export function tokenizerMetadata({ architecture, vocabulary, firstSpecial }: Sh
     "tokenizer.ggml.padding_token_id": firstSpecial,
     "tokenizer.ggml.eos_token_id": firstSpecial + 2,
     "tokenizer.ggml.add_bos_token": false,
-    "tokenizer.chat_template": CHAT_TEMPLATE,
+    "tokenizer.chat_template": sees ? VISION_TEMPLATE : CHAT_TEMPLATE,
   };
 }

@@ -1,10 +1,11 @@
 import { mkdir, open, rename, rm } from "node:fs/promises";
-import { dirname } from "node:path";
+import { dirname, resolve } from "node:path";
 import { BenchError } from "../errors.ts";
 import { Random } from "../random.ts";
 import { BlockPool, type BlockType } from "./blocks.ts";
 import { bytesOf, ggufHeader, type Metadata, padding } from "./gguf.ts";
 import { plantOutliers } from "./outliers.ts";
+import { projectorMetadata, projectorTensors } from "./projector.ts";
 import { PUBLISHED, QUANTS, type Quant } from "./quants.ts";
 import { ATTENTION_INTERVAL, CONV_KERNEL, DELTA_HEAD_SIZE, SHAPES, type Shape } from "./shapes.ts";
 import { listTensors, type Matrix, ROUTINGS, type Routing, rowBytes, type Tensor, tensorBytes } from "./tensors.ts";
@@ -17,6 +18,8 @@ export interface SyntheticModelOptions {
   path: string;
   /** Adds a multi-token prediction block. Hybrids only. */
   mtp?: boolean;
+  /** Also writes a vision projector in F16 there, and gives the model the tokens and the template for images. Hybrids only. */
+  mmproj?: string;
   /** Cuts the depth of the shape. */
   layers?: number;
   /** Plants activations past the range of F16. */
@@ -32,11 +35,13 @@ export interface SyntheticModelOptions {
 export const syntheticShapes = Object.keys(SHAPES) as SyntheticModelOptions["shape"][];
 export const syntheticQuants = Object.keys(QUANTS) as SyntheticModelOptions["quant"][];
 
-function checkedShape({ shape: name, quant, layers, mtp, routing, outliers }: SyntheticModelOptions): Shape {
+function checkedShape({ shape: name, quant, layers, mtp, mmproj, routing, outliers }: SyntheticModelOptions): Shape {
   if (!syntheticShapes.includes(name)) throw new BenchError(`no shape "${name}"; use ${syntheticShapes.join(", ")}`);
   if (!syntheticQuants.includes(quant)) throw new BenchError(`no quant "${quant}"; use ${syntheticQuants.join(", ")}`);
   const shape: Shape = SHAPES[name];
   if (mtp && !shape.delta) throw new BenchError(`${name} has no MTP block; leave mtp out or use a hybrid shape`);
+  if (mmproj && !shape.tower)
+    throw new BenchError(`${name} has no vision tower; leave mmproj out or use a hybrid shape`);
   if (routing && !shape.experts) throw new BenchError(`${name} has no experts to route to`);
   if (routing && !ROUTINGS.includes(routing))
     throw new BenchError(`no routing "${routing}"; use ${ROUTINGS.join(", ")}`);
@@ -122,7 +127,8 @@ function* fileWrites(header: Buffer, tensors: Tensor[], random: Random): Generat
  * for agreement between engines, and says nothing about quality or the acceptance of drafts.
  */
 export async function writeSyntheticModel(options: SyntheticModelOptions): Promise<{ bytes: number }> {
-  const { quant, path, mtp = false, seed = 1 } = options;
+  const { quant, path, mmproj, mtp = false, seed = 1 } = options;
+  if (mmproj && resolve(mmproj) === resolve(path)) throw new BenchError("the projector needs a file of its own");
   const shape = checkedShape(options);
   const tensors = listTensors(shape, QUANTS[quant], options, new Random("floats", seed));
   if (options.outliers) plantOutliers(tensors, shape, new Random("outliers", seed));
@@ -132,8 +138,24 @@ export async function writeSyntheticModel(options: SyntheticModelOptions): Promi
     "general.file_type": QUANTS[quant].fileType,
     "general.quantization_version": 2,
     ...architectureMetadata(shape, mtp),
-    ...tokenizerMetadata(shape),
+    ...tokenizerMetadata(shape, Boolean(mmproj)),
   };
+  const written = await writeGguf(path, metadata, tensors, new Random("blocks", seed), options);
+  if (mmproj) {
+    const random = new Random("projector", seed);
+    const keys = { ...projectorMetadata(shape.tower!, shape.width), "general.name": `synthetic-${options.shape}` };
+    await writeGguf(mmproj, keys, projectorTensors(shape.tower!, shape.width, random), random, options);
+  }
+  return written;
+}
+
+async function writeGguf(
+  path: string,
+  metadata: Metadata,
+  tensors: Tensor[],
+  random: Random,
+  options: SyntheticModelOptions,
+): Promise<{ bytes: number }> {
   const header = ggufHeader(metadata, tensors);
   const bytes = tensors.map(tensorBytes).reduce((sum, size) => sum + size + padding(size).length, header.length);
 
@@ -142,7 +164,7 @@ export async function writeSyntheticModel(options: SyntheticModelOptions): Promi
   const file = await open(partial, "w");
   try {
     let written = 0;
-    for (const [position, data] of fileWrites(header, tensors, new Random("blocks", seed))) {
+    for (const [position, data] of fileWrites(header, tensors, random)) {
       options.signal?.throwIfAborted();
       // A nearly full disk takes only part of a write, and fails the next one.
       for (let done = 0; done < data.length; ) {

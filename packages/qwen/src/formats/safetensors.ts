@@ -21,6 +21,13 @@ const shardIndex = z.object({
   ),
 });
 
+/** ggml has one to four axes, so a 3-D convolution's channels are folded into its last. */
+function ggmlShape(shape: readonly number[]): number[] {
+  const sizes = shape.toReversed();
+  if (sizes.length > 4) return [...sizes.slice(0, 3), sizes.slice(3).reduce((a, b) => a * b)];
+  return sizes.length > 0 ? sizes : [1];
+}
+
 async function readShard(
   files: Files,
   path: string,
@@ -45,7 +52,7 @@ async function readShard(
     if (to - from !== byteSize(type, [shape.reduce((a, b) => a * b, 1)])) {
       throw new ModelError(`${path} is damaged: ${name} has ${to - from} bytes, which don't fit the shape [${shape}]`);
     }
-    tensors.set(name, storedWeight(path, 8 + length + from, { type, shape: shape.length ? shape.toReversed() : [1] }));
+    tensors.set(name, storedWeight(path, 8 + length + from, { type, shape: ggmlShape(shape) }));
   }
   checkComplete(path, size, tensors);
   return tensors;

@@ -3,6 +3,7 @@ import type { DeviceError } from "@luce/ggml";
 import type { Activity, Audit, ChatRequest, CompletionRequest, GenerationEvent, Model, ModelInfo } from "../api.ts";
 import { ContextError, ModelError, RequestError } from "../errors.ts";
 import type { OpenedModel } from "../models/types.ts";
+import type { Prompt } from "../scheduler/prompt.ts";
 import type { TokenEngine, TokenRequest } from "../scheduler/request.ts";
 import { interleaveChoices } from "./chat/choices.ts";
 import { conversationMarks } from "./chat/prefix-marks.ts";
@@ -10,6 +11,7 @@ import { ChatPreparer } from "./chat/preparer.ts";
 import { samplingFor } from "./chat/sampling.ts";
 import type { Constraints } from "./grammar/constraints.ts";
 import { type CompiledConstraints, Grammars } from "./grammar/grammars.ts";
+import { ChatImages, imageMarks, withoutImageFiles } from "./images/chat-images.ts";
 import { answerEvents } from "./output/events.ts";
 import { type AnswerSyntax, PLAIN_TEXT } from "./output/syntax.ts";
 import { formatOf } from "./request/formats.ts";
@@ -33,7 +35,7 @@ const MAX_TOKENIZED = 2 ** 21;
 interface TokenizedRequest {
   /** The request's field that the prompt came from. */
   readonly field: string;
-  readonly prompt: number[];
+  readonly prompt: Prompt;
   readonly syntax: AnswerSyntax;
   readonly constraints: Constraints;
   readonly marks?: readonly number[];
@@ -50,6 +52,7 @@ export class TextModel implements Model {
   readonly #source: OpenedModel;
   readonly #tokenizer: Tokenizer;
   readonly #chats: ChatPreparer;
+  readonly #images: ChatImages;
   readonly #engine: TokenEngine;
   readonly #grammars: Grammars;
   #closing: Promise<void> | undefined;
@@ -61,7 +64,15 @@ export class TextModel implements Model {
     grammars = new Grammars(source, tokenizer),
   ) {
     const { architecture, vocabulary } = source.description.config;
-    this.info = { ...engine.info, name: source.name, architecture, vocabulary };
+    this.#images = new ChatImages(engine.vision, tokenizer);
+    const { maxImageTokens } = this.#images;
+    this.info = {
+      ...engine.info,
+      name: source.name,
+      architecture,
+      vocabulary,
+      ...(maxImageTokens && { maxImageTokens }),
+    };
     this.lost = engine.lost;
     this.#source = source;
     this.#tokenizer = tokenizer;
@@ -79,17 +90,20 @@ export class TextModel implements Model {
     const { addBos, bos } = this.#tokenizer.vocabulary;
     if (isText && addBos && bos !== undefined && prompt[0] !== bos) prompt.unshift(bos);
     const constraints = { ...PLAIN_TEXT, budget: Infinity, format: formatOf(options), mustCall: false };
-    yield* this.#generate({ field: "prompt", prompt, syntax: PLAIN_TEXT, constraints, promptLogprobs }, options);
+    yield* this.#generate(
+      { field: "prompt", prompt: { tokens: prompt }, syntax: PLAIN_TEXT, constraints, promptLogprobs },
+      options,
+    );
   }
 
   async *chat(request: ChatRequest): Events {
     const options = checkRequest(chatRequest, request);
-    const { text, ...prepared } = await this.#chats.prepare(options);
-    const prompt = await this.#encodePrompt("messages", text);
-    yield* this.#generate(
-      { ...prepared, field: "messages", prompt, marks: conversationMarks(prompt, this.#tokenizer) },
-      options,
-    );
+    const images = await this.#images.open(options.messages);
+    const { text, ...prepared } = await this.#chats.prepare(withoutImageFiles(options));
+    const prompt = this.#images.promptOf(await this.#encodePrompt("messages", text), images, this.info.contextLength);
+    await this.#images.verify(images, options.signal);
+    const marks = [...conversationMarks(prompt.tokens, this.#tokenizer), ...imageMarks(prompt)];
+    yield* this.#generate({ ...prepared, field: "messages", prompt, marks }, options);
   }
 
   async tokenize(text: string): Promise<number[]> {
@@ -98,8 +112,10 @@ export class TextModel implements Model {
   }
 
   async tokenizeChat(request: ChatRequest): Promise<number[]> {
-    const { text } = await this.#chats.prepare(checkRequest(chatRequest, request));
-    return this.#encodeAll("messages", text);
+    const options = checkRequest(chatRequest, request);
+    const images = await this.#images.open(options.messages);
+    const { text } = await this.#chats.prepare(withoutImageFiles(options));
+    return [...this.#images.promptOf(await this.#encodeAll("messages", text), images, MAX_TOKENIZED + 1).tokens];
   }
 
   detokenize(tokens: readonly number[]): string {
@@ -145,7 +161,7 @@ export class TextModel implements Model {
   async *#generate(tokenized: TokenizedRequest, options: CheckedOptions): Events {
     const { field, prompt, constraints } = tokenized;
     const { contextLength, vocabulary } = this.info;
-    const promptTokens = prompt.length;
+    const promptTokens = prompt.tokens.length;
     const room = contextLength - promptTokens;
     if (promptTokens === 0) throw new RequestError(field, "the prompt is empty; give at least one token");
     if (room < 1) throw new ContextError(field, promptTokens, contextLength);
@@ -160,7 +176,7 @@ export class TextModel implements Model {
     const { n = 1, group = n > 1 ? randomUUID() : undefined } = options;
     const request: TokenRequest = {
       ...samplingFor(this.#source, options, tokenized.thinkingOff ?? false),
-      prompt,
+      prompt: prompt.deferred ? prompt : prompt.tokens,
       bias,
       group,
       marks: tokenized.marks,
@@ -177,7 +193,7 @@ export class TextModel implements Model {
   }
 
   async *#answer(
-    { prompt, syntax }: TokenizedRequest,
+    { prompt: { tokens: prompt }, syntax }: TokenizedRequest,
     compiled: CompiledConstraints,
     request: TokenRequest,
     options: CheckedOptions,

@@ -4,8 +4,8 @@ import { resolve } from "node:path";
 import type { LoadOptions, PullOptions } from "../api.ts";
 import { ModelError } from "../errors.ts";
 import { disk } from "../formats/files.ts";
-import { isFp8 } from "../models/folder.ts";
-import { openModel, warn } from "../models/open.ts";
+import { folderTower, isFp8 } from "../models/folder.ts";
+import { openModel, warn, withTower } from "../models/open.ts";
 import type { OpenedModel } from "../models/types.ts";
 import { chooseModel, hasSafetensors, modelsIn } from "./choose.ts";
 import { cannotQuantize, quantizeFolder } from "./quantize.ts";
@@ -69,7 +69,13 @@ class Locator {
 
   async #openLocal(source: string, tag: string | undefined): Promise<OpenedSource> {
     const path = await this.converted(source, tag);
-    return { path, model: await openModel(path, { onNotice: this.#options.onNotice }) };
+    const { onNotice = warn } = this.#options;
+    const model = await openModel(path, { onNotice });
+    if (path === source) return { path, model };
+    return {
+      path,
+      model: withTower(model, (await folderTower(source, disk, model.description.config, onNotice)).tower),
+    };
   }
 
   async #openModel(source: string): Promise<OpenedSource & { repository?: Repository }> {
@@ -117,9 +123,12 @@ class Locator {
     let { path, model, repository } = await this.#openModel(source);
     for (const side of SIDE_FILES) {
       const named = this.#options[side.option];
-      if (named !== undefined) model = await this.#withNamed(side, model, named);
+      if (named !== undefined && named !== false) model = await this.#withNamed(side, model, named);
     }
-    const asked = model;
+    // A model's own tower is an extra too, since it takes memory that nobody asked to give.
+    const { mmproj } = this.#options;
+    const asked = mmproj ? model : withTower(model, undefined);
+    if (mmproj === false) model = asked;
     for (const side of SIDE_FILES) {
       if (repository && this.#options[side.option] === undefined)
         model = await this.#withExtra(side, model, repository);

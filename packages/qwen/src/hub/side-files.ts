@@ -3,14 +3,14 @@ import { basename } from "node:path";
 import type { LoadOptions } from "../api.ts";
 import { ModelError } from "../errors.ts";
 import { disk, type Files } from "../formats/files.ts";
-import { withMtpHead } from "../models/open.ts";
+import { withMtpHead, withProjector } from "../models/open.ts";
 import type { OpenedModel } from "../models/types.ts";
 import { type Gguf, ggufsIn, modelsIn, nearestTo, withTag } from "./choose.ts";
 import type { Wanted } from "./repository.ts";
 
 export interface SideFile {
   /** The option that names one. */
-  readonly option: "mtp";
+  readonly option: "mtp" | "mmproj";
   /** What messages call the part. */
   readonly part: string;
   /** Matches the names of its files. */
@@ -28,6 +28,13 @@ export const SIDE_FILES: readonly SideFile[] = [
     pattern: /^mtp-/i,
     isUseful: ({ description }, { speculation = true }) => speculation && !description.draftHead,
     attach: withMtpHead,
+  },
+  {
+    option: "mmproj",
+    part: "vision projector",
+    pattern: /mmproj/i,
+    isUseful: ({ description }) => !description.tower && description.config.attention.ropeSections !== undefined,
+    attach: withProjector,
   },
 ];
 

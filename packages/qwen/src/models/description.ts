@@ -56,6 +56,27 @@ export interface ModelConfig {
   readonly experts?: ExpertsConfig;
 }
 
+export interface TowerConfig {
+  readonly width: number;
+  readonly heads: number;
+  readonly ffnWidth: number;
+  /** The learned table of positions is a square with this many patches to a side. */
+  readonly tableSide: number;
+  /** The language model's width. */
+  readonly outputWidth: number;
+}
+
+/**
+ * A vision tower. Its weights have an mmproj's names without "v." and "blk.N.". Q, K and V are three weights, the patch
+ * kernel is one matrix, and that, the table of positions, norms and biases are F32.
+ */
+export interface Tower {
+  readonly config: TowerConfig;
+  /** What comes before and after the blocks. */
+  readonly ends: Readonly<Record<string, Weight>>;
+  readonly blocks: readonly Readonly<Record<string, Weight>>[];
+}
+
 /**
  * A model, whichever kind of file it came from. Weights have been checked against the config, and follow the
  * conventions of llama.cpp's GGUFs: its names, norms that include their 1, `ssm_a` as −exp(A_log), and value head j
@@ -72,4 +93,5 @@ export interface ModelDescription {
   readonly weights: ReadonlyMap<string, Weight>;
   /** The weights of the MTP head, named as the layer after the last. */
   readonly draftHead?: ReadonlyMap<string, Weight> | undefined;
+  readonly tower?: Tower | undefined;
 }

@@ -8,10 +8,11 @@ import { recommendedSampling, size, tokenId } from "../formats/schemas.ts";
 import { folderVocabulary, tokenizerConfig } from "../formats/vocabularies.ts";
 import { stopTokens } from "../formats/vocabulary.ts";
 import type { Architecture } from "./architecture.ts";
-import type { ModelDescription } from "./description.ts";
+import type { ModelConfig, ModelDescription } from "./description.ts";
 import { describeModel } from "./layout.ts";
 import { architectureOfModelType } from "./registry.ts";
 import type { OpenedModel } from "./types.ts";
+import { ownTower, TOWER_IN_SAFETENSORS, towerInSafetensors } from "./vision-files.ts";
 
 /** The files that are read besides the weights. The first two must exist. A quantised copy is found by these files, so changing the list orphans copies. */
 export const SETTINGS_FILES = [
@@ -73,7 +74,7 @@ async function readConfig(files: Files, path: string) {
   };
 }
 
-/** The vision tower, all but the first layer of an MTP head, and RoPE's table. */
+/** The vision tower, which is read apart, all but the first layer of an MTP head, and RoPE's table. */
 const UNUSED = /^(model\.)?(visual\.|mtp\.layers\.[1-9])|\.rotary_emb\.inv_freq$/;
 
 /** The MTP head becomes the layer after the last. An unknown name stays as it is, so that its refusal quotes the file. */
@@ -122,6 +123,21 @@ export function folderName(folder: string): string {
   return /models--.+?--([^/\\]+)[/\\]snapshots[/\\][^/\\]+$/.exec(path)?.[1] ?? basename(path);
 }
 
+/** A quantised copy has no tower, and takes that of its folder too. */
+export function folderTower(
+  folder: string,
+  files: Files,
+  model: ModelConfig,
+  onNotice: (message: string) => void,
+): Promise<Pick<ModelDescription, "tower">> {
+  const find = async () => {
+    const { vision_config } = await readJson(files, join(folder, "config.json"), configFile);
+    const stored = await readSafetensors(files, folder, (name) => TOWER_IN_SAFETENSORS.test(name));
+    return towerInSafetensors(folder, stored, vision_config);
+  };
+  return ownTower(find, model, onNotice);
+}
+
 export async function openFolder(
   folder: string,
   files: Files,
@@ -139,7 +155,7 @@ export async function openFolder(
   const { temperature, top_k: topK, top_p: topP, min_p: minP } = generation;
   return {
     name: folderName(folder),
-    description,
+    description: { ...description, ...(await folderTower(folder, files, config, onNotice)) },
     vocabulary,
     chatTemplate: await chatTemplate(files, folder, tokenizer),
     stopTokens: stopTokens(vocabulary, [...eos, ...(generation.eos_token_id ?? [])]),

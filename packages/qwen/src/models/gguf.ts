@@ -11,6 +11,7 @@ import type { ModelConfig, ModelDescription, Weight } from "./description.ts";
 import { attentionShapes, describeModel, describeMtpHead } from "./layout.ts";
 import { architectureNamed } from "./registry.ts";
 import type { OpenedModel } from "./types.ts";
+import { ownTower, towerInGguf } from "./vision-files.ts";
 
 export const PART_SUFFIX = /-\d{5}-of-(\d{5})\.gguf$/i;
 
@@ -47,7 +48,10 @@ function readConfig(path: string, { metadata, tensors }: GgufFile): { config: Mo
   if (metadata["general.type"] === "adapter") {
     throw new ModelError(`${path} is a LoRA adapter; merge it into its base model first`);
   }
-  if (name === "clip") throw new ModelError(`${path} is a vision projector (mmproj); give the language model's file`);
+  if (name === "clip")
+    throw new ModelError(
+      `${path} is a vision projector (mmproj); give the language model's file, and this one as its mmproj`,
+    );
   const architecture = architectureNamed(name, path);
   const entries = Object.entries(metadata);
   if (entries.some(([key]) => key.startsWith("prism.hadamard."))) throw unsupported(path, "Hadamard-rotated weights");
@@ -130,13 +134,14 @@ export async function openGguf(
   const { metadata } = file;
   const { config, blocks } = readConfig(path, file);
   const description = describeModel(path, config, textWeights(path, file, config, blocks), onNotice);
+  const tower = await ownTower(() => towerInGguf(path, file), config, onNotice);
   const vocabulary = ggufVocabulary(path, metadata);
   const given = checked(keys, metadata, path);
   const fileName = basename(path).replace(PART_SUFFIX, "");
   return {
     // A blob in a cache is named by its hash, which tells a user nothing.
     name: /[0-9a-f]{64}$/.test(fileName) ? (given["general.name"] ?? fileName) : fileName.replace(/\.gguf$/i, ""),
-    description,
+    description: { ...description, ...tower },
     vocabulary,
     chatTemplate: given["tokenizer.chat_template"],
     stopTokens: stopTokens(vocabulary, [

@@ -1,9 +1,12 @@
 import type { PullOptions } from "../api.ts";
 import { ModelError } from "../errors.ts";
 import { disk, type Files } from "../formats/files.ts";
+import { readGguf } from "../formats/gguf-reader.ts";
+import type { Tower } from "./description.ts";
 import { openFolder } from "./folder.ts";
 import { openGguf, openMtpHead } from "./gguf.ts";
 import type { OpenedModel } from "./types.ts";
+import { checkTowerFits, towerInGguf } from "./vision-files.ts";
 
 interface OpenOptions extends Pick<PullOptions, "onNotice"> {
   /** The path of a GGUF with the model's MTP head. */
@@ -32,6 +35,20 @@ export async function openModel(path: string, options: OpenOptions = {}): Promis
 export async function withMtpHead(model: OpenedModel, path: string, files: Files): Promise<OpenedModel> {
   const [draftHead, paths] = await reading(path, files, (noted) => openMtpHead(path, noted, model.description.config));
   return { ...model, files: [...model.files, ...paths], description: { ...model.description, draftHead } };
+}
+
+/** Gives the model the vision tower of an mmproj GGUF. */
+export async function withProjector(model: OpenedModel, path: string, files: Files): Promise<OpenedModel> {
+  const [file, paths] = await reading(path, files, (noted) => readGguf(path, noted));
+  const tower = towerInGguf(path, file);
+  if (!tower) throw new ModelError(`${path} holds no vision tower; a projector's name usually starts with mmproj`);
+  const name = file.metadata["general.name"];
+  checkTowerFits(name ? `${path}, the projector of ${name},` : path, tower, model.name, model.description.config);
+  return withTower({ ...model, files: [...model.files, ...paths] }, tower);
+}
+
+export function withTower(model: OpenedModel, tower: Tower | undefined): OpenedModel {
+  return tower === model.description.tower ? model : { ...model, description: { ...model.description, tower } };
 }
 
 /** Also gives the paths of the files that `read` read from, sorted. */

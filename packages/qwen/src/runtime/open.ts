@@ -1,4 +1,5 @@
 // From a model to a runner: choosing devices, uploading weights, then sizing the pools and warming up.
+import type { Device } from "@luce/ggml";
 import { maxPromptTokens, type Policy, policyFromEnvironment, resolvePolicy } from "@luce/planner";
 import type { EngineOptions } from "../api.ts";
 import { warn } from "../models/open.ts";
@@ -22,7 +23,10 @@ import {
 import { Stage } from "./stage.ts";
 import { type LoadControl, uploadWeights } from "./upload.ts";
 
-export type RunnerOptions = EngineOptions & LoadControl;
+export interface RunnerOptions extends EngineOptions, LoadControl {
+  /** What the pools leave free on the first stage's device, for work between steps. */
+  reservedBytes?: ((device: Device) => Promise<number>) | undefined;
+}
 type StepSizes = Pick<Sizes, "maxSequences" | "contextLength" | "journalRows">;
 
 /** Pools that don't fit, as when another process has taken memory, are tried again at this share of their size. */
@@ -58,7 +62,11 @@ async function measureRooms(
   const limits = stepLimits(sizes, promptRowsBound(policy, options), policy, options);
   try {
     const rooms: Room[] = [];
-    for (const stage of stages) rooms.push({ bytes: await stage.roomForPools(limits), costs: stage.costs });
+    for (const stage of stages) {
+      const bytes = await stage.roomForPools(limits);
+      const reserved = stage === stages[0] ? await options.reservedBytes?.(stage.device) : 0;
+      rooms.push({ bytes: bytes - (reserved ?? 0), costs: stage.costs });
+    }
     return { rooms, policy };
   } catch (error) {
     const tokens = Math.floor(maxPromptRows(policy, options.kvTokens) / 2);

@@ -5,6 +5,18 @@ import { ON_DEVICE, placeOf, type Segment } from "./segment.ts";
 /** A row's token: one that the host gives, or the index of one that is on the device. */
 export type TokenSource = number | { readonly index: number };
 
+/** A lone part is not copied: an image's rows have tens of megabytes. */
+function joined(parts: readonly Float32Array[]): Float32Array {
+  if (parts.length === 1) return parts[0]!;
+  const all = new Float32Array(parts.reduce((sum, { length }) => sum + length, 0));
+  let at = 0;
+  for (const part of parts) {
+    all.set(part, at);
+    at += part.length;
+  }
+  return all;
+}
+
 export class StepInputs {
   readonly #batch: Batch;
   readonly #feeders: ((segments: readonly Segment[]) => Feed[])[] = [];
@@ -55,17 +67,17 @@ export class StepInputs {
     const [width, rows] = embedded.shape;
     const [given, indices] = [embedded.graph.input("F32", [width, rows]), embedded.graph.input("I32", [rows])];
     this.#feeders.push((segments) => {
-      const values = new Float32Array(width * rows);
       const picks = Int32Array.from({ length: rows }, (_, row) => row);
-      let first = 0;
+      const parts: Float32Array[] = [];
+      let [first, next] = [0, rows];
       for (const { length, embeddings = [] } of segments) {
         for (const { start, rows: own } of embeddings) {
-          values.set(own, width * (first + start));
-          for (let row = 0; row < own.length / width; row++) picks[first + start + row]! += rows;
+          parts.push(own);
+          for (let row = 0; row < own.length / width; row++) picks[first + start + row] = next++;
         }
         first += length;
       }
-      return [given.feed(values), indices.feed(picks)];
+      return [given.feedStart(joined(parts)), indices.feed(picks)];
     });
     return embedded.concat(given, 1).getRows(indices);
   }

@@ -1,6 +1,6 @@
 // The serving loop: plan a step, queue it, and commit its tokens.
 import { setTimeout as sleep } from "node:timers/promises";
-import { type DeviceError, Sampler } from "@luce/ggml";
+import { DeviceError, Sampler } from "@luce/ggml";
 import type { Policy } from "@luce/planner";
 import type { Activity, Audit } from "../api.ts";
 import { ModelError } from "../errors.ts";
@@ -8,6 +8,7 @@ import type { Runner } from "../runtime/runner.ts";
 import { promptRowsOf } from "../runtime/segment.ts";
 import type { StepResult } from "../runtime/step-program.ts";
 import type { Archive } from "./archive/archive.ts";
+import { EmbeddingProducer } from "./embedding-producer.ts";
 import type { ExpertUpkeep } from "./expert-upkeep.ts";
 import { Faults } from "./faults.ts";
 import { KvManager } from "./kv-manager.ts";
@@ -70,6 +71,10 @@ export class Engine {
       archive: parts.archive,
       pacer: parts.pacer,
       onRunnable: () => this.#advanceSoon(),
+      producer: new EmbeddingProducer((error) => {
+        if (error instanceof DeviceError && error.kind === "lost") this.#lose(error);
+        this.#advanceSoon();
+      }),
     });
     this.#speculator = speculation && new Speculator(runner, this.#kv, speculation);
     this.#experts = parts.experts;
@@ -202,11 +207,13 @@ export class Engine {
     this.#scheduler.restartAll();
     const verdict = this.#faults.judge(error, segments);
     if (verdict === "fail") for (const { output } of sequences) output.fail(error);
-    else if (verdict !== "retry") {
-      this.#loss.resolve(verdict);
-      this.#refuse(verdict);
-    }
+    else if (verdict !== "retry") this.#lose(verdict);
     this.#advanceSoon();
+  }
+
+  #lose(error: DeviceError): void {
+    this.#loss.resolve(error);
+    this.#refuse(error);
   }
 
   #refuse(reason: Error): void {

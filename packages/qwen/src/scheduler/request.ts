@@ -1,5 +1,6 @@
 import type { DeviceError, Penalties } from "@luce/ggml";
 import type { Activity, Audit, EngineInfo } from "../api.ts";
+import type { Pixels } from "../models/vision-grid.ts";
 import type { Prompt } from "./prompt.ts";
 
 export interface Sampling {
@@ -78,8 +79,17 @@ export interface SampledToken extends TokenLogprob {
   readonly finish?: "stop" | "length";
 }
 
+/** The model's vision tower. */
+export interface Vision {
+  /** The size of image for which the device keeps room. */
+  readonly maxImageTokens: number;
+  /** Gives the image's rows. It shares the device with the steps, and gives up once `isWanted` says no. */
+  encode(image: Pixels, isWanted?: () => boolean): Promise<Float32Array>;
+}
+
 export interface TokenEngine {
   readonly info: EngineInfo;
+  readonly vision?: Vision | undefined;
   /** Starts at the first `next()`, and pauses while its reader is far behind. Leaving the loop cancels the request; an abort throws the signal's reason. */
   generate(request: TokenRequest): AsyncGenerator<SampledToken, void>;
   activity(): Activity;

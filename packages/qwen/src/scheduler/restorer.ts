@@ -17,21 +17,27 @@ export class Restorer {
     this.#onEnd = onEnd;
   }
 
+  /** How many of a waiting sequence's tokens the archive has, if that is more than the `cached` ones. */
+  offer(sequence: Sequence, cached: number): number | undefined {
+    if (sequence.scoring || this.#tried.has(sequence)) return undefined;
+    return this.#archive.match(sequence.prompt.cacheKeys.subarray(0, -1), cached);
+  }
+
   /**
    * Call it for a sequence that the planner has just admitted, and so has set its prompt's pages aside. `cached` tokens
    * come from the device's cache. If the archive has more, they count as computed, and the sequence is `restoring`.
    */
   tryStart(sequence: Sequence, cached: number): void {
-    const { id, prompt, scoring } = sequence;
-    const length =
-      scoring || this.#tried.has(sequence) ? undefined : this.#archive.match(prompt.cacheKeys.subarray(0, -1), cached);
-    if (length === undefined || !this.#ledger.reserve([{ id, tokens: length }])) return;
+    const { id, prompt } = sequence;
+    const length = this.offer(sequence, cached);
+    if (length === undefined) return;
+    this.#tried.add(sequence);
+    if (!this.#ledger.reserve([{ id, tokens: length }])) return;
     const restoring: Sequence["restoring"] = {};
     const locate: Locate = () =>
       sequence.restoring === restoring && !sequence.ended
         ? { pages: this.#ledger.pagesOf(id), slot: this.#ledger.slotOf(id) }
         : undefined;
-    this.#tried.add(sequence);
     sequence.computed = length;
     sequence.restoring = restoring;
     void this.#archive

@@ -3,6 +3,7 @@ import { inTurn, type Plan, type Sequence as PlannedSequence, plan, type Run } f
 import type { Segment } from "../runtime/segment.ts";
 import type { Archive } from "./archive/archive.ts";
 import type { Drafts } from "./draft-state.ts";
+import type { EmbeddingProducer } from "./embedding-producer.ts";
 import type { Faults } from "./faults.ts";
 import type { KvManager } from "./kv-manager.ts";
 import type { Meter } from "./meter.ts";
@@ -35,6 +36,7 @@ export interface SchedulerOptions {
   readonly pacer: Pacer | undefined;
   /** Is called when a sequence can run again for a reason that no step gave. */
   onRunnable(): void;
+  readonly producer: EmbeddingProducer;
 }
 
 /**
@@ -122,6 +124,12 @@ export class Scheduler {
     return waits || sequence.restoring ? computed : sequence.length;
   }
 
+  /** Whether a waiting sequence has the embeddings of all rows that neither the cache nor the archive has. */
+  #hasEmbeddings(sequence: Sequence, cached: number): boolean {
+    if (!sequence.prompt.firstMissing(cached)) return true;
+    return this.#options.producer.isReady(sequence, this.#restorer?.offer(sequence, cached) ?? cached);
+  }
+
   /** The sequences as the planner sees them, in its order. */
   #survey(shortlist: Shortlist, freeSlots: number): PlannedSequence[] {
     const mayLead = (sequence: Sequence): boolean => shortlist.mayLead(sequence);
@@ -131,15 +139,16 @@ export class Scheduler {
       if (followed && isComing(followed) && mayLead(followed.sequence)) shortlist.addFollower(sequence);
       else this.#leaders.delete(sequence);
       const planned = { id, group, promptLength, computed, known: this.#runnableLength(sequence) };
-      if (!this.#prefixes) return planned;
+      if (!this.#prefixes && !sequence.prompt.hasDeferred) return planned;
       if (computed > 0) return { ...planned, sharedPages: this.#kv.ledger.sharedPages(id) };
       if (planned.known === 0) return planned;
       // With no token known, a sequence can't be admitted without its look-up. With no slot free, none can anyway.
       if (!shortlist.hasPlaceFor(sequence)) return freeSlots > 0 ? { ...planned, known: 0 } : planned;
       // Cached rows have no logits, so a prompt that is to be scored is computed whole.
-      const found: Partial<PrefixMatch> = sequence.scoring ? {} : this.#prefixes.lookUp(sequence, mayLead);
+      const found: Partial<PrefixMatch> = sequence.scoring ? {} : (this.#prefixes?.lookUp(sequence, mayLead) ?? {});
       const { leader, ...match } = found;
       this.#leaders.set(sequence, leader);
+      if (!leader && !this.#hasEmbeddings(sequence, match.cached ?? 0)) return { ...planned, known: 0 };
       if (leader) shortlist.addFollower(sequence);
       else shortlist.add(sequence, match.sharedPages);
       return leader ? { ...planned, known: 0 } : { ...planned, ...match };
@@ -225,8 +234,17 @@ export class Scheduler {
   #admit(runs: readonly Run[]): Run[] {
     const starting = runs.filter(({ id }) => this.#live.get(id)!.computed === 0);
     this.#prefixes?.resume(starting.filter(({ from }) => from > 0).map(({ id }) => this.#live.get(id)!));
-    for (const { id, from } of starting) this.#restorer?.tryStart(this.#live.get(id)!, from);
-    return runs.filter(({ id }) => !this.#live.get(id)!.restoring);
+    const held = starting.filter(({ id, from }) => {
+      const sequence = this.#live.get(id)!;
+      this.#restorer?.tryStart(sequence, from);
+      if (sequence.restoring) return true;
+      if (!sequence.prompt.firstMissing(from)) return false;
+      // It counted on the archive for an image's rows, in vain, so it waits for their embeddings after all.
+      this.#kv.ledger.release(id);
+      this.#options.onRunnable();
+      return true;
+    });
+    return runs.filter((run) => !held.includes(run));
   }
 
   /** What was read back whole is cached on the device too. Anything less is given up, and computed. */

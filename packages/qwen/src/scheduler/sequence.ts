@@ -147,7 +147,7 @@ export class Sequence implements DraftSubject {
       id: this.id,
       position: from,
       tokens,
-      embeddings: this.prompt.embeddings(from, count),
+      embeddings: this.prompt.takeEmbeddings(from, count),
       ropePositions: this.ropePositions(from, tokens.length),
       scores: this.#scoresFor(from, end),
       draws,

@@ -1,8 +1,11 @@
 // Puts a runner, its drafters and an engine together.
+import type { Device } from "@luce/ggml";
 import type { EngineInfo, StageInfo } from "../api.ts";
 import { checkCosts } from "../drafters/costs.ts";
 import { draftersFor, withDraftModel } from "../drafters/registry.ts";
 import type { ModelDescription } from "../models/description.ts";
+import { imageBudget } from "../models/vision-sizing.ts";
+import { encoderBytes, ImageEncoder } from "../runtime/image-encoder.ts";
 import { isCpu } from "../runtime/memory.ts";
 import { openRunner, type RunnerOptions } from "../runtime/open.ts";
 import type { Runner } from "../runtime/runner.ts";
@@ -35,7 +38,11 @@ export async function startEngine(
   opened.defer(() => trace?.close());
   const folder = prefixCache && options.cacheDir !== undefined ? await openCacheFolder(options.cacheDir) : undefined;
   const model = speculation ? withDraftModel(description) : description;
-  const runner = opened.use(await openRunner(model, { ...options, prefixCache, speculation }));
+  const { tower } = description;
+  const maxImageTokens = imageBudget(options.maxImageTokens);
+  const reservedBytes = tower && ((device: Device) => encoderBytes(device, tower, maxImageTokens, options.memory));
+  const runner = opened.use(await openRunner(model, { ...options, prefixCache, speculation, reservedBytes }));
+  const encoder = tower && ImageEncoder.beside(runner, tower, options.memory);
   for (const line of await describeSlowPaths(runner.stages, model, options)) options.onNotice?.(line);
   const { drafters, names } = draftersFor(runner);
   const expertCaches = expertCachesOf(runner);
@@ -56,6 +63,7 @@ export async function startEngine(
   let closing: Promise<void> | undefined;
   return {
     info,
+    vision: encoder && { maxImageTokens, encode: (image, isWanted) => encoder.encode(image, isWanted) },
     lost: engine.lost,
     generate: (request) => engine.generate(request),
     activity: () => engine.activity(),

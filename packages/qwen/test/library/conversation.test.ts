@@ -34,6 +34,15 @@ test("a stored history goes on in another conversation, and a turn's options are
   expect(outline(second).at(-1)).toBe("assistant: Two.");
 });
 
+test("bytes that a tool gives are an image, which a stored history keeps", async () => {
+  const model = fakeModel([["shot", {}]], "Seen.");
+  const chat = new Conversation(model, { tools: [{ name: "shot", run: () => Buffer.from("png") }] });
+  await chat.send("Look.");
+  const result = { role: "tool", content: "", images: [{ data: btoa("png") }] };
+  expect(model.requests[1].messages.at(-1)).toMatchObject(result);
+  expect(JSON.parse(JSON.stringify(chat.messages))[2]).toMatchObject(result);
+});
+
 test("the model is told of wrong calls and of errors", async () => {
   const broken = new Error("no network");
   const tools = [echo, { name: "fail", run: () => Promise.reject(broken) }, { name: "silent", run() {} }];

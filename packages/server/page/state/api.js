@@ -2,7 +2,8 @@
 import { preferences } from "./preferences.js";
 
 /**
- * @typedef {{ role: "system" | "user" | "assistant", content: string, reasoning_content?: string }} Message
+ * @typedef {{ type: "text", text: string } | { type: "image_url", image_url: { url: string } }} Part
+ * @typedef {{ role: "system" | "user" | "assistant", content: string | Part[], reasoning_content?: string }} Message
  *
  * @typedef {object} Chunk
  * @property {{ delta: { content?: string | null, reasoning_content?: string }, finish_reason: string | null }[]} choices

@@ -13,7 +13,8 @@
  * @property {number} reasoningMs The part of that which went into reasoning.
  * @property {{ tokens: number, cached: number }} [prompt]
  *
- * @typedef {{ question: string, answer: Answer, next: Fork }} Turn
+ * @typedef {{ question: string, images?: string[] }} Question Images are data URLs.
+ * @typedef {Question & { answer: Answer, next: Fork }} Turn
  * @typedef {{ versions: Turn[], shown: number }} Fork The versions of a turn. At the end of a chat there are none.
  * @typedef {{ id: string, title: string, updatedAt: number, first: Fork }} Chat
  */
@@ -34,17 +35,23 @@ export function newChat(question) {
     .trim()
     .slice(0, 10 * TITLE_CHARACTERS)
     .replace(/\s+/g, " ");
-  return { id, title: [...start].slice(0, TITLE_CHARACTERS).join(""), updatedAt: Date.now(), first: emptyFork() };
+  return {
+    id,
+    title: [...start].slice(0, TITLE_CHARACTERS).join("") || "An image",
+    updatedAt: Date.now(),
+    first: emptyFork(),
+  };
 }
 
 /**
- * @param {string} question
+ * @param {Question} asked
  * @returns {Turn}
  */
-export function newTurn(question) {
+export function newTurn({ question, images }) {
   const times = { firstTokenMs: 0, writingMs: 0, reasoningMs: 0 };
   return {
     question,
+    images,
     answer: { content: "", reasoning: "", ending: "unfinished", tokens: 0, ...times },
     next: emptyFork(),
   };
@@ -72,6 +79,16 @@ export function shownTurns(chat) {
 export const endOf = (chat) => shownTurns(chat).at(-1)?.turn.next ?? chat.first;
 
 /**
+ * @param {Question} asked
+ * @returns {Message["content"]}
+ */
+function contentOf({ question, images = [] }) {
+  if (images.length === 0) return question;
+  const parts = images.map((url) => /** @type {const} */ ({ type: "image_url", image_url: { url } }));
+  return [...parts, { type: "text", text: question }];
+}
+
+/**
  * The prompt for the last turn that is shown.
  * @param {Chat} chat
  * @param {string} system
@@ -84,7 +101,7 @@ export function promptOf(chat, system) {
     // The reasoning goes back too, so that the server finds the whole earlier turn in its cache.
     const { content, reasoning } = turn.answer;
     messages.push(
-      { role: "user", content: turn.question },
+      { role: "user", content: contentOf(turn) },
       { role: "assistant", content, reasoning_content: reasoning },
     );
   }
@@ -96,8 +113,9 @@ export function promptOf(chat, system) {
  * @returns {string}
  */
 export function markdownOf(chat) {
-  const turns = shownTurns(chat).map(
-    ({ turn }) => `## You\n\n${turn.question}\n\n## Assistant\n\n${turn.answer.content}`,
-  );
+  const turns = shownTurns(chat).flatMap(({ turn: { question, images = [], answer } }) => {
+    const pictures = images.map((url, index) => `![Image ${index + 1}](${url})`);
+    return ["## You", ...pictures, question, "## Assistant", answer.content];
+  });
   return `# ${[chat.title, ...turns].join("\n\n")}\n`;
 }

@@ -1,5 +1,5 @@
 // All chats, and what the user can do to them. The address's fragment names the open one, so Back and reload work.
-/** @import { Chat, Fork } from "./chat.js" */
+/** @import { Chat, Fork, Question } from "./chat.js" */
 import { writeAnswer } from "./answer.js";
 import { eraseChat, storeChat, storedChats, storedElsewhere } from "./archive.js";
 import { endOf, newChat, newTurn } from "./chat.js";
@@ -24,7 +24,7 @@ export const chatOpened = new Signal();
 export const answerGrew = new Signal();
 /**
  * A new question got no answer at all, and has left its chat. If it was the first, the chat is gone too.
- * @type {Signal<[chat: Chat, question: string]>}
+ * @type {Signal<[chat: Chat, asked: Question]>}
  */
 export const questionReturned = new Signal();
 
@@ -33,6 +33,9 @@ export const allChats = () => [...chats.values()].sort((a, b) => b.updatedAt - a
 
 /** @returns {Chat | undefined} None in a new chat, until its first question is sent. */
 export const currentChat = () => chats.get(location.hash.slice(1));
+
+/** @returns {string} Empty in a new chat. */
+export const currentId = () => currentChat()?.id ?? "";
 
 /** @type {(chat: Chat | undefined) => boolean} */
 export const isAnswering = (chat) => chat !== undefined && answering.has(chat);
@@ -121,12 +124,12 @@ export const stopAnswer = (chat) => chat && answering.get(chat)?.abort();
  * Adds a version of a turn, and has it answered. If nothing at all comes, the chat is left as it was.
  * @param {Chat} chat
  * @param {Fork} fork
- * @param {string} question
+ * @param {Question} asked
  * @returns {Promise<boolean>} Whether the version stayed.
  */
-export async function addVersion(chat, fork, question) {
+export async function addVersion(chat, fork, asked) {
   if (answering.has(chat)) return false;
-  const [turn, shownBefore, controller] = [newTurn(question), fork.shown, new AbortController()];
+  const [turn, shownBefore, controller] = [newTurn(asked), fork.shown, new AbortController()];
   fork.shown = fork.versions.push(turn) - 1;
   chat.updatedAt = Date.now();
   answering.set(chat, controller);
@@ -156,13 +159,13 @@ export async function addVersion(chat, fork, question) {
 
 /**
  * Adds a question to the open chat, or starts a chat with it.
- * @param {string} question
+ * @param {Question} asked
  * @returns {Promise<void>}
  */
-export async function ask(question) {
-  const chat = currentChat() ?? newChat(question);
+export async function ask(asked) {
+  const chat = currentChat() ?? newChat(asked.question);
   chats.set(chat.id, chat);
   openChat(chat, "replaceState");
-  if (await addVersion(chat, endOf(chat), question)) return;
-  questionReturned.emit(chat, question);
+  if (await addVersion(chat, endOf(chat), asked)) return;
+  questionReturned.emit(chat, asked);
 }

@@ -64,7 +64,7 @@ export class AnswerView {
     this.#versions = element("span", { className: "versions" }, this.#previous, this.#position, this.#next);
     this.#retry = iconButton("retry", "Retry", () => {
       clearNotice();
-      addVersion(chat, fork, turn.question);
+      addVersion(chat, fork, turn);
     });
     const copy = copyButton("Copy answer", () => turn.answer.content);
     const actions = element("div", { className: "actions" }, this.#versions, copy, this.#retry, this.#speed);

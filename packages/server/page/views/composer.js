@@ -6,19 +6,18 @@ import {
   chatOpened,
   chatsChanged,
   currentChat,
+  currentId,
   isAnswering,
   questionReturned,
   stopAnswer,
 } from "../state/chats.js";
+import { imagesChanged, imagesOf, setImages } from "../state/images.js";
 import { draftOf, preferences, setDraft, setPreferences } from "../state/preferences.js";
-
-/** @returns {string} */
-const currentId = () => currentChat()?.id ?? "";
 
 /** @returns {void} */
 export function mountComposer() {
   const [box, think] = [byId("question", HTMLTextAreaElement), byId("think", HTMLInputElement)];
-  const canSend = () => box.value.trim() !== "" && !isAnswering(currentChat());
+  const canSend = () => (box.value.trim() !== "" || imagesOf(currentId()).length > 0) && !isAnswering(currentChat());
 
   function render() {
     byId("stop").hidden = !isAnswering(currentChat());
@@ -44,8 +43,10 @@ export function mountComposer() {
     event.preventDefault();
     focusIfKeyboard(box);
     if (!canSend()) return;
+    const images = imagesOf(currentId());
     setDraft(currentId(), "");
-    ask(box.value);
+    setImages(currentId(), []);
+    ask({ question: box.value, images });
   });
   byId("stop").addEventListener("click", () => {
     stopAnswer(currentChat());
@@ -53,15 +54,17 @@ export function mountComposer() {
   });
 
   chatsChanged.listen(render);
+  imagesChanged.listen(render);
   chatOpened.listen(() => {
     showDraft();
     focusIfKeyboard(box);
   });
-  questionReturned.listen((chat, question) => {
+  questionReturned.listen((chat, { question, images = [] }) => {
     const home = allChats().includes(chat) ? chat.id : "";
     // Whatever the user has typed meanwhile stays, after it.
-    const typed = [...new Set([chat.id, home])].map(draftOf);
-    setDraft(home, [question, ...typed].filter(Boolean).join("\n\n"));
+    const ids = [...new Set([chat.id, home])];
+    setDraft(home, [question, ...ids.map(draftOf)].filter(Boolean).join("\n\n"));
+    setImages(home, [...images, ...ids.flatMap(imagesOf)]);
     if (home === currentId()) showDraft();
   });
 }

@@ -1,7 +1,8 @@
-/** @import { Chat, Fork } from "../state/chat.js" */
+/** @import { Chat, Fork, Question } from "../state/chat.js" */
 import { element, fitToText, iconButton, submitOnEnter } from "../dom.js";
 import { addVersion, isAnswering } from "../state/chats.js";
 import { copyButton } from "../text/copy.js";
+import { thumbnail } from "./attachments.js";
 import { clearNotice } from "./notice.js";
 
 /** What the user wrote, and the editor for it. */
@@ -13,17 +14,19 @@ export class QuestionView {
   /**
    * @param {Chat} chat
    * @param {Fork} fork
-   * @param {string} text
+   * @param {Question} asked
    */
-  constructor(chat, fork, text) {
-    this.#edit = iconButton("edit", "Edit", () => this.#openEditor(chat, fork, text));
+  constructor(chat, fork, asked) {
+    const { question: text, images = [] } = asked;
+    this.#edit = iconButton("edit", "Edit", () => this.#openEditor(chat, fork, asked));
     const actions = element(
       "div",
       { className: "actions" },
       copyButton("Copy question", () => text),
       this.#edit,
     );
-    this.#resting = [element("p", { dir: "auto" }, text), actions];
+    const pictures = images.length > 0 ? [element("div", { className: "images" }, ...images.map(thumbnail))] : [];
+    this.#resting = [...pictures, ...(text.trim() ? [element("p", { dir: "auto" }, text)] : []), actions];
     this.root.append(...this.#resting);
   }
 
@@ -35,9 +38,9 @@ export class QuestionView {
   /**
    * @param {Chat} chat
    * @param {Fork} fork
-   * @param {string} text
+   * @param {Question} asked
    */
-  #openEditor(chat, fork, text) {
+  #openEditor(chat, fork, { question: text, images }) {
     const close = () => {
       this.root.replaceChildren(...this.#resting);
       this.#edit.focus();
@@ -51,10 +54,10 @@ export class QuestionView {
     box.addEventListener("keydown", ({ key }) => key === "Escape" && close());
     form.addEventListener("submit", async (event) => {
       event.preventDefault();
-      if (!box.value.trim() || isAnswering(chat)) return;
+      if (!(box.value.trim() || images?.length) || isAnswering(chat)) return;
       clearNotice();
       // If the new version is refused, this one is shown again, with the edited text still in its editor.
-      if (await addVersion(chat, fork, box.value)) this.root.replaceChildren(...this.#resting);
+      if (await addVersion(chat, fork, { question: box.value, images })) this.root.replaceChildren(...this.#resting);
       else box.focus();
     });
     this.root.replaceChildren(form);

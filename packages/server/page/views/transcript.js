@@ -22,7 +22,7 @@ function updatedTurns() {
   const busy = isAnswering(chat);
   return shownTurns(chat).flatMap(({ fork, turn }, index, all) => {
     const view = views.get(turn) ?? {
-      question: new QuestionView(chat, fork, turn.question),
+      question: new QuestionView(chat, fork, turn),
       answer: new AnswerView(chat, fork, turn),
     };
     views.set(turn, view);

@@ -19,6 +19,7 @@ import type { Admission } from "./admission.ts";
 import { readBody } from "./body.ts";
 import { onClosed } from "./closing.ts";
 import { eventStream } from "./event-stream.ts";
+import { fetchingImages } from "./image-urls.ts";
 import type { Metrics } from "./metrics.ts";
 import type { Settings } from "./options.ts";
 import { isPagePath, pageRoutes } from "./page.ts";
@@ -48,7 +49,7 @@ const POST_ROUTES: Record<string, (call: Call) => Promise<Reply>> = {
 const UNLOGGED = new Set(["/health", "/metrics", "/activity"]);
 
 export function createApp(admission: Admission, metrics: Metrics, settings: Settings, onLoopback: boolean): Hono<Env> {
-  const { apiKeys, allowHosts, corsOrigins, defaults, onRequest } = settings;
+  const { apiKeys, allowHosts, corsOrigins, imageHosts, defaults, onRequest } = settings;
   const created = new Date();
   const onPassedOver = passedOverNotices(settings.onNotice);
   const stores = sharedStore(settings.responseMemory);
@@ -82,12 +83,19 @@ export function createApp(admission: Admission, metrics: Metrics, settings: Sett
   for (const [route, handle] of Object.entries(POST_ROUTES)) {
     app.post(route, async (c) => {
       const { raw } = c.req;
-      const body = await readBody(raw, settings.stallSeconds, admission.admit(c.env.outgoing));
+      const hold = admission.admit(c.env.outgoing);
+      const body = await readBody(raw, settings.stallSeconds, hold);
       keepSpelling(body);
-      const model = watchedModel(admission.model, (events) => c.var.meter.watch(events));
+      const watched = watchedModel(admission.model, (events) => c.var.meter.watch(events));
+      const fetching = fetchingImages(watched, {
+        hosts: imageHosts,
+        seconds: settings.imageFetchSeconds,
+        hold: (bytes) => hold(body.source.length + bytes),
+      });
+      const model = imageHosts.length > 0 ? { ...watched, ...fetching } : watched;
       return respond(
         c,
-        await handle({ ...body, model, signal: raw.signal, defaults, store: storeOf(c), onPassedOver }),
+        await handle({ ...body, model, signal: raw.signal, defaults, imageHosts, store: storeOf(c), onPassedOver }),
       );
     });
   }

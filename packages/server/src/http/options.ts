@@ -7,6 +7,7 @@ export const DEFAULTS = {
   port: 8080,
   maxQueue: 1024,
   stallSeconds: 120,
+  imageFetchSeconds: 10,
   bodyMemory: 128 * 2 ** 20,
   responseMemory: 256 * 2 ** 20,
 };
@@ -32,6 +33,10 @@ export interface ServerOptions {
   allowHosts?: readonly string[];
   /** Origins whose pages may call the server, such as "http://localhost:3000", or "*". Default: none. */
   corsOrigins?: readonly string[];
+  /** Hosts that images may be fetched from, such as "cdn.example.com" or "10.0.0.5:9000". Default: none. */
+  imageHosts?: readonly string[];
+  /** How long the images of a request may take to be fetched. Default: 10. */
+  imageFetchSeconds?: number;
   /** Sampling, thinking and template variables for requests that give none of their own. */
   defaults?: RequestDefaults;
   /** Is told, in a sentence for a log, the first time that a field is passed over. Default: `console.warn`. */
@@ -58,6 +63,10 @@ export function settingsOf(options: ServerOptions): Settings {
   if (!(stallSeconds > 0 && stallSeconds <= 86_400)) {
     throw new RangeError(`stallSeconds is ${stallSeconds}; give a number above 0, up to a day`);
   }
+  const { imageHosts = [], imageFetchSeconds = DEFAULTS.imageFetchSeconds } = options;
+  if (!(Number.isInteger(imageFetchSeconds) && imageFetchSeconds >= 1 && imageFetchSeconds <= 86_400)) {
+    throw new RangeError(`imageFetchSeconds is ${imageFetchSeconds}; give a whole number from 1, up to a day`);
+  }
   if (!(bodyMemory >= MAX_BODY_BYTES)) {
     throw new RangeError(`bodyMemory is ${bodyMemory}; give at least the ${MAX_BODY_BYTES} bytes of the largest body`);
   }
@@ -68,6 +77,8 @@ export function settingsOf(options: ServerOptions): Settings {
     ...{ host, port, apiKeys, maxQueue, stallSeconds, bodyMemory, responseMemory },
     allowHosts: allowHosts.map(hostnameOf),
     corsOrigins: corsOrigins.map(originOf),
+    imageHosts: imageHosts.map(imageHostOf),
+    imageFetchSeconds,
     defaults: checkDefaults(options.defaults ?? {}),
     onNotice: options.onNotice ?? ((message) => console.warn(message)),
     onRequest: options.onRequest,
@@ -78,6 +89,14 @@ function hostnameOf(given: string): string {
   const hostname = URL.parse(given.includes("://") ? given : `http://${given}`)?.hostname;
   if (hostname) return hostname;
   throw new RangeError(`"${given}" is no host's name; give one such as llm.example.com`);
+}
+
+/** A name as URLs spell it, with the port if one was given. */
+function imageHostOf(given: string): string {
+  const [, name, port = ""] = /^(\[[\da-f:.]+\]|[^\s/:@*?#\\]+)(:\d+)?$/i.exec(given) ?? [];
+  const hostname = name && URL.parse(`http://${name}`)?.hostname;
+  if (hostname) return hostname + port;
+  throw new RangeError(`"${given}" is no host; give one such as cdn.example.com or 10.0.0.5:9000, without a scheme`);
 }
 
 /** The origin as a browser sends it. `URL.origin` is "null" for the custom schemes of editors and desktop apps. */

@@ -10,6 +10,8 @@ export interface Call {
   readonly source: string;
   readonly signal: AbortSignal;
   readonly defaults: RequestDefaults;
+  /** The hosts whose URLs may stand for images. */
+  readonly imageHosts: readonly string[];
   /** Holds only what was stored with the same API key. */
   readonly store: Store;
   /** Is told of each part of the request that is not acted on, as in `the field "user"`. */

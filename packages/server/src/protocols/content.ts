@@ -1,19 +1,46 @@
 // The parts of a message's content, in the forms of all the APIs, as the text that a model reads.
 import { isUtf8 } from "node:buffer";
+import type { MessageImage } from "@luce/qwen";
 import * as z from "zod";
-import { defaultType, fieldError, fields, ignored, isObject, list, passOver, variants } from "./fields.ts";
+import {
+  defaultType,
+  fieldError,
+  fields,
+  ignored,
+  imageHostsIfSeeing,
+  isObject,
+  list,
+  passOver,
+  variants,
+} from "./fields.ts";
+import { imageSourceOf } from "./images.ts";
 
 export interface Part {
   readonly text: string;
   /** Set for a document or a note, which is a paragraph of its own. */
   readonly apart?: boolean;
-  /** Set if `text` is only a note that stands for something that the model can't read. */
-  readonly leftOut?: boolean;
+  /** Set, to the reason, if `text` is only a note that stands for something that the model can't read. */
+  readonly leftOut?: string;
+  /** An image in base64, or its URL. `text` is then a note for the messages that can't hold one. */
+  readonly image?: string;
 }
 
 export function joinParts(parts: readonly Part[], separator = "\n\n"): string {
   const gap = (at: number): string => (parts[at]!.apart || parts[at - 1]!.apart ? "\n\n" : separator);
   return parts.map(({ text }, at) => (at > 0 ? gap(at) : "") + text).join("");
+}
+
+/** The content of a user's or a tool's message. No separator stands beside an image. */
+export function contentOf(parts: readonly Part[], separator?: string): { content: string; images?: MessageImage[] } {
+  const images: MessageImage[] = [];
+  let [content, start] = ["", 0];
+  for (const [at, { image }] of parts.entries()) {
+    if (image === undefined) continue;
+    content += joinParts(parts.slice(start, at), separator);
+    images.push({ data: image, at: content.length });
+    start = at + 1;
+  }
+  return { content: content + joinParts(parts.slice(start), separator), ...(images.length > 0 && { images }) };
 }
 
 /**
@@ -22,13 +49,29 @@ export function joinParts(parts: readonly Part[], separator = "\n\n"): string {
  */
 export function requireReadable(parts: readonly (Part | object)[], field: string): void {
   const at = parts.findIndex((part) => "leftOut" in part && part.leftOut);
-  if (at >= 0)
-    throw fieldError(`${field}[${at}].type`, "this model reads only text, not images, audio or binary files");
+  if (at >= 0) throw fieldError(`${field}[${at}].type`, (parts[at] as Part).leftOut!);
 }
 
 export function leftOut(type: string, what: string): Part {
   passOver("content of type", type);
-  return { text: `[${what} was left out here, because this model reads only text.]`, apart: true, leftOut: true };
+  const [known, unknown] = imageHostsIfSeeing() ? ["text and images", "audio"] : ["text", "images, audio"];
+  const reason = `this model reads only ${known}`;
+  return {
+    text: `[${what} was left out here, because ${reason}.]`,
+    apart: true,
+    leftOut: `${reason}, not ${unknown} or binary files`,
+  };
+}
+
+/** `given` is a part of any API's form. */
+export function imagePart(type: string, given: unknown): Part {
+  const hosts = imageHostsIfSeeing();
+  if (!hosts) return leftOut(type, "An image");
+  const source = imageSourceOf(given, hosts);
+  const note = { text: "[An image was left out here.]", apart: true };
+  if ("data" in source) return { ...note, image: source.data };
+  passOver("content of type", type);
+  return { ...note, leftOut: source.refusal };
 }
 
 /** A list of content parts. A plain string counts as one text part. */
@@ -56,6 +99,7 @@ function fileOf(type: string, text: string | undefined, ...heading: (string | un
 
 const optionalText = z.string().optional();
 const media = (type: string, what: string): z.ZodType<Part> => z.unknown().transform(() => leftOut(type, what));
+const image = (type: string): z.ZodType<Part> => z.unknown().transform((given) => imagePart(type, given));
 const text = fields({ text: z.string(), annotations: ignored, logprobs: ignored, citations: ignored }).transform(
   ({ text }): Part => ({ text }),
 );
@@ -81,9 +125,9 @@ export const PART_KINDS = {
   reasoning_text: text,
   summary_text: text,
   refusal: fields({ refusal: z.string() }).transform(({ refusal }): Part => ({ text: refusal })),
-  image: media("image", "An image"),
-  image_url: media("image_url", "An image"),
-  input_image: media("input_image", "An image"),
+  image: image("image"),
+  image_url: image("image_url"),
+  input_image: image("input_image"),
   input_audio: media("input_audio", "Audio"),
   file: fields({ file: openAiFile }).transform(({ file }) => file),
   input_file: openAiFile,

@@ -10,13 +10,22 @@ const MAX_NAME_LENGTH = 64;
 /** Of the body being checked. Zod hands no context to its schemas, but it checks a body synchronously. */
 const passedOver = new Set<string>();
 
+let imageHosts: readonly string[] | undefined;
+
+/** For use inside a schema: the hosts that images may come from, or nothing if the model can't see. */
+export function imageHostsIfSeeing(): readonly string[] | undefined {
+  return imageHosts;
+}
+
 /** For use inside a schema: records that the request has something, such as a "field", that is not acted on. */
 export function passOver(kind: string, name: string): undefined {
   if (passedOver.size < MAX_PASSED_OVER)
     passedOver.add(`the ${kind} ${JSON.stringify(name.slice(0, MAX_NAME_LENGTH))}`);
 }
 
-export function checkBody<Body>({ json, onPassedOver }: Call, schema: z.ZodType<Body>): Body {
+export function checkBody<Body>(call: Call, schema: z.ZodType<Body>): Body {
+  const { json, onPassedOver } = call;
+  imageHosts = call.model.info.maxImageTokens ? call.imageHosts : undefined;
   passedOver.clear();
   const { data, error } = schema.safeParse(json);
   if (error) {

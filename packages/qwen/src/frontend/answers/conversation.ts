@@ -146,7 +146,7 @@ export class Conversation {
     yield finish!;
     for (const [index, call] of toolCalls.entries()) {
       const result = await runCall(tools, call, options.signal);
-      results[index]!.content = result.content;
+      Object.assign(results[index]!, { content: result.content }, result.images && { images: result.images });
       yield result;
     }
     return answer;

@@ -1,11 +1,11 @@
 // Tools that are plain functions, and the running of one call.
 import { addAbortListener } from "node:events";
-import type { Schema, Tool, ToolCall } from "../../api.ts";
+import type { MessageImage, Schema, Tool, ToolCall } from "../../api.ts";
 import { isObject, parseJson } from "../json/values.ts";
 import { type Parsed, parseWith } from "../request/standard-schema.ts";
 
 export interface FunctionTool<Input = unknown> extends Tool {
-  /** A string that it gives goes to the model as it is, any other value as JSON, and an error as its message. */
+  /** A string that it gives goes to the model as it is, bytes as an image, any other value as JSON, and an error as its message. */
   run(input: Input, context: { readonly call: ToolCall; readonly signal: AbortSignal }): unknown;
 }
 
@@ -14,6 +14,8 @@ export interface ToolResult {
   readonly call: ToolCall;
   /** What the model is told. */
   readonly content: string;
+  /** Present if the tool gave an image. It is in base64, so that a history stays JSON. */
+  readonly images?: readonly MessageImage[];
   /** Present if the tool threw, or the call was wrong. */
   readonly error?: unknown;
 }
@@ -35,6 +37,8 @@ async function resultOf(tools: readonly FunctionTool[], call: ToolCall, signal: 
     if ("problem" in input) throw new Error(`the arguments are wrong: ${input.problem}`);
     signal.throwIfAborted();
     const output = await tool.run(input.value, { call, signal });
+    if (output instanceof Uint8Array)
+      return { type: "toolResult", call, content: "", images: [{ data: Buffer.from(output).toString("base64") }] };
     return { type: "toolResult", call, content: typeof output === "string" ? output : (JSON.stringify(output) ?? "") };
   } catch (error) {
     return { type: "toolResult", call, content: `Error: ${Object(error).message ?? String(error)}`, error };

@@ -1,7 +1,12 @@
 // Puts a client's messages in the order that chat templates require.
-import type { Message } from "../../api.ts";
+import type { Message, MessageImage } from "../../api.ts";
 
 const joined = (...texts: string[]): string => texts.filter(Boolean).join("\n\n");
+
+/** A message's images, in the order in which they stand in its text. */
+export function imagesOf(message: Message): MessageImage[] {
+  return message.role === "assistant" ? [] : (message.images ?? []).toSorted((a, b) => (a.at ?? 0) - (b.at ?? 0));
+}
 
 /** Templates don't render a call's id, so results must come in the order of their calls. */
 function orderResults(messages: Message[]): void {

@@ -3,6 +3,7 @@ import type { Message, ToolCall } from "../../api.ts";
 import { type Json, JsonNumber, readJson, writeJson } from "../json/exact.ts";
 import { parseJson } from "../json/values.ts";
 import type { AnswerSyntax } from "../output/syntax.ts";
+import { imagesOf } from "./conversation.ts";
 import { pythonFloat } from "./jinja/values.ts";
 
 const mapOf = (fields: Record<string, Json | undefined>): Map<string, Json> =>
@@ -31,6 +32,16 @@ function argumentsVariable(given: string, form: AnswerSyntax["callForm"] | undef
   return json !== undefined && text === writeJson(json, { separators: [",", ":"] }) ? writeJson(json) : text;
 }
 
+/** The content of a message with images is a list of parts. */
+function contentVariable(message: Message): Json {
+  const places = imagesOf(message).map(({ at = 0 }) => at);
+  if (places.length === 0) return message.content;
+  return [0, ...places].flatMap((start, index) => {
+    const text = message.content.slice(start, places[index]);
+    return [...(index > 0 ? [mapOf({ type: "image" })] : []), ...(text ? [mapOf({ type: "text", text })] : [])];
+  });
+}
+
 export interface MessageForm {
   readonly callForm: AnswerSyntax["callForm"] | undefined;
   /** The template reads `reasoning_content`. */
@@ -39,8 +50,9 @@ export interface MessageForm {
 
 export function messageVariable(message: Message, { callForm, hasReasoning }: MessageForm): Json {
   const { role, content } = message;
-  if (message.role === "tool") return mapOf({ role, content, tool_call_id: message.toolCallId });
-  if (message.role !== "assistant") return mapOf({ role, content });
+  if (message.role === "tool")
+    return mapOf({ role, content: contentVariable(message), tool_call_id: message.toolCallId });
+  if (message.role !== "assistant") return mapOf({ role, content: contentVariable(message) });
   const { reasoning, toolCalls = [] } = message;
   const callVariable = ({ id, name, arguments: text }: ToolCall): Json =>
     mapOf({ id, type: "function", function: mapOf({ name, arguments: argumentsVariable(text, callForm) }) });

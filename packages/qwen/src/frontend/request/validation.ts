@@ -105,14 +105,31 @@ const tool = z.object(
   "must be an object with a name",
 );
 
-const message = z.object(
+const image = z.object(
   {
-    role: z.enum(["system", "user", "assistant", "tool"], 'must be "system", "user", "assistant" or "tool"'),
-    content: text,
-    ...optionalFields({ reasoning: text, toolCalls: listOf(toolCall, 0, MAX_MESSAGES, "calls"), toolCallId: text }),
+    data: z.union([z.instanceof(Uint8Array), text], "must be a file's bytes, or the same in base64"),
+    ...optionalFields({ at: z.int("must be a whole number from 0").min(0) }),
   },
-  "must be an object with a role and content",
+  "must be an object with data",
 );
+
+const message = z
+  .object(
+    {
+      role: z.enum(["system", "user", "assistant", "tool"], 'must be "system", "user", "assistant" or "tool"'),
+      content: text,
+      ...optionalFields({
+        reasoning: text,
+        toolCalls: listOf(toolCall, 0, MAX_MESSAGES, "calls"),
+        toolCallId: text,
+        images: listOf(image, 0, MAX_MESSAGES, "images"),
+      }),
+    },
+    "must be an object with a role and content",
+  )
+  .refine(({ role, images = [] }) => images.length === 0 || role === "user" || role === "tool", {
+    error: "must be a user's or a tool's to have images",
+  });
 
 export const chatRequest = options.extend({
   messages: listOf(message, 1, MAX_MESSAGES, "messages"),

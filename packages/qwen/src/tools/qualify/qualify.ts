@@ -19,11 +19,12 @@ import { type Agreement, agreementOf } from "./agreement.ts";
 import { answerAll, type Choices, policyFor } from "./answer.ts";
 import { makeReference, REFERENCE_TOP, type Reference, readReference, writeReference } from "./reference.ts";
 import { modelShapes } from "./shapes.ts";
+import { checkTower } from "./tower.ts";
 import { CONTEXT, type Request, STEP_SIZES, standardRequests } from "./workload.ts";
 
 export interface QualifyOptions
   extends PullOptions,
-    Pick<LoadOptions, "device" | "split" | "memory" | "mtp" | "threads" | "deltaKernel"> {
+    Pick<LoadOptions, "device" | "split" | "memory" | "mtp" | "mmproj" | "threads" | "deltaKernel"> {
   /** The path of a saved reference, or how to compute one. Default: in stock ggml operations, on the same device if Luce has kernels for its kind, or else on the CPU. */
   reference?: string | Pick<EngineOptions, "device" | "fusion" | "kvType">;
   /** A path to save the reference to. */
@@ -83,12 +84,18 @@ async function checkOperations(description: ModelDescription, options: QualifyOp
   const { threads, signal, onStage } = options;
   await using device = await openDevice({ device: mainDevice(options), threads });
   const shapes = modelShapes(description.config, weightSpecs(device, partOf(withDraftModel(description))));
-  const checks = [...smallChecks(device), ...modelChecks(shapes), ...tilingChecks(device)];
+  const { tower } = description;
+  const towerHeadSize = tower && tower.config.width / tower.config.heads;
+  const checks = [...smallChecks(device), ...modelChecks({ ...shapes, towerHeadSize }), ...tilingChecks(device)];
   const operations: CheckResult[] = [];
   for await (const result of runChecks(device, checks, { threads })) {
     signal?.throwIfAborted();
     operations.push(result);
     onStage?.("Operations", operations.length, checks.length);
+  }
+  if (tower) {
+    onStage?.("Vision tower", 0, 1);
+    operations.push(await checkTower(device, tower, options));
   }
   const failures = operations
     .filter(({ passed }) => !passed)

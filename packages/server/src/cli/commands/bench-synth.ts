@@ -22,20 +22,22 @@ export function synthCommand(): Command {
     .addOption(new Option("--quant <name>", "the mix of weight types").choices(syntheticQuants).default("Q4_K_M"))
     .option("--layers <count>", "cut the depth to this many layers", wholeNumber(1))
     .option("--mtp", "add a multi-token prediction block")
+    .option("--mmproj <file>", "also write a vision projector, and let the model take images")
     .option("--outliers", "plant activations past the range of F16")
     .addOption(new Option("--routing <kind>", "how tokens spread over the experts").choices(["even", "skewed"]))
     .option("--seed <number>", "seed of the weights", wholeNumber(0), 1)
     .option("--force", "replace the file if it exists")
     .action((path: string, { force, ...options }: Flags) =>
       runBenchAction(async (signal, progress) => {
-        if (!force && existsSync(path)) throw new BenchError(`${path} exists; choose another name or add --force`);
+        const taken = [path, options.mmproj].find((file) => file && existsSync(file));
+        if (taken && !force) throw new BenchError(`${taken} exists; choose another name or add --force`);
         const { bytes } = await writeSyntheticModel({
           ...options,
           path,
           signal,
           onProgress: (written, total) => progress.status(`writing ${megabytes(written)} of ${megabytes(total)}`),
         });
-        progress.line(`wrote ${path} (${megabytes(bytes)})`);
+        progress.line(`wrote ${path} (${megabytes(bytes)})${options.mmproj ? ` and ${options.mmproj}` : ""}`);
       }),
     );
 }

@@ -9,6 +9,7 @@ export const SOURCE_HELP = "a GGUF file, a safetensors folder, or hf:owner/repo[
 export interface ModelFlags extends Omit<EngineOptions, "contextLength" | "planner"> {
   model: string;
   mtp?: string;
+  mmproj?: string | false;
   context?: number;
   /** The text of the file that the flag names. */
   chatTemplateFile?: string;
@@ -23,6 +24,11 @@ export function addPlacementFlags(command: Command): Command {
       "--mtp <source>",
       "the MTP head: a GGUF file or hf:owner/repo[:Q8_0] (default: the model's, or its repository's)",
     )
+    .option(
+      "--mmproj <source>",
+      "the vision projector: a GGUF file or hf:owner/repo[:F16] (default: the model's, or its repository's)",
+    )
+    .option("--no-mmproj", "read only text")
     .option(
       "--device <name>",
       "auto, cpu, cuda, hip, vulkan, a name such as CUDA1, a back end's path, or a list (default: auto)",
@@ -47,6 +53,11 @@ export function addModelFlags(command: Command): Command {
       wholeNumber(1),
     )
     .option("--max-sequences <count>", "most requests running at once (default: from free memory)", wholeNumber(1))
+    .option(
+      "--max-image-tokens <count>",
+      "larger images are scaled down to this (default: 4096)",
+      wholeNumber(64, 16_384),
+    )
     .option("--no-speculation", "check no drafts, from look-up or from the model's MTP head")
     .option("--no-pipeline", "start a step only when the one before it has ended on all devices")
     .option("--no-prefix-cache", "compute every prompt whole")
@@ -85,11 +96,14 @@ function inAnyCase(option: Option): Option {
   });
 }
 
+/** Flags whose values add up. They are not variadic, since that would take the arguments after them too. */
+const REPEATABLE = ["image"];
+
 /** In a command and its subcommands, lets every choice take any letter case, and warns of a value that is overridden. */
 export function forgiveFlags(command: Command): Command {
   for (const option of command.options) {
     if (option.argChoices) inAnyCase(option);
-    if (!option.required || option.variadic) continue;
+    if (!option.required || option.variadic || REPEATABLE.includes(option.name())) continue;
     let count = 0;
     // The warning names no value, since it may be a key.
     command.on(`option:${option.name()}`, () => {
@@ -126,6 +140,8 @@ export async function openModel(flags: ModelFlags, signal: AbortSignal): Promise
   const options = {
     ...engineOptions(flags),
     mtp: flags.mtp,
+    mmproj: flags.mmproj,
+    maxImageTokens: flags.maxImageTokens,
     chatTemplate: flags.chatTemplateFile,
     name: flags.name,
     signal,
@@ -150,6 +166,14 @@ export function decimal(text: string): number {
 
 export function signedDecimal(text: string): number {
   return text.startsWith("-") ? -decimal(text.slice(1)) : decimal(text);
+}
+
+export function fileBytes(path: string): Uint8Array {
+  try {
+    return readFileSync(path);
+  } catch (error) {
+    throw new InvalidArgumentError(`${(error as Error).message}.`);
+  }
 }
 
 export function fileText(path: string): string {

@@ -7,7 +7,8 @@ import { withProgress } from "../terminal/progress.ts";
 import { addPlacementFlags, type ModelFlags, wholeNumber } from "./flags.ts";
 import { interruptible } from "./interrupt.ts";
 
-interface QualifyFlags extends Pick<ModelFlags, "model" | "mtp" | "device" | "split" | "memory" | "threads"> {
+interface QualifyFlags
+  extends Pick<ModelFlags, "model" | "mtp" | "mmproj" | "device" | "split" | "memory" | "threads"> {
   reference?: string;
   referenceDevice?: string;
   saveReference?: string;
@@ -39,6 +40,7 @@ async function qualify(flags: QualifyFlags, signal: AbortSignal): Promise<void> 
   const result = await withProgress((listeners) =>
     qualifyModel(model, {
       mtp,
+      mmproj: flags.mmproj,
       device,
       split,
       memory,

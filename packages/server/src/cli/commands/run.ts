@@ -1,24 +1,37 @@
 import { addAbortSignal } from "node:stream";
 import { text } from "node:stream/consumers";
-import type { AskOptions, GenerationOptions, Message, Model } from "@luce/qwen";
+import type { AskOptions, GenerationOptions, Message, MessageImage, Model } from "@luce/qwen";
 import { Command } from "commander";
 import { type Job, startJobs } from "../../protocols/jobs.ts";
 import { converse } from "../terminal/conversation.ts";
 import { Transcript } from "../terminal/transcript.ts";
-import { addModelFlags, decimal, type ModelFlags, openModel, templateFlag, traceFlag, wholeNumber } from "./flags.ts";
+import {
+  addModelFlags,
+  decimal,
+  fileBytes,
+  type ModelFlags,
+  openModel,
+  templateFlag,
+  traceFlag,
+  wholeNumber,
+} from "./flags.ts";
 import { interruptible } from "./interrupt.ts";
 
 interface RunFlags
   extends ModelFlags,
     Pick<GenerationOptions, "maxTokens" | "temperature" | "topK" | "topP" | "minP" | "seed"> {
   system?: string;
+  image?: MessageImage[];
   thinking: boolean;
 }
+
+const addImage = (path: string, images: MessageImage[] = []): MessageImage[] => [...images, { data: fileBytes(path) }];
 
 export function runCommand(): Command {
   return addModelFlags(new Command("run").description("answer prompts, or hold a conversation"))
     .argument("[prompts...]", "each is a chat of its own (default: what is piped in, or a conversation)")
     .option("--system <text>", "a system message for every chat")
+    .option("--image <file>", "an image for every prompt, or for a conversation's first; repeat it for more", addImage)
     .option("--no-thinking", "answer without reasoning first")
     .option("--max-tokens <count>", "most tokens in an answer (default: what the context leaves)", wholeNumber(1))
     .option("--temperature <number>", "0 is greedy", decimal)
@@ -32,12 +45,13 @@ export function runCommand(): Command {
 }
 
 async function run(given: string[], flags: RunFlags, interrupted: AbortSignal): Promise<void> {
-  const { system, maxTokens, temperature, topK, topP, minP, seed } = flags;
+  const { system, image: images = [], maxTokens, temperature, topK, topP, minP, seed } = flags;
   const thinking = flags.thinking ? undefined : false;
   const options = { system, maxTokens, temperature, topK, topP, minP, seed, thinking };
   const prompts = given.length > 0 || process.stdin.isTTY ? given : [await pipedPrompt(interrupted)];
   await using model = await openModel(flags, interrupted);
-  await (prompts.length > 0 ? answerAll(model, prompts, options, interrupted) : converse(model, options, interrupted));
+  if (prompts.length > 0) await answerAll(model, prompts, images, options, interrupted);
+  else await converse(model, images, options, interrupted);
 }
 
 async function pipedPrompt(signal: AbortSignal): Promise<string> {
@@ -49,12 +63,13 @@ async function pipedPrompt(signal: AbortSignal): Promise<string> {
 async function answerAll(
   model: Model,
   prompts: readonly string[],
+  images: readonly MessageImage[],
   { system, ...options }: AskOptions,
   interrupted: AbortSignal,
 ): Promise<void> {
   const preamble: Message[] = system === undefined ? [] : [{ role: "system", content: system }];
   const jobs = prompts.map((content): Job => {
-    const messages: Message[] = [...preamble, { role: "user", content }];
+    const messages: Message[] = [...preamble, { role: "user", content, images }];
     return (signal) => model.chat({ ...options, messages, signal });
   });
 

@@ -25,6 +25,7 @@ interface Flags extends ModelFlags, DefaultFlags, ServerOptions {
   apiKeyFile?: string[];
   allowHost?: string[];
   corsOrigin?: string[];
+  imageHost?: string[];
   drainSeconds: number;
   logFormat: LogFormat;
 }
@@ -45,6 +46,13 @@ export function serveCommand(): Command {
     .option("--api-key-file <file>", "further keys, one on each line; # starts a comment line", keysIn)
     .option("--allow-host <names...>", "further names that a server on loopback answers to")
     .option("--cors-origin <origins...>", "origins whose pages may call the server, or *")
+    .option("--image-host <hosts...>", "hosts that images may be fetched from (default: none)")
+    .option(
+      "--image-fetch-seconds <seconds>",
+      "how long a request's images may take",
+      seconds(1),
+      DEFAULTS.imageFetchSeconds,
+    )
     .option("--max-queue <count>", "requests that may wait; further ones get a 429", wholeNumber(0), DEFAULTS.maxQueue)
     .option(
       "--stall-seconds <seconds>",
@@ -74,13 +82,21 @@ async function serve(flags: Flags, signal: AbortSignal): Promise<void> {
   const log = serverLog(flags.logFormat);
   const defaults = defaultsOf(flags);
   const access = { apiKeys: flags.apiKeyFile, allowHosts: flags.allowHost, corsOrigins: flags.corsOrigin };
-  const options = { ...flags, ...access, defaults, onNotice: log.notice, onRequest: log.request };
+  const options = {
+    ...flags,
+    ...access,
+    imageHosts: flags.imageHost,
+    defaults,
+    onNotice: log.notice,
+    onRequest: log.request,
+  };
   await using server = await startServer(loading.promise, options);
   await using model = await openModel(flags, signal);
   loading.resolve(model);
   const { name, device, contextLength, kvTokens, maxSequences, drafts } = model.info;
   console.error(`${name} on ${device}: context ${contextLength}, pool ${kvTokens} tokens, ${maxSequences} sequences`);
   if (drafts.includes("head")) console.error("Drafts come from the MTP head and from look-up");
+  if (model.info.maxImageTokens) console.error(`Images take up to ${model.info.maxImageTokens} tokens each`);
   if (flags.chatTemplateFile !== undefined) console.error("The chat template comes from --chat-template-file");
   console.error(defaultsLine(defaults));
   const keys = new Set([flags.apiKey ?? [], flags.apiKeyFile ?? []].flat()).size;

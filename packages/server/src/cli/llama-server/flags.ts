@@ -6,6 +6,8 @@ export const TRANSLATED: Readonly<Record<string, (value: string) => string | und
   "-t": (count) => (/^(-\d+|0)$/.test(count) ? undefined : `--threads=${count}`),
   "-c --ctx-size": (tokens) => (tokens === "0" ? undefined : `--kv-tokens=${tokens}`),
   "-hf -hfr --hf-repo": (repo) => `--model=hf:${repo}`,
+  "-mm": (file) => `--mmproj=${file}`,
+  "--image-max-tokens": (tokens) => `--max-image-tokens=${tokens}`,
 };
 
 export interface Unneeded {
@@ -33,6 +35,8 @@ export const UNNEEDED: Readonly<Record<string, Unneeded>> = {
   "-tb --threads-batch --threads-http": { reason: "--threads is the only count of threads", value: NUMBER },
   "-cb --cont-batching": { reason: "requests always share steps" },
   "-kvu --kv-unified": { reason: "requests always share one pool" },
+  "--mmproj-auto": { reason: "a repository's projector is used unless --no-mmproj is given" },
+  "--mmproj-offload --no-mmproj-offload": { reason: "the projector stays on the host unless the GPU has ample room" },
   "--jinja": { reason: "the model's Jinja template is always used" },
   "--metrics": { reason: "/metrics is always served" },
   "--cache-prompt": { reason: "the prefix cache is on" },

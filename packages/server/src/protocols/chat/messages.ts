@@ -1,7 +1,7 @@
 // The messages of a Chat request.
 import type { Message } from "@luce/qwen";
 import * as z from "zod";
-import { joinParts, listOfParts, otherPart, PART_KINDS, type Part, parts, toolResult } from "../content.ts";
+import { contentOf, joinParts, listOfParts, otherPart, PART_KINDS, type Part, parts, toolResult } from "../content.ts";
 import { defaultType, fields, ignored, list, unsupported, variants } from "../fields.ts";
 import { argumentsText } from "../verbatim.ts";
 
@@ -42,9 +42,7 @@ const emptyIfNull = (value: unknown): unknown =>
 
 const user = z
   .preprocess(emptyIfNull, fields({ content: parts }))
-  .transform(
-    ({ content }): ChatMessage => ({ message: { role: "user", content: joinParts(content, "") }, parts: content }),
-  );
+  .transform(({ content }): ChatMessage => ({ message: { role: "user", ...contentOf(content, "") }, parts: content }));
 
 const assistant = fields({
   content: listOfParts(answerPart).default([]),
@@ -71,7 +69,7 @@ const assistant = fields({
 
 const tool = fields({ content: toolResult.default([]), tool_call_id: z.string().optional() }).transform(
   ({ content, tool_call_id }): ChatMessage => ({
-    message: { role: "tool", content: joinParts(content, ""), toolCallId: tool_call_id },
+    message: { role: "tool", ...contentOf(content, ""), toolCallId: tool_call_id },
   }),
 );
 

@@ -1,7 +1,7 @@
 // The messages of an Anthropic request, whose blocks become a model's messages.
 import type { Message, ToolCall } from "@luce/qwen";
 import * as z from "zod";
-import { joinParts, listOfParts, otherPart, PART_KINDS, type Part, parts, toolResult } from "../content.ts";
+import { contentOf, joinParts, listOfParts, otherPart, PART_KINDS, type Part, parts, toolResult } from "../content.ts";
 import { fields, ignored, skipped, variants } from "../fields.ts";
 import { argumentsText } from "../verbatim.ts";
 
@@ -15,13 +15,12 @@ const result = fields({
   tool_use_id: z.string(),
   content: toolResult.default([]),
   is_error: z.boolean().optional(),
-}).transform(
-  ({ tool_use_id, content, is_error }): Message => ({
-    role: "tool",
-    content: `${is_error ? "Error: " : ""}${joinParts(content)}`,
-    toolCallId: tool_use_id,
-  }),
-);
+}).transform(({ tool_use_id, content: given, is_error }): Message => {
+  const prefix = is_error ? "Error: " : "";
+  const { content, images } = contentOf(given);
+  const shifted = images?.map((image) => ({ ...image, at: prefix.length + image.at! }));
+  return { role: "tool", content: prefix + content, toolCallId: tool_use_id, ...(shifted && { images: shifted }) };
+});
 
 const userBlock = variants("type", { ...PART_KINDS, tool_result: result }, otherPart);
 
@@ -47,9 +46,9 @@ const textOf = (given: readonly Part[]): string => joinParts(given.filter(({ tex
 const user = fields({ content: listOfParts(userBlock) }).transform(({ content: blocks }): Turn => {
   const results = blocks.filter((block) => "role" in block);
   const own = blocks.filter((block) => "text" in block);
-  const content = textOf(own);
+  const said = own.filter(({ text }) => text);
   return {
-    messages: results.length > 0 && !content ? results : [...results, { role: "user", content }],
+    messages: results.length > 0 && said.length === 0 ? results : [...results, { role: "user", ...contentOf(said) }],
     question: results.length > 0 ? undefined : own,
   };
 });

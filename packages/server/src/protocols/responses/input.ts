@@ -1,7 +1,7 @@
 // The input items of a Responses request, and the messages that they make.
 import type { Message, ToolCall } from "@luce/qwen";
 import * as z from "zod";
-import { joinParts, leftOut, type Part, parts, toolResult } from "../content.ts";
+import { contentOf, imagePart, joinParts, leftOut, type Part, parts, toolResult } from "../content.ts";
 import { fields, ignored, isObject, oneOf, passOver, variants } from "../fields.ts";
 import { effort } from "../thinking.ts";
 import { argumentsText } from "../verbatim.ts";
@@ -12,7 +12,7 @@ export type Item =
   | { kind: "message"; role: "system" | "user" | "assistant"; content: Part[]; unfinished?: boolean }
   | { kind: "reasoning"; text: string }
   | { kind: "call"; call: ToolCall }
-  | { kind: "result"; callId: string | undefined; text: string }
+  | { kind: "result"; callId: string | undefined; content: Part[] }
   | { kind: "tools"; tools: z.output<typeof toolList> }
   | { kind: "effort"; effort: z.output<typeof effort> };
 
@@ -42,7 +42,7 @@ const message = fields({
 );
 
 const result = fields({ ...head, call_id: z.string().optional(), output: toolResult.default([]) }).transform(
-  ({ call_id, output }): Item => ({ kind: "result", callId: call_id, text: joinParts(output) }),
+  ({ call_id, output }): Item => ({ kind: "result", callId: call_id, content: output }),
 );
 
 const addedTools = fields({ ...head, role: ignored, call_id: ignored, tools: toolList }).transform(
@@ -54,8 +54,9 @@ const otherItem = z.looseObject({ type: z.string() }).transform((given): Item | 
   const { type, call_id: id, id: _id, status: _status, ...rest } = given;
   if (typeof id !== "string" || type === "tool_search_call") return passOver("item of type", type);
   if (type.endsWith("_call")) return callOf({ call_id: id, name: type.replace(/_call$/, "") }, JSON.stringify(rest));
-  if (type === "computer_call_output") return { kind: "result", callId: id, text: leftOut(type, "An image").text };
-  return { kind: "result", callId: id, text: typeof rest.output === "string" ? rest.output : JSON.stringify(rest) };
+  if (type === "computer_call_output") return { kind: "result", callId: id, content: [imagePart(type, rest.output)] };
+  const text = typeof rest.output === "string" ? rest.output : JSON.stringify(rest);
+  return { kind: "result", callId: id, content: [{ text }] };
 });
 
 const typedItem = variants(
@@ -110,13 +111,15 @@ export function messagesOf(items: readonly Item[]): Message[] {
   };
   for (const item of items) {
     if (item.kind === "reasoning") answer(true).reasoning = item.text;
-    else if (item.kind === "result") messages.push({ role: "tool", content: item.text, toolCallId: item.callId });
+    else if (item.kind === "result")
+      messages.push({ role: "tool", ...contentOf(item.content), toolCallId: item.callId });
     else if (item.kind === "call") {
       const turn = answer(false);
       turn.toolCalls ??= [];
       turn.toolCalls.push(item.call);
     } else if (item.kind !== "message") continue;
-    else if (item.role !== "assistant") messages.push({ role: item.role, content: joinParts(item.content) });
+    else if (item.role === "user") messages.push({ role: "user", ...contentOf(item.content) });
+    else if (item.role === "system") messages.push({ role: "system", content: joinParts(item.content) });
     else {
       const turn = answer(false);
       turn.content += (turn.content && "\n\n") + joinParts(item.content);
