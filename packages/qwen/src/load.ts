@@ -38,13 +38,17 @@ async function start(stored: OpenedModel, options: LoadOptions): Promise<Model> 
  */
 export async function loadModel(source: string, options: LoadOptions = {}): Promise<Model> {
   if (options.chatTemplate !== undefined) checkTemplate(options.chatTemplate);
-  const { model, withoutExtras } = await openSource(source, options);
-  try {
-    return await start(model, options);
-  } catch (error) {
-    const mayLackMemory = error instanceof ModelError || (error instanceof DeviceError && error.kind === "full");
-    if (!withoutExtras || !mayLackMemory) throw error;
-    (options.onNotice ?? warn)(`the side files of ${model.name} are left out: ${error.message}`);
-    return start(withoutExtras, options);
+  const { model, fallbacks = [] } = await openSource(source, options);
+  let attempt = model;
+  for (const fallback of fallbacks) {
+    try {
+      return await start(attempt, options);
+    } catch (error) {
+      const mayLackMemory = error instanceof ModelError || (error instanceof DeviceError && error.kind === "full");
+      if (!mayLackMemory) throw error;
+      (options.onNotice ?? warn)(`${fallback.notice}: ${error.message}`);
+      attempt = fallback.model;
+    }
   }
+  return start(attempt, options);
 }

@@ -31,7 +31,7 @@ describe.each(["hybrid", "qwen3"])("llama.cpp's conversion of the tiny %s model"
   test("opens as the same model as the safetensors", async () => {
     const { description, ...fromFile } = await openModel(await writeTinyGguf(kind));
     const { description: original, ...fromFolder } = await openModel(writeTinyModel(kind));
-    expect(fromFile).toEqual(fromFolder);
+    expect(fromFile).toEqual({ ...fromFolder, files: [expect.stringMatching(/\.gguf$/)] });
     expect(description.config).toEqual(original.config);
     expect(description.config.attention.ropeSections).toEqual(kind === "hybrid" ? [3, 3, 2] : undefined);
     expect([...description.weights.keys()]).toEqual([...original.weights.keys()]);

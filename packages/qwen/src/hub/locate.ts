@@ -4,8 +4,8 @@ import { resolve } from "node:path";
 import type { LoadOptions, PullOptions } from "../api.ts";
 import { ModelError } from "../errors.ts";
 import { disk } from "../formats/files.ts";
-import { folderTower, isFp8 } from "../models/folder.ts";
-import { openModel, warn, withTower } from "../models/open.ts";
+import { isFp8 } from "../models/folder.ts";
+import { openModel, warn, withFolderTower, withTower } from "../models/open.ts";
 import type { OpenedModel } from "../models/types.ts";
 import { chooseModel, hasSafetensors, modelsIn } from "./choose.ts";
 import { cannotQuantize, quantizeFolder } from "./quantize.ts";
@@ -17,8 +17,8 @@ export interface OpenedSource {
   /** The local file or folder of the model itself. */
   readonly path: string;
   readonly model: OpenedModel;
-  /** Present if the model has side files that nobody asked for: the same model without them. */
-  readonly withoutExtras?: OpenedModel | undefined;
+  /** The same model with less and less of what nobody asked for, to try in turn if it doesn't load. */
+  readonly fallbacks?: readonly { readonly model: OpenedModel; readonly notice: string }[];
 }
 
 const FORMS = "give a GGUF file, a safetensors folder, hf:owner/repo or hf:owner/repo:Q4_K_M";
@@ -71,11 +71,7 @@ class Locator {
     const path = await this.converted(source, tag);
     const { onNotice = warn } = this.#options;
     const model = await openModel(path, { onNotice });
-    if (path === source) return { path, model };
-    return {
-      path,
-      model: withTower(model, (await folderTower(source, disk, model.description.config, onNotice)).tower),
-    };
+    return { path, model: path === source ? model : await withFolderTower(model, source, onNotice) };
   }
 
   async #openModel(source: string): Promise<OpenedSource & { repository?: Repository }> {
@@ -125,15 +121,22 @@ class Locator {
       const named = this.#options[side.option];
       if (named !== undefined && named !== false) model = await this.#withNamed(side, model, named);
     }
-    // A model's own tower is an extra too, since it takes memory that nobody asked to give.
     const { mmproj } = this.#options;
-    const asked = mmproj ? model : withTower(model, undefined);
-    if (mmproj === false) model = asked;
+    // A model's own tower is an extra too, since it takes memory that nobody asked to give.
+    const sightless = (whole: OpenedModel): OpenedModel => (mmproj ? whole : withTower(whole, undefined));
+    if (mmproj === false) model = sightless(model);
+    const fallbacks = [];
+    const asked = { model: sightless(model), notice: `the side files of ${model.name} are left out` };
     for (const side of SIDE_FILES) {
-      if (repository && this.#options[side.option] === undefined)
-        model = await this.#withExtra(side, model, repository);
+      if (!repository || this.#options[side.option] !== undefined) continue;
+      const before = model;
+      model = await this.#withExtra(side, model, repository);
+      if (model !== before && side.option !== "mmproj") fallbacks[0] = asked;
     }
-    return { path, model, withoutExtras: model === asked ? undefined : asked };
+    // The tower goes first, so that it never costs a model its drafts.
+    if (sightless(model) !== model)
+      fallbacks.unshift({ model: sightless(model), notice: `the vision tower of ${model.name} is left out` });
+    return { path, model, fallbacks };
   }
 }
 

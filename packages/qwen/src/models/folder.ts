@@ -123,7 +123,6 @@ export function folderName(folder: string): string {
   return /models--.+?--([^/\\]+)[/\\]snapshots[/\\][^/\\]+$/.exec(path)?.[1] ?? basename(path);
 }
 
-/** A quantised copy has no tower, and takes that of its folder too. */
 export function folderTower(
   folder: string,
   files: Files,

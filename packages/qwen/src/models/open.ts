@@ -3,7 +3,7 @@ import { ModelError } from "../errors.ts";
 import { disk, type Files } from "../formats/files.ts";
 import { readGguf } from "../formats/gguf-reader.ts";
 import type { Tower } from "./description.ts";
-import { openFolder } from "./folder.ts";
+import { folderTower, openFolder } from "./folder.ts";
 import { openGguf, openMtpHead } from "./gguf.ts";
 import type { OpenedModel } from "./types.ts";
 import { checkTowerFits, towerInGguf } from "./vision-files.ts";
@@ -45,6 +45,18 @@ export async function withProjector(model: OpenedModel, path: string, files: Fil
   const name = file.metadata["general.name"];
   checkTowerFits(name ? `${path}, the projector of ${name},` : path, tower, model.name, model.description.config);
   return withTower({ ...model, files: [...model.files, ...paths] }, tower);
+}
+
+/** Gives a quantised copy, which has no tower, that of its folder. */
+export async function withFolderTower(
+  model: OpenedModel,
+  folder: string,
+  onNotice: (message: string) => void,
+): Promise<OpenedModel> {
+  const [{ tower }, paths] = await reading(folder, disk, (noted) =>
+    folderTower(folder, noted, model.description.config, onNotice),
+  );
+  return tower ? withTower({ ...model, files: [...model.files, ...paths] }, tower) : model;
 }
 
 export function withTower(model: OpenedModel, tower: Tower | undefined): OpenedModel {

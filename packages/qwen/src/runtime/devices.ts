@@ -8,6 +8,7 @@ import type { ServedModel } from "./draft-model.ts";
 import { budgetOf, driverBytes, isCpu, reachesHost } from "./memory.ts";
 import { needsOf, type PoolDemand, workingBytes } from "./needs.ts";
 import { type Capacity, type LayerRange, place } from "./placement.ts";
+import { type Reserve, reserveHolder } from "./reserve.ts";
 import { type CheckedDevice, openChecked } from "./self-check.ts";
 import { gibibytes, journalRowsFor, PAGE_SIZE } from "./sizing.ts";
 import type { LoadControl } from "./upload.ts";
@@ -104,7 +105,7 @@ function deviceOpener(
 
 async function planStages(
   model: ServedModel,
-  options: EngineOptions,
+  options: EngineOptions & { reserve?: Reserve | undefined },
   { wanted, open, rows }: { wanted: readonly string[]; open: ReturnType<typeof deviceOpener>; rows: number },
   hostUse: HostUse,
 ): Promise<{ plans: Plan[]; spilled: boolean }> {
@@ -116,14 +117,16 @@ async function planStages(
     devices: readonly Candidate[],
     pools: PoolDemand,
     may: Omit<Capacity, "room">,
+    reserved: number,
   ): Plan[] | undefined => {
     const embeddingOnHost = hostUse.embedding && devices.every(({ device }) => isCpu(device) || reachesHost(device));
     const gpu = devices.findLast(({ device }) => !isCpu(device)) ?? devices.at(-1)!;
     const needs = needsOf(gpu.device, model, options.kvType, pools, embeddingOnHost);
     const capacities = devices.map(({ device, budget }): Capacity => {
+      const taken = working + (device === reserveHolder(devices).device ? reserved : 0);
       const spills = hostUse.weights && reachesHost(device);
       return {
-        room: isCpu(device) ? Number.POSITIVE_INFINITY : budget - driverBytes(device) - working,
+        room: isCpu(device) ? Number.POSITIVE_INFINITY : budget - driverBytes(device) - taken,
         caches: spills && may.caches && expertsAreGrouped(weightSpecs(device, whole)),
         streams: spills && may.streams! && !config.experts && device.gpuProducts,
       };
@@ -145,14 +148,16 @@ async function planStages(
     const addsCpu = wanted.length === 1 && names.length > 1 && names.at(-1) === "cpu";
     const devices = addsCpu ? [all.at(-1)!, ...all.slice(0, -1)] : all;
     const mixed = new Set(devices.map(({ device }) => isCpu(device))).size > 1;
-    const resident = mixed ? undefined : attempt(devices, least, { caches: false, streams: false });
+    const reserved = (await options.reserve?.bytes(reserveHolder(devices).device, working)) ?? 0;
+    const required = options.reserve?.required ? reserved : 0;
+    const resident = mixed ? undefined : attempt(devices, least, { caches: false, streams: false }, required);
     if (resident) return { plans: checkCpus(resident, model), spilled: false };
     const next = lists[index + 1];
     if (next && next.at(-1) !== "cpu") continue;
     // A dense model gives layers to the CPU sooner than it gives up the usual context.
     const spilled =
-      attempt(devices, usual, { caches: true, streams }) ??
-      attempt(devices, least, { caches: true, streams: streams && !next });
+      attempt(devices, usual, { caches: true, streams }, reserved) ??
+      attempt(devices, least, { caches: true, streams: streams && !next }, reserved);
     if (spilled) return { plans: checkCpus(spilled, model), spilled: true };
   }
   const { device, budget } = (await open(lists.at(-1)!)).find(({ device }) => !isCpu(device))!;
@@ -171,7 +176,7 @@ function isLockRefusal(error: unknown): error is DeviceError {
 /** All that is opened and allocated goes to `opened`, for the caller to close. `rows` is the most in a step. */
 export async function choosePlacements(
   model: ServedModel,
-  options: EngineOptions & LoadControl,
+  options: EngineOptions & LoadControl & { reserve?: Reserve | undefined },
   rows: number,
   opened: AsyncDisposableStack,
 ): Promise<{ placements: Placement[]; spilled: boolean }> {

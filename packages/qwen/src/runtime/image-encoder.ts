@@ -15,6 +15,7 @@ import type { Tower } from "../models/description.ts";
 import { CHANNELS, PATCH_SIDE, PATCHES_PER_TOKEN, type Pixels, tokensIn } from "../models/vision-grid.ts";
 import { type Span, spanOf, TowerPass, type TowerTensors } from "../models/vision-layers.ts";
 import { isCpu } from "./memory.ts";
+import { reserveHolder } from "./reserve.ts";
 import type { Runner } from "./runner.ts";
 import { loadTower, residentBytes, type TowerWeights, workingSpecs } from "./tower-weights.ts";
 import { bytesOf } from "./weights.ts";
@@ -52,7 +53,13 @@ function imageSpecs(device: Device, { config }: Tower, patches: number, { spanPa
 }
 
 /** The memory that a device must keep free for an image of this many tokens. Passes reuse the steps' arena. */
-export async function encoderBytes(device: Device, tower: Tower, tokens: number, memory?: number): Promise<number> {
+export async function encoderBytes(
+  device: Device,
+  tower: Tower,
+  tokens: number,
+  arena: number,
+  memory?: number,
+): Promise<number> {
   const { width, ffnWidth, heads } = tower.config;
   const limits = limitsOn(device, tower);
   const patches = PATCHES_PER_TOKEN * tokens;
@@ -62,7 +69,7 @@ export async function encoderBytes(device: Device, tower: Tower, tokens: number,
   const held = bytesOf(
     Object.values({ ...workingSpecs(device, tower), ...imageSpecs(device, tower, patches, limits) }),
   );
-  return (await residentBytes(device, tower, memory)) + held + Math.max(0, working - (await device.memory()).arena);
+  return (await residentBytes(device, tower, memory)) + held + Math.max(0, working - arena);
 }
 
 export class ImageEncoder {
@@ -81,9 +88,9 @@ export class ImageEncoder {
     this.#limits = { ...limitsOn(device, tower), ...limits };
   }
 
-  /** On the device of the first stage, in turns no longer than the policy lets a step stall the decodes. */
+  /** On the device that keeps the reserve, in turns no longer than the policy lets a step stall the decodes. */
   static beside({ stages, policy }: Runner, tower: Tower, memory?: number): ImageEncoder {
-    const { device } = stages[0]!;
+    const { device } = reserveHolder(stages);
     const turnMs = Math.min(limitsOn(device, tower).turnMs, policy.maxDecodeStallMs);
     return new ImageEncoder(device, tower, { turnMs, memory });
   }

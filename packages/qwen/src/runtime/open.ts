@@ -1,5 +1,4 @@
 // From a model to a runner: choosing devices, uploading weights, then sizing the pools and warming up.
-import type { Device } from "@luce/ggml";
 import { maxPromptTokens, type Policy, policyFromEnvironment, resolvePolicy } from "@luce/planner";
 import type { EngineOptions } from "../api.ts";
 import { warn } from "../models/open.ts";
@@ -7,6 +6,7 @@ import { choosePlacements, SPILLED } from "./devices.ts";
 import type { ServedModel } from "./draft-model.ts";
 import { isOutOfMemory, SNAPSHOTS_PER_STEP, type StepLimits, withPromptsUpTo } from "./limits.ts";
 import { onHost } from "./memory.ts";
+import { type Reserve, reserveHolder } from "./reserve.ts";
 import { Runner } from "./runner.ts";
 import {
   checkOptions,
@@ -24,8 +24,7 @@ import { Stage } from "./stage.ts";
 import { type LoadControl, uploadWeights } from "./upload.ts";
 
 export interface RunnerOptions extends EngineOptions, LoadControl {
-  /** What the pools leave free on the first stage's device, for work between steps. */
-  reservedBytes?: ((device: Device) => Promise<number>) | undefined;
+  reserve?: Reserve | undefined;
 }
 type StepSizes = Pick<Sizes, "maxSequences" | "contextLength" | "journalRows">;
 
@@ -64,7 +63,10 @@ async function measureRooms(
     const rooms: Room[] = [];
     for (const stage of stages) {
       const bytes = await stage.roomForPools(limits);
-      const reserved = stage === stages[0] ? await options.reservedBytes?.(stage.device) : 0;
+      const reserved =
+        stage === reserveHolder(stages)
+          ? await options.reserve?.bytes(stage.device, (await stage.device.memory()).arena)
+          : 0;
       rooms.push({ bytes: bytes - (reserved ?? 0), costs: stage.costs });
     }
     return { rooms, policy };

@@ -1,6 +1,6 @@
 // Puts a runner, its drafters and an engine together.
 import type { Device } from "@luce/ggml";
-import type { EngineInfo, StageInfo } from "../api.ts";
+import type { EngineInfo, LoadOptions, StageInfo } from "../api.ts";
 import { checkCosts } from "../drafters/costs.ts";
 import { draftersFor, withDraftModel } from "../drafters/registry.ts";
 import type { ModelDescription } from "../models/description.ts";
@@ -30,7 +30,7 @@ export async function describeRunner({ stages, sizes }: Runner): Promise<Omit<En
 
 export async function startEngine(
   description: ModelDescription,
-  options: RunnerOptions & ArchiveOptions = {},
+  options: RunnerOptions & ArchiveOptions & Pick<LoadOptions, "mmproj"> = {},
 ): Promise<TokenEngine> {
   const { prefixCache = true, speculation = true, pipeline } = options;
   await using opened = new AsyncDisposableStack();
@@ -40,8 +40,11 @@ export async function startEngine(
   const model = speculation ? withDraftModel(description) : description;
   const { tower } = description;
   const maxImageTokens = imageBudget(options.maxImageTokens);
-  const reservedBytes = tower && ((device: Device) => encoderBytes(device, tower, maxImageTokens, options.memory));
-  const runner = opened.use(await openRunner(model, { ...options, prefixCache, speculation, reservedBytes }));
+  const reserve = tower && {
+    bytes: (device: Device, arena: number) => encoderBytes(device, tower, maxImageTokens, arena, options.memory),
+    required: Boolean(options.mmproj),
+  };
+  const runner = opened.use(await openRunner(model, { ...options, prefixCache, speculation, reserve }));
   const encoder = tower && ImageEncoder.beside(runner, tower, options.memory);
   for (const line of await describeSlowPaths(runner.stages, model, options)) options.onNotice?.(line);
   const { drafters, names } = draftersFor(runner);

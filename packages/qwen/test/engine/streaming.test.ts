@@ -1,4 +1,5 @@
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
+import { choosePlacements } from "../../src/runtime/devices.ts";
 import { driverBytes } from "../../src/runtime/memory.ts";
 import { workingBytes } from "../../src/runtime/needs.ts";
 import { place } from "../../src/runtime/placement.ts";
@@ -132,3 +133,16 @@ describe("where page-locked memory is scarce", { timeout: 120_000 }, () => {
 test.each([-0.1, 2, Number.NaN])("a cpuShare of %s is refused", (cpuShare) =>
   expect(start({ device: "cpu", cpuShare })).rejects.toThrow("it must be from 0 to 1"),
 );
+
+test("room for a tower makes more layers stream, but only one that was asked for makes the first", async () => {
+  const memory = await tooLittle("emulator");
+  const streamed = async (memory, bytes, required) => {
+    const reserve = { bytes: async () => bytes, required };
+    await using opened = new AsyncDisposableStack();
+    const { placements } = await choosePlacements(model, { ...small, device: "emulator", memory, reserve }, 81, opened);
+    return placements[0].streamedLayers?.length ?? 0;
+  };
+  expect(await streamed(memory, feedForward, false)).toBe((await streamed(memory, 0, false)) + 1);
+  expect(await streamed(memory + feedForward, feedForward, false)).toBe(0);
+  expect(await streamed(memory + feedForward, feedForward, true)).toBeGreaterThan(0);
+});

@@ -48,6 +48,12 @@ test("an mmproj, Ollama's file and a quantised folder give the same rows", async
   }
 });
 
+test("the files that name a model's saved conversations include its tower's", async () => {
+  await useHub({});
+  expect((await openSource(textOnly, { mmproj })).model.files).toContain(mmproj);
+  expect((await openSource(`${folder}:Q8_0`, {})).model.files).toContain(`${folder}/model.safetensors`);
+});
+
 test.each(
   [...DEVICES, "emulator"].flatMap((device) => [
     [device, "F16", 0.02],
@@ -107,8 +113,11 @@ test("a repository's projector comes with its model, unless it is turned off", a
   expect(hub.transfers.map(({ path }) => path)).not.toContain("mmproj-F16.gguf");
   expect(await towerOf(textOnly, { mmproj: "hf:me/tiny:F16" })).toBeDefined();
   const onNotice = vi.fn();
-  const { model, withoutExtras } = await openSource("hf:me/tiny", { onNotice });
-  expect([model, withoutExtras].map(({ description }) => Boolean(description.tower))).toEqual([true, false]);
+  const { model, fallbacks } = await openSource("hf:me/tiny", { onNotice });
+  expect([model, ...fallbacks.map((each) => each.model)].map(({ description }) => Boolean(description.tower))).toEqual([
+    true,
+    false,
+  ]);
   expect(onNotice).not.toHaveBeenCalled();
   expect(await towerOf(folder, { mmproj: false })).toBeUndefined();
 });
