@@ -3,11 +3,8 @@
 import { isObject } from "./fields.ts";
 import { tokensOf } from "./verbatim.ts";
 
-declare global {
-  interface JSON {
-    rawJSON(text: string): object;
-  }
-}
+/** Node 22 has it, but not TypeScript's library. */
+const { rawJSON } = JSON as JSON & { rawJSON(text: string): object };
 
 /** Three times what a thousand usual tools take. A larger body is left as `JSON.parse` has it, to spare the main thread. */
 const MAX_TOKENS = 2 ** 19;
@@ -30,7 +27,7 @@ function containerOf(members: Map<string | number, Member>, isList: boolean): ob
   const keys = isList ? [] : ([...members.keys()] as string[]);
   const isReordered = !isList && Object.keys(container).some((key, at) => key !== keys[at]);
   if (members.has("toJSON") || !(isReordered || members.values().some(([, digits]) => digits))) return container;
-  const spelled = build(([value, digits]) => (digits ? JSON.rawJSON(digits) : value));
+  const spelled = build(([value, digits]) => (digits ? rawJSON(digits) : value));
   const ordered = isReordered ? new Proxy(spelled, { ownKeys: () => keys }) : spelled;
   return Object.defineProperty(container, "toJSON", { value: () => ordered });
 }
