@@ -31,13 +31,10 @@ cp "$root"/packages/ggml/build/Release/{luce.node,libggml*.so} "$stage/build/Rel
 [ $# -lt 2 ] || cp "${@:2}" "$stage/build/Release"
 tar -C "$stage" -cf - . | xz -T0 -2 > "$out/luce.tar.xz"
 if [ "${LUCE_BUNDLE_IMAGES:-0}" = 1 ]; then
-  # pnpm links sharp's dependencies beside it. Its code and theirs become one file, which finds libvips in @img.
-  modules=$(dirname "$(package sharp)") images=$stage/images/node_modules
-  mkdir -p "$images"/{sharp,@img}
-  "$(package esbuild)/bin/esbuild" "$modules/sharp/dist/index.cjs" --bundle --minify --platform=node --log-level=error \
-    --external:'@img/sharp-*' --external:'*.node' --outfile="$images/sharp/index.js"
-  cp -rL "$modules"/@img/sharp-{,libvips-}linux-x64 "$images/@img"
-  tar -C "$stage/images" -cf - . | xz --x86 --lzma2=preset=9e,dict=32MiB > "$out/images.tar.xz"
+  # pnpm links sharp's dependencies beside it, libvips among them.
+  tar -C "$(dirname "$(package sharp)")/.." -chf - --exclude='*.md' --exclude='*.d.*ts' --exclude='*.[ch]' --exclude='*.cc' \
+    node_modules/{sharp,semver,detect-libc,@img/{colour,sharp-linux-x64,sharp-libvips-linux-x64}} |
+    xz --x86 --lzma2=preset=9e,dict=32MiB > "$out/images.tar.xz"
 fi
 [ -f "$out/node.xz" ] || xz -T0 -4 < "$(cd "$root" && node_modules/.bin/node -p process.execPath)" > "$out/node.xz"
 
