@@ -7,6 +7,8 @@
 //   probe drafts DEVICE                   logits after injected drafts against plain steps, and the MTP head's
 //   probe stages DEVICE LIST...           tokens on each list of two devices against those on one
 //   probe streaming MODEL BYTES           logits with so little memory that weights are streamed, against resident ones
+//   probe tower DEVICE MMPROJ [60x34]     the vision tower against the CPU, then its time and its attention's for an
+//                                         image of so many tokens across and down
 //   probe steps MODEL OPTIONS STEP...     whole steps: d32@1000 is 32 decodes at position 1000, p4096@0 a prompt, and
 //                                         v3@1000 three drafts with their check. A trailing ! adds the time of each
 //                                         operation. OPTIONS are the engine's, as JSON.
@@ -14,13 +16,26 @@ import { isDeepStrictEqual } from "node:util";
 import { randomMatrix } from "../packages/ggml/src/checks/matrix.ts";
 import { Random } from "../packages/ggml/src/checks/random.ts";
 import { runChecks, smallChecks } from "../packages/ggml/src/checks.ts";
-import { Activation, type Device, type DeviceOptions, Graph, openDevice, project } from "../packages/ggml/src/index.ts";
+import {
+  Activation,
+  type Device,
+  type DeviceOptions,
+  fullAttention,
+  fullAttentionSpecs,
+  Graph,
+  openDevice,
+  project,
+} from "../packages/ggml/src/index.ts";
 import { packableTypes } from "../packages/ggml/src/packing.ts";
 import { Tensor } from "../packages/ggml/src/tensor.ts";
 import { engineContract } from "../packages/planner/src/contract.ts";
 import { MtpDrafter } from "../packages/qwen/src/drafters/mtp.ts";
 import { withDraftModel } from "../packages/qwen/src/drafters/registry.ts";
+import { disk } from "../packages/qwen/src/formats/files.ts";
+import { readGguf } from "../packages/qwen/src/formats/gguf-reader.ts";
 import { openModel } from "../packages/qwen/src/models/open.ts";
+import { towerInGguf } from "../packages/qwen/src/models/vision-files.ts";
+import { ImageEncoder } from "../packages/qwen/src/runtime/image-encoder.ts";
 import { openRunner } from "../packages/qwen/src/runtime/open.ts";
 import type { Runner } from "../packages/qwen/src/runtime/runner.ts";
 import { GREEDY, ON_DEVICE, type UnplacedSegment } from "../packages/qwen/src/runtime/segment.ts";
@@ -28,6 +43,7 @@ import { KvManager } from "../packages/qwen/src/scheduler/kv-manager.ts";
 import { describeRunner, startEngine } from "../packages/qwen/src/scheduler/start.ts";
 import { openExecutor } from "../packages/qwen/src/tools/executor.ts";
 import { profileStep } from "../packages/qwen/src/tools/profile.ts";
+import { checkTower } from "../packages/qwen/src/tools/qualify/tower.ts";
 import { cacheScenario, randomPrompt, spillScenario } from "../packages/qwen/test/support/cache-scenario.ts";
 import { draftScenario, largestDifference, mtpScenario } from "../packages/qwen/test/support/draft-scenario.ts";
 import { answerTogether, meanDifference, mixedRequests, tokensOf } from "../packages/qwen/test/support/mixed-load.ts";
@@ -271,6 +287,37 @@ async function steps(path: string, json: string, ...specs: string[]): Promise<vo
   }
 }
 
+async function tower(name: string, path: string, size = "60x34"): Promise<void> {
+  const described = towerInGguf(path, await readGguf(path, disk))!;
+  await using device = await openDevice({ device: name });
+  const { shape, route, error, bound, passed, detail } = await checkTower(device, described, {});
+  (passed ? console.log : fail)(`${shape} by ${route}: error ${error.toExponential(1)}, bound ${bound}, ${detail}`);
+
+  const [columns, rows] = size.split("x").map(Number) as [number, number];
+  const patches = 4 * columns * rows;
+  const encoder = new ImageEncoder(device, described);
+  for (let run = 0; run < 4; run++) {
+    const start = performance.now();
+    await encoder.encode({ grid: { rows, columns }, values: new Uint8Array(2 * 768 * patches) });
+    console.log(
+      `${size}: ${(performance.now() - start).toFixed(1)} ms${run === 0 ? ", with reading the weights" : ""}`,
+    );
+  }
+
+  const { width, heads } = described.config;
+  const [headSize, queries] = [width / heads, Math.min(patches, 4096)];
+  await using store = await device.allocate(fullAttentionSpecs(device, { headSize, heads, keys: patches }));
+  for (const tensor of Object.values(store.tensors)) await tensor.write(new Uint8Array(tensor.bytes));
+  const graph = new Graph(device);
+  const q = graph.constant(new Float32Array(width * queries), [headSize, heads, queries]);
+  await using program = graph.compile([fullAttention(q, store.tensors, 2 ** 26)]);
+  await program.run();
+  const ms = (await program.profile()).reduce((sum, { milliseconds }) => sum + milliseconds, 0);
+  console.log(
+    `attention of ${queries} queries: ${ms.toFixed(2)} ms, ${((4e-9 * queries * patches * width) / ms).toFixed(1)} TFLOP/s`,
+  );
+}
+
 function fail(message: string): void {
   console.log(`FAILED ${message}`);
   process.exitCode = 1;
@@ -284,5 +331,6 @@ else if (command === "cache") await cache(first);
 else if (command === "drafts") await drafts(first);
 else if (command === "stages") await stages(first, second, ...rest);
 else if (command === "streaming") await streaming(first, Number(second));
+else if (command === "tower") await tower(first, second, rest[0]);
 else if (command === "steps") await steps(first, second, ...rest);
-else fail("give checks, types, contract, cache, drafts, stages, streaming or steps");
+else fail("give checks, types, contract, cache, drafts, stages, streaming, tower or steps");
