@@ -17,10 +17,10 @@ mkdir -p "$out" "$stage"/{bin,dist,build/Release,node_modules/tokenizers}
   --external:tokenizers --external:sharp --outdir="$stage/dist" --out-extension:.js=.mjs \
   --banner:js='import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);' \
   luce="$root/packages/server/src/cli.ts" probe="$root/scripts/probe.ts" agreement="$root/scripts/agreement.ts" \
-  schema-cost="$root/scripts/trials/schema-cost.ts" \
+  schema-cost="$root/scripts/trials/schema-cost.ts" resume="$root/scripts/trials/resume.ts" \
   chat-worker="$root/packages/qwen/src/frontend/chat/worker.ts" grammar-worker="$root/packages/qwen/src/frontend/grammar/worker.ts"
 echo '{ "imports": { "#*": "./dist/*.mjs" } }' > "$stage/package.json"
-for name in luce probe agreement schema-cost; do
+for name in luce probe agreement schema-cost resume; do
   printf '#!/bin/sh\nexec node "$(dirname "$0")/../dist/%s.mjs" "$@"\n' $name > "$stage/bin/$name"
   chmod +x "$stage/bin/$name"
 done
