@@ -247,7 +247,7 @@ export interface ToolCall {
 }
 
 export interface MessageImage {
-  /** A PNG, JPEG, WebP or GIF file, or the same in base64. */
+  /** A PNG, JPEG, WebP or GIF file, or the same in base64 or as a data URL. */
   data: Uint8Array | string;
   /** Where it stands in the message's `content`, as an index of that string. Default: 0, before the text. */
   at?: number;

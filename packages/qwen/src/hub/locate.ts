@@ -5,9 +5,10 @@ import type { LoadOptions, PullOptions } from "../api.ts";
 import { ModelError } from "../errors.ts";
 import { disk } from "../formats/files.ts";
 import { isFp8 } from "../models/folder.ts";
-import { openModel, warn, withFolderTower, withTower } from "../models/open.ts";
+import { openModel, warn, withFolderTower, withProjector, withTower } from "../models/open.ts";
 import type { OpenedModel } from "../models/types.ts";
 import { chooseModel, hasSafetensors, modelsIn } from "./choose.ts";
+import { ollamaProjector } from "./ollama.ts";
 import { cannotQuantize, quantizeFolder } from "./quantize.ts";
 import { isSystemError, type Preference, Repository, type Wanted } from "./repository.ts";
 import { type HubSettings, hubSettings } from "./settings.ts";
@@ -115,6 +116,17 @@ class Locator {
     return model;
   }
 
+  /** Like a repository's side file, it never fails the load. */
+  async #withOllamaProjector(model: OpenedModel, path: string): Promise<OpenedModel> {
+    const projector = model.description.tower ? undefined : await ollamaProjector(path);
+    if (!projector) return model;
+    return withProjector(model, projector, disk).catch((error: unknown) => {
+      if (!(error instanceof ModelError)) throw error;
+      this.#options.onNotice?.(`the vision projector of ${model.name} is left out: ${error.message}`);
+      return model;
+    });
+  }
+
   async open(source: string): Promise<OpenedSource> {
     let { path, model, repository } = await this.#openModel(source);
     for (const side of SIDE_FILES) {
@@ -125,6 +137,7 @@ class Locator {
     // A model's own tower is an extra too, since it takes memory that nobody asked to give.
     const sightless = (whole: OpenedModel): OpenedModel => (mmproj ? whole : withTower(whole, undefined));
     if (mmproj === false) model = sightless(model);
+    if (mmproj === undefined) model = await this.#withOllamaProjector(model, path);
     const fallbacks = [];
     const asked = { model: sightless(model), notice: `the side files of ${model.name} are left out` };
     for (const side of SIDE_FILES) {
@@ -173,6 +186,6 @@ export function locateModel(source: string, options: PullOptions, prefer: Prefer
  * Fetches what `loadModel` needs for a source, and gives a local path that it accepts.
  * A cached model is verified and brought up to date, or kept as it is when the hub can't be reached.
  */
-export function pullModel(source: string, options: PullOptions = {}): Promise<string> {
+export function pullModel(source: string, options: PullOptions & { mmproj?: false } = {}): Promise<string> {
   return locateModel(source, options, "hub first");
 }

@@ -186,7 +186,10 @@ test("images follow their tool results when those are put in the order of the ca
 });
 
 test("the placeholder's text in a message stays text", async () => {
-  const tokens = await (await load()).tokenizeChat({ messages: asking("<|image_pad|>", files[3]) });
+  const model = await load();
+  const messages = [{ role: "user", content: "<|image_pad|>ab", images: [{ data: files[3], at: 14 }] }];
+  const tokens = await model.tokenizeChat({ messages });
+  expect(model.detokenize(tokens)).toMatch(/<\|image_pad\|>a<\|vision_start\|>.*<\|vision_end\|>b/);
   expect(tokens.filter((token) => token === 270)).toHaveLength(9 * 8);
 });
 

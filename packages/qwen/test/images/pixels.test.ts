@@ -26,6 +26,12 @@ test.each([...files.keys()])("drawing %i has the very pixels of Transformers' pr
   });
 });
 
+test("base64 in lines, and a data URL, are the same file", async () => {
+  const wrapped = files[0].toString("base64").replace(/.{76}/g, "$&\r\n");
+  const opened = [files[0], wrapped, `data:image/gif;base64,${wrapped}`].map((data) => reader.open(data, "the image"));
+  for (const { digest } of await Promise.all(opened)) expect(digest).toBe(sha256(files[0]));
+});
+
 const flat = (background, channels = 3) => sharp({ create: { width: 256, height: 256, channels, background } });
 const [ORANGE, GREY, WHITE] = [
   [240, 120, 20],

@@ -1,4 +1,5 @@
-import { readFileSync } from "node:fs";
+import { cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { openDevice, planeRope } from "@luce/ggml";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { openSource } from "../../src/hub/locate.ts";
@@ -8,7 +9,7 @@ import { DEVICES } from "../support/devices.ts";
 import { useHub } from "../support/mock-hub.ts";
 import { expectModelError, sha256 } from "../support/models.ts";
 import { f32Weight, writeTinyGguf } from "../support/tiny-gguf.ts";
-import { writeTinyModel } from "../support/tiny-models.ts";
+import { scratchFolder, writeTinyModel } from "../support/tiny-models.ts";
 import { writeSeeingModel } from "../support/tiny-vision.ts";
 import { addOllamaTower, mmprojParts, pixelsOf, reference, rowsError, writeMmproj } from "./support.ts";
 
@@ -120,4 +121,26 @@ test("a repository's projector comes with its model, unless it is turned off", a
   ]);
   expect(onNotice).not.toHaveBeenCalled();
   expect(await towerOf(folder, { mmproj: false })).toBeUndefined();
+});
+
+test("a blob of Ollama's gets the projector that its manifest names", async () => {
+  const store = scratchFolder();
+  const [model, projector] = ["a", "b"].map((digit) => join(store, "blobs", `sha256-${digit.repeat(64)}`));
+  cpSync(textOnly, model);
+  cpSync(mmproj, projector);
+  expect(await towerOf(model)).toBeUndefined();
+  const tags = join(store, "manifests/registry/library/tiny");
+  const layer = (kind, digit) => ({
+    mediaType: `application/vnd.ollama.image.${kind}`,
+    digest: `sha256:${digit.repeat(64)}`,
+  });
+  mkdirSync(tags, { recursive: true });
+  writeFileSync(join(tags, "another"), JSON.stringify({ layers: [layer("model", "c"), layer("projector", "d")] }));
+  writeFileSync(join(tags, "latest"), JSON.stringify({ layers: [layer("model", "a"), layer("projector", "b")] }));
+  expect(await errorOf(await towerOf(model), 0)).toBeLessThan(1e-3);
+  expect(await towerOf(model, { mmproj: false })).toBeUndefined();
+  rmSync(projector);
+  const onNotice = vi.fn();
+  expect(await towerOf(model, { onNotice })).toBeUndefined();
+  expect(onNotice).toHaveBeenCalledWith(expect.stringMatching(/projector .* is left out/));
 });

@@ -42,8 +42,9 @@ export class ImageReader {
     this.#maxTokens = maxTokens;
   }
 
-  /** `data` is a file, or the same in base64. Nothing is decoded yet. */
-  async open(data: Uint8Array | string, title: string): Promise<ImageFile> {
+  /** `data` is a file, or the same in base64, which may be a data URL. Nothing is decoded yet. */
+  async open(given: Uint8Array | string, title: string): Promise<ImageFile> {
+    const data = typeof given === "string" ? given.replace(/^data:[^,]{0,256};base64,/i, "") : given;
     try {
       const bytes = Buffer.byteLength(data, "base64");
       if (bytes > MAX_IMAGE_BYTES) throw new BadImage(`has ${bytes} bytes, and the limit is ${MAX_IMAGE_BYTES}`);

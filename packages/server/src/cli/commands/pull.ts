@@ -9,11 +9,16 @@ export function pullCommand(): Command {
     .description("download a model, and print where it is")
     .argument("[source]", SOURCE_HELP)
     .option("-m, --model <source>", "the same, as a flag")
-    .action((argument: string | undefined, { model }: { model?: string }, command: Command) => {
-      const source = argument ?? model;
-      if (!source || (argument && model)) return command.error("error: name one model, such as hf:owner/repo:Q4_K_M");
-      return interruptible(async (signal) => {
-        console.log(await withProgress((listeners) => pullModel(source, { ...listeners, signal })));
-      });
-    });
+    .option("--no-mmproj", "leave out the vision projector")
+    .action(
+      (argument: string | undefined, { model, mmproj }: { model?: string; mmproj: boolean }, command: Command) => {
+        const source = argument ?? model;
+        if (!source || (argument && model)) return command.error("error: name one model, such as hf:owner/repo:Q4_K_M");
+        return interruptible(async (signal) => {
+          console.log(
+            await withProgress((listeners) => pullModel(source, { ...listeners, signal, ...(!mmproj && { mmproj }) })),
+          );
+        });
+      },
+    );
 }
