@@ -350,7 +350,7 @@ describe("quantising a folder", () => {
     const { description, ...rest } = await openModel(await pullModel(`${folder}:F32`));
     const { description: original, ...originalRest } = await openModel(folder);
     expect(await contents(description)).toEqual(await contents(original));
-    expect(rest).toEqual({ ...originalRest, name: `tiny-${kind}-F32` });
+    expect(rest).toEqual({ ...originalRest, name: `tiny-${kind}-F32`, files: [expect.stringMatching(/-F32\.gguf$/)] });
   });
 
   test("falls back where rows don't divide by the block, and stays near the values", async () => {

@@ -54,7 +54,8 @@ function onTerminal() {
 const modelFlags = addModelFlags(new Command()).options.filter(({ long }) => long !== "--model");
 
 test.each(modelFlags.map((option) => [option.long, option]))("%s reaches the model", async (flag, option) => {
-  const value = option.argChoices?.at(-1) ?? (option.flags.endsWith("<size>") ? "1GiB" : "1");
+  const value =
+    option.argChoices?.at(-1) ?? (option.flags.endsWith("<size>") ? "1GiB" : flag.includes("image") ? "64" : "1");
   await luce(runCommand, "-m a", "say no");
   await luce(runCommand, option.required ? `-m a ${flag} ${value}` : `-m a ${flag}`, "say no");
   const [without, given] = loadModel.mock.calls.map(([, options]) => JSON.stringify(options));

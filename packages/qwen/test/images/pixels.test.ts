@@ -48,13 +48,21 @@ test.each([
   ["16-bit PNG", orange().toColourspace("rgb16").png(), ORANGE, 1],
   ["grey PNG", flat("rgb(90, 90, 90)").toColourspace("b-w").png(), GREY, 1],
   ["16-bit grey PNG", flat("rgb(90, 90, 90)").toColourspace("grey16").png(), GREY, 1],
-  ["CMYK JPEG", orange().toColourspace("cmyk").jpeg(), ORANGE, 25],
   ["clear PNG", flat("rgba(0, 0, 0, 0)", 4).png(), WHITE, 0],
   ["clear 16-bit grey PNG", flat("rgba(0, 0, 0, 0)", 4).toColourspace("grey16").png(), WHITE, 0],
   ["half-clear PNG", flat("rgba(0, 0, 0, 0.5)", 4).png(), [127, 127, 127], 1],
 ])("a %s has its colour", async (_, image, colour, tolerance) => {
   const { values } = await read(image.toBuffer());
   expect(largestDifference(colour, [values[0], values[256], values.at(-1)])).toBeLessThanOrEqual(tolerance);
+});
+
+test("a CMYK JPEG has the colour that Pillow makes of its inks", async () => {
+  const file = await flat("rgb(120, 60, 30)").toColourspace("cmyk").jpeg().toBuffer();
+  const [c, m, y, k] = await sharp(file).pipelineColourspace("cmyk").toColourspace("cmyk").raw().toBuffer();
+  const colour = [c, m, y].map((ink) => ((255 - ink) * (255 - k)) / 255);
+  const { values } = await read(file);
+  expect([k > 0, colour[0] > colour[2]]).toEqual([true, true]);
+  expect(largestDifference(colour, [values[0], values[256], values.at(-1)])).toBeLessThan(1);
 });
 
 test("an image is turned as its EXIF says", async () => {
