@@ -2,6 +2,7 @@ import { cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path";
 import { openDevice, planeRope } from "@luce/ggml";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { libraryFolder } from "../../../ggml/src/native.ts";
 import { openSource } from "../../src/hub/locate.ts";
 import { ImageEncoder } from "../../src/runtime/image-encoder.ts";
 import { checkTower } from "../../src/tools/qualify/tower.ts";
@@ -31,6 +32,11 @@ test.each([...reference.drawings.keys()])("the rows of drawing %i are those of T
 
 test("they stay so in short spans, a head at a time", async () => {
   expect(await errorOf(await towerOf(folder), 1, { spanPatches: 52, scoreBytes: 1 })).toBeLessThan(1e-3);
+});
+
+test.each([0, undefined])("and on a back end of stock operations, with a memory limit of %s", async (memory) => {
+  const device = join(libraryFolder, "libpicky-backend.so");
+  expect(await errorOf(await towerOf(folder), 1, { device, memory })).toBeLessThan(1e-3);
 });
 
 test("the test's mmproj is the one that llama.cpp's converter makes", async () => {
