@@ -128,6 +128,7 @@ const struct {
     {"attentionPrepare", custom<Op::attention_prepare, &cpu::Kernels::attention_prepare>},
     {"pagedAttention", custom<Op::paged_attention, &cpu::Kernels::paged_attention>},
     {"causalConv", custom<Op::causal_conv, &cpu::Kernels::causal_conv>},
+    {"blockConv", custom<Op::block_conv, &cpu::Kernels::block_conv>},
     {"gatedDelta", custom<Op::gated_delta, &cpu::Kernels::gated_delta>},
     {"editLogits", custom<Op::edit_logits, &cpu::Kernels::edit_logits>},
     {"sample", custom<Op::sample, &cpu::Kernels::sample>},

@@ -31,7 +31,8 @@ void score(const float * q, int queries, const float * keys, int size, float * t
 
 void attend(const PagedAttention & op, const Segment & segment, int first_row, int rows, int kv_head) {
   const int size = op.pools.head_size, queries = rows * op.group;
-  const int first_position = segment.position + first_row - segment.row, end = first_position + rows;
+  const int first_position = segment.position + first_row - segment.row;
+  const int ahead = op.bidirectional ? segment.rows_after() : 0, end = first_position + rows + ahead;
   const Table::Pages pages = op.table.pages(segment);
   const auto head_of = [&](const Floats & x, int query) {
     return x.at(first_row + query / op.group, kv_head * op.group + query % op.group);
@@ -42,7 +43,7 @@ void attend(const PagedAttention & op, const Segment & segment, int first_row, i
   for (int query = 0; query < queries; query++)
     for (int d = 0; d < size; d++) q[query * size + d] = head_of(op.q, query)[d] * scale;
 
-  for (int start = 0; start < end; start += tile) {
+  for (int start = op.first_key(first_position); start < end; start += tile) {
     for (int key = 0; key < std::min(tile, end - start); key++) {
       const int64_t offset = op.pools.offset(pages.cell(start + key), kv_head);
       widen(op.pools, op.pools.keys + offset, &keys[key * size]);
@@ -51,7 +52,7 @@ void attend(const PagedAttention & op, const Segment & segment, int first_row, i
     score(q.data(), queries, keys.data(), size, turned.data(), scores.data());
     for (int query = 0; query < queries; query++) {
       float * weights = &scores[query * tile];
-      const int visible = std::clamp(first_position + query / op.group + 1 - start, 0, tile);
+      const int visible = std::clamp(first_position + query / op.group + ahead + 1 - start, 0, tile);
       const float peak = largest(weights, visible, peaks[query]), fade = fast_exp(peaks[query] - peak);
       float total = 0;
 #pragma omp simd reduction(+ : total)

@@ -8,6 +8,7 @@ namespace luce::cpu {
 void attention_prepare(ggml_tensor * node, int thread, int threads, void *);
 void paged_attention(ggml_tensor * node, int thread, int threads, void *);
 void causal_conv(ggml_tensor * node, int thread, int threads, void *);
+void block_conv(ggml_tensor * node, int thread, int threads, void *);
 void gated_delta(ggml_tensor * node, int thread, int threads, void *);
 void edit_logits(ggml_tensor * node, int thread, int threads, void *);
 void sample(ggml_tensor * node, int thread, int threads, void *);
@@ -18,7 +19,7 @@ void few_rows(ggml_tensor * node, int thread, int threads, void *);
 
 // All of them, as built for one instruction set.
 struct Kernels {
-  ggml_custom_op_t attention_prepare, paged_attention, causal_conv, gated_delta, edit_logits, sample, few_rows;
+  ggml_custom_op_t attention_prepare, paged_attention, causal_conv, block_conv, gated_delta, edit_logits, sample, few_rows;
   bool has_avx2;
 };
 

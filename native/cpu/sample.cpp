@@ -50,7 +50,7 @@ void sample_row(const float * logits, int count, const SampleSettings & settings
 #pragma omp simd reduction(+ : total)
   for (int i = 0; i < count; i++) total += fast_exp(logits[i] - peak);
   if (std::isnan(total)) {
-    choices[0] = {0, NAN};
+    std::fill_n(choices, 1 + int(settings.alternatives), Choice{0, NAN});
     return;
   }
   const auto choice = [&](int token) { return Choice{float(token), logits[token] - peak - float(std::log(total))}; };

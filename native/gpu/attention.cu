@@ -11,8 +11,8 @@ __global__ void __launch_bounds__(32 * combine_warps) combine_spans(PagedAttenti
   release_next_kernel();
   if (int(blockIdx.y) >= op.table.segments()) return leave();
   const Segment segment = op.table.segment(blockIdx.y);
-  const int spans = spans_of(op, segment), head = blockIdx.x;
-  if (spans == 0) return leave();
+  if (segment.length != 1) return leave();
+  const int spans = spans_of(op, segment).count, head = blockIdx.x;
   const auto result_of = [&](int span) { return span_result<size>(op, segment.first_piece + span, head); };
   await_inputs();
 

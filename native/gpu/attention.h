@@ -1,5 +1,6 @@
 // What both families of attention kernels share. The query heads of one KV head go together. A piece of a prompt walks
 // its whole context. The context of a decode row is cut into spans, which are attended to in parallel and then combined.
+// Its drafts have the same spans, and a block takes a span for as many of these rows as it has queries for.
 #pragma once
 
 #include "gpu/gpu.h"
@@ -44,8 +45,26 @@ LUCE_DEVICE bool piece_task(const PagedAttention & op, Task & task) {
   return true;
 }
 
-LUCE_DEVICE int spans_of(const PagedAttention & op, const Segment & segment) {
-  return segment.length == 1 ? segment.position / op.table.span_keys() + 1 : 0;
+// A row may see no key of a span, or of a tile. Its running peak starts from this, since −∞ less −∞ is NaN.
+constexpr float lowest_peak = -1e30f;
+constexpr int span_tile = 32;
+
+// How the keys that a decode row and its drafts see are cut. Each row has room for `room` results, and uses `count`.
+struct Spans {
+  int first_key, end_key, keys, count, room;
+};
+
+LUCE_DEVICE Spans spans_of(const PagedAttention & op, const Segment & segment) {
+  const int end = segment.position + segment.rows_after() + 1, room = ceil_div(end, op.table.span_keys());
+  if (!op.window) return {0, end, op.table.span_keys(), room, room};
+  const int first = op.first_key(segment.position - segment.rows_before()) / span_tile * span_tile;
+  const int keys = span_tile * ceil_div(end - first, span_tile * room);
+  return {first, end, keys, ceil_div(end - first, keys), room};
+}
+
+// The last of the task's keys that a query sees.
+LUCE_DEVICE int last_key(const PagedAttention & op, const Task & task, int query) {
+  return op.bidirectional ? task.end_key - 1 : min(task.position + query / op.group, task.end_key - 1);
 }
 
 // `size` weighted sums, then the peak and the total.
@@ -54,21 +73,40 @@ LUCE_DEVICE float * span_result(const PagedAttention & op, int span, int head) {
   return op.scratch + (int64_t(span) * op.group * op.pools.kv_heads + head) * (size + 4);
 }
 
-// The same for span blockIdx.y and KV head blockIdx.x.
-LUCE_DEVICE bool span_task(const PagedAttention & op, Task & task) {
-  const int span = blockIdx.y;
-  int owner = -1;
-  for (int index = lane_id(); index < op.table.segments(); index += 32) {
-    const Segment segment = op.table.segment(index);
-    if (span >= segment.first_piece && span < segment.first_piece + spans_of(op, segment)) owner = index;
+// Where a span's task leaves the result of its first row, and how far apart those of the next rows lie.
+struct SpanResults {
+  int first, stride;
+};
+
+// The `index`-th task for KV head blockIdx.x: one span, for as many rows as a block has queries. Gives false past the last.
+template <int block_queries>
+LUCE_DEVICE bool span_task(const PagedAttention & op, int index, Task & task, SpanResults & results) {
+  const int block_rows = block_queries / op.group;
+  int owner = -1, span = -1;
+  for (int first = 0, before = 0; first < op.table.segments() && before <= index; first += 32) {
+    int tasks = 0;
+    if (first + lane_id() < op.table.segments()) {
+      const Segment segment = op.table.segment(first + lane_id());
+      if (segment.length == 1 && segment.rows_before() % block_rows == 0) tasks = spans_of(op, segment).count;
+    }
+    const int end = before + warp_scan(tasks);
+    if (index >= end - tasks && index < end) owner = first + lane_id(), span = index - (end - tasks);
+    before = from_lane(end, 31);
   }
-  owner = warp_reduce(owner, Largest());
+  owner = warp_reduce(owner, Largest()), span = warp_reduce(span, Largest());
   if (owner < 0) return false;
   const Segment segment = op.table.segment(owner);
-  const int first_key = (span - segment.first_piece) * op.table.span_keys();
-  task = {op.table.pages(segment), int(blockIdx.x), segment.row, segment.position, 0, op.group, first_key,
-          min(first_key + op.table.span_keys(), segment.position + 1)};
+  const Spans spans = spans_of(op, segment);
+  const int first_key = spans.first_key + span * spans.keys, rows = min(block_rows, 1 + segment.rows_after());
+  task = {op.table.pages(segment), int(blockIdx.x), segment.row, segment.position, 0, rows * op.group, first_key,
+          min(first_key + spans.keys, spans.end_key)};
+  results = {segment.first_piece + span, spans.room};
   return true;
+}
+
+template <int size>
+LUCE_DEVICE float * result_of_query(const PagedAttention & op, const Task & task, SpanResults results, int query) {
+  return span_result<size>(op, results.first + query / op.group * results.stride, task.kv_head * op.group + query % op.group);
 }
 
 // Each writes the prompts' results, and those of the spans.

@@ -17,6 +17,7 @@ void Gpu::launch(const ggml_tensor * node, const int32_t * extents) {
       else throw std::runtime_error("the generic kernels have no fullAttention");
     case Op::plane_rope: return plane_rope(*this, PlaneRope(node));
     case Op::causal_conv: return causal_conv(*this, CausalConv(node), live());
+    case Op::block_conv: return block_conv(*this, BlockConv(node), rows());
     case Op::gated_delta:
       delta_decode(*this, GatedDelta(node), live());
       return delta_prompts(*this, GatedDelta(node), live());

@@ -86,6 +86,7 @@ void attention_prepare(Gpu & gpu, const AttentionPrepare & op, Live live);
 void paged_attention(Gpu & gpu, const PagedAttention & op, Live live);
 void plane_rope(Gpu & gpu, const PlaneRope & op);
 void causal_conv(Gpu & gpu, const CausalConv & op, Live live);
+void block_conv(Gpu & gpu, const BlockConv & op, int rows);
 void delta_decode(Gpu & gpu, const GatedDelta & op, Live live);
 void delta_prompts(Gpu & gpu, const GatedDelta & op, Live live);
 void edit_logits(Gpu & gpu, const EditLogits & op, int rows);

@@ -155,7 +155,10 @@ __global__ void __launch_bounds__(threads) sample_rows(Sample op) {
   const auto report = [&](int place, int token) {
     if (threadIdx.x == 0) choices[place] = {float(token), row.logits[token] - row.peak - log_total};
   };
-  if (log_total != log_total) return report(0, 0);
+  if (log_total != log_total) {
+    for (int place = 0; place <= int(settings.alternatives); place++) report(place, 0);
+    return;
+  }
   report(0, settings.token >= 0 ? int(settings.token) : settings.temperature > 0 ? draw(row, settings, own_best) : token_of(best));
 
   // All threads help the one whose token was taken to find its next best.

@@ -12,7 +12,7 @@ namespace luce {
 
 enum class Op {
   attention_prepare, paged_attention, causal_conv, gated_delta, edit_logits, sample, halve, product, scratch, few_rows,
-  route, expert_product, combine_experts, ask_host, fetch_experts, full_attention, plane_rope
+  route, expert_product, combine_experts, ask_host, fetch_experts, full_attention, plane_rope, block_conv
 };
 
 // The userdata of a custom node.
@@ -82,18 +82,44 @@ struct AttentionPrepare {
 };
 
 // out = softmax(q·K / √head_size)·V over the positions up to the row's own. Head j reads KV head ⌊j / group⌋.
+// Only a step without prompts has a window, or is bidirectional.
 struct PagedAttention {
   Table table;
   KvPools pools;
   Floats q, out;
   float * scratch;  // GPU only
   int group;
-  int spans;  // GPU only: the most that a step has
+  int spans;           // GPU only: the most that a step has
+  bool checks_drafts;  // GPU only: which kernel takes the spans
+  int window;          // a row sees only keys fewer than this many positions back; 0 for all
+  bool bidirectional;  // a decode row and its drafts all see each other
 
   explicit PagedAttention(const ggml_tensor * n)
       : table{data_of<int32_t>(n->src[0])}, pools(n->src[1], n->src[2]), q(Floats::heads(n->src[3])),
         out(Floats::heads(n)), scratch(data_of<float>(n->src[4])), group(n->ne[1] / pools.kv_heads),
-        spans(call_of(n).params[1]) {}
+        spans(call_of(n).params[1]), checks_drafts(call_of(n).params[2]), window(call_of(n).params[3]),
+        bidirectional(call_of(n).params[4]) {}
+  LUCE_SHARED int first_key(int position) const { return window && position >= window ? position - window + 1 : 0; }
+};
+
+// A causal convolution within each block of rows, whose weights each row shifts for each group of channels:
+//   out_i = residual_i + Σ_t (base_t + shift_{i,t}) ⊙ x_{i−t}, over the rows i − t of the same block.
+struct BlockConv {
+  Floats x, shifts, residual, out;  // a row of shifts is [groups, taps]; there may be no residual
+  const float * base;               // [channels, taps]
+  int channels, taps, groups, block_rows;
+
+  explicit BlockConv(const ggml_tensor * n)
+      : x(Floats::rows(n->src[0])), shifts(Floats::rows(n->src[2])), residual(Floats::rows(n->src[3])), out(Floats::rows(n)),
+        base(data_of<float>(n->src[1])), channels(n->ne[0]), taps(n->src[1]->ne[1]), groups(n->src[2]->ne[0] / taps),
+        block_rows(call_of(n).params[1]) {}
+  LUCE_SHARED void compute(int row, int channel) const {
+    const float * shift = shifts.at(row) + channel / (channels / groups);
+    float sum = 0;
+    for (int t = 0; t < taps && t <= row % block_rows; t++)
+      sum += (base[t * channels + channel] + shift[t * groups]) * x.at(row - t)[channel];
+    out.at(row)[channel] = residual.data ? residual.at(row)[channel] + sum : sum;
+  }
 };
 
 // out = softmax(q·K / √size)·V over all keys. Keys and values are F16 [size, key_count, heads]. GPU only.
@@ -203,7 +229,7 @@ struct Choice {
 // Keeps the top_k likeliest tokens; of those, the fewest whose tempered probability reaches top_p; and only tokens
 // at least min_p times as likely as the best. Ties at a cut are kept. The draw inverts the distribution in token
 // order. A row of out is the choice, then the likeliest alternatives, lower ids first among equals.
-// If a logit is NaN or +∞, the choice is token 0 with a NaN logprob.
+// If a logit is NaN or +∞, the choice and every alternative is token 0 with a NaN logprob.
 struct Sample {
   Floats logits, out;
   const SampleSettings * settings;

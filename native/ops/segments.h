@@ -27,9 +27,12 @@ struct Segment {
   int32_t write_slot;
   int32_t first_piece, pieces;  // a segment of one row has no pieces, and first_piece numbers its first span
   int32_t replay_row, replays;  // rows of the journal
-  int32_t draft_row, drafts;    // the same; a segment that is itself a draft has −1 drafts
+  int32_t draft_row, drafts;    // the same; a segment that is itself a draft has its place among the rows here
 
   LUCE_SHARED bool is_draft() const { return drafts < 0; }
+  // Of a decode row and its drafts, how many rows come before this one, and how many after it.
+  LUCE_SHARED int rows_before() const { return is_draft() ? -drafts : 0; }
+  LUCE_SHARED int rows_after() const { return is_draft() ? draft_row : drafts; }
 };
 
 // A piece is attention's query tile and the chunk of the chunked delta rule: at most piece_rows rows of a segment.

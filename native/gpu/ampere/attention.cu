@@ -39,7 +39,7 @@ struct Attended {
 template <int size, int warps, int keys>
 constexpr int shared_bytes_for = (16 * warps + 2 * keys) * Tile<size>::row_bytes;
 
-template <int size, int warps, int keys>
+template <int size, int warps, int keys, bool is_span>
 LUCE_DEVICE void attend(const PagedAttention & op, const Task & task, Attended<size> & result) {
   using Rows = Tile<size>;
   constexpr int threads = 32 * warps;
@@ -55,7 +55,9 @@ LUCE_DEVICE void attend(const PagedAttention & op, const Task & task, Attended<s
   }
 
   const int first_query = task.first_query + 16 * warp_id();
-  const auto last_key_of = [&](int query) { return min(task.position + query / op.group, task.end_key - 1); };
+  const auto last_key_of = [&](int query) { return last_key(op, task, query); };
+  const auto first_key_of = [&](int query) { return op.first_key(task.position + query / op.group); };
+  const int first_keys[2] = {first_key_of(first_query + lane_id() / 4), first_key_of(first_query + lane_id() / 4 + 8)};
   const int last_keys[2] = {last_key_of(first_query + lane_id() / 4), last_key_of(first_query + lane_id() / 4 + 8)};
   const int seen_by_all = last_key_of(first_query);
   const float scale = log2_e * rsqrtf(size);
@@ -79,6 +81,8 @@ LUCE_DEVICE void attend(const PagedAttention & op, const Task & task, Attended<s
 
     if (start + keys - 1 > seen_by_all)
       scores.each([&](float & score, int lower, int key) { score = start + key > last_keys[lower] ? -INFINITY : score; });
+    if (is_span && start < max(first_keys[0], first_keys[1]))
+      scores.each([&](float & score, int lower, int key) { score = start + key < first_keys[lower] ? -INFINITY : score; });
     float peaks[2] = {-INFINITY, -INFINITY}, fades[2];
     scores.each([&](float & score, int lower, int) { peaks[lower] = fmaxf(peaks[lower], score); });
 #pragma unroll
@@ -119,7 +123,7 @@ __global__ void __launch_bounds__(32 * prompt_warps) attend_pieces(PagedAttentio
   Task task;
   if (!piece_task<16 * prompt_warps>(op, task)) return leave();
   Attended<size> result;
-  attend<size, prompt_warps, keys>(op, task, result);
+  attend<size, prompt_warps, keys, false>(op, task, result);
 #pragma unroll
   for (int lower = 0; lower < 2; lower++) {
     const int query = task.first_query + 16 * warp_id() + lane_id() / 4 + 8 * lower;
@@ -128,29 +132,51 @@ __global__ void __launch_bounds__(32 * prompt_warps) attend_pieces(PagedAttentio
   }
 }
 
-constexpr int span_tile = 32;
+// Gives false if there is no such task.
+template <int size, int warps>
+LUCE_DEVICE bool attend_span(const PagedAttention & op, int index) {
+  Task task;
+  SpanResults results;
+  if (!span_task<16 * warps>(op, index, task, results)) return false;
+  Attended<size> result;
+  result.peaks[0] = result.peaks[1] = lowest_peak;
+  attend<size, warps, span_tile, true>(op, task, result);
+#pragma unroll
+  for (int lower = 0; lower < 2; lower++) {
+    const int query = 16 * warp_id() + lane_id() / 4 + 8 * lower;
+    if (query >= task.queries) continue;
+    float * out = result_of_query<size>(op, task, results, query);
+    store_row(result.sums, lower, 1, out);
+    if (lane_id() % 4 == 0) as<float2>(out + size) = {result.peaks[lower], result.totals[lower]};
+  }
+  return true;
+}
 
 template <int size>
 __global__ void __launch_bounds__(32) attend_spans(PagedAttention op) {
   release_next_kernel();
-  Task task;
-  if (!span_task(op, task)) return leave();
-  Attended<size> result;
-  attend<size, 1, span_tile>(op, task, result);
-#pragma unroll
-  for (int lower = 0; lower < 2; lower++) {
-    const int query = lane_id() / 4 + 8 * lower;
-    if (query >= op.group) continue;
-    float * out = span_result<size>(op, blockIdx.y, task.kv_head * op.group + query);
-    store_row(result.sums, lower, 1, out);
-    if (lane_id() % 4 == 0) as<float2>(out + size) = {result.peaks[lower], result.totals[lower]};
-  }
+  if (!attend_span<size, 1>(op, blockIdx.y)) leave();
+}
+
+// Its 64 queries hold a decode row and seven drafts, for groups of up to eight heads. The grid has a block for each
+// task if all rows come so, and otherwise a block takes several.
+constexpr int draft_warps = 4, draft_rows = 8;
+
+template <int size>
+__global__ void __launch_bounds__(32 * draft_warps) attend_draft_spans(PagedAttention op) {
+  release_next_kernel();
+  for (int index = blockIdx.y; attend_span<size, draft_warps>(op, index); index += gridDim.y) __syncthreads();
+  leave();
 }
 
 template <int size>
 void launch(Gpu & gpu, const PagedAttention & op, Live live) {
   const int kv_heads = op.pools.kv_heads;
-  gpu.run(attend_spans<size>, {kv_heads, op.spans, 32, shared_bytes_for<size, 1, span_tile>}, op);
+  if (op.checks_drafts)
+    gpu.run(attend_draft_spans<size>,
+            {kv_heads, ceil_div(op.spans, draft_rows), 32 * draft_warps, shared_bytes_for<size, draft_warps, span_tile>}, op);
+  else
+    gpu.run(attend_spans<size>, {kv_heads, op.spans, 32, shared_bytes_for<size, 1, span_tile>}, op);
   const int blocks = live.pieces * blocks_per_piece<16 * prompt_warps>(op.group) * kv_heads;
   if (shared_bytes_for<size, prompt_warps, 64> <= gpu.shared_bytes)
     gpu.run(attend_pieces<size, 64>, {blocks, 1, 32 * prompt_warps, shared_bytes_for<size, prompt_warps, 64>}, op);

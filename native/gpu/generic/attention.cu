@@ -35,12 +35,14 @@ LUCE_DEVICE void each_chunk(const KvPools & pools, const char * pool, const Task
 template <int size>
 LUCE_DEVICE void soften(const PagedAttention & op, const Task & task, int start, Workspace<size> & shared) {
   const int query = threadIdx.x / 4, first = 8 * (threadIdx.x % 4);
-  const int last_key = min(task.position + (task.first_query + query) / op.group, task.end_key - 1);
+  const int first_seen = op.first_key(task.position + (task.first_query + query) / op.group);
+  const int last_seen = last_key(op, task, task.first_query + query);
   const float old_peak = shared.peaks[query], old_total = shared.totals[query];
   float x[8], peak = old_peak, total = 0;
 #pragma unroll
   for (int i = 0; i < 8; i++) {
-    x[i] = start + first + i > last_key ? -INFINITY : shared.scores[query][first + i] * log2_e * rsqrtf(size);
+    const int key = start + first + i;
+    x[i] = key < first_seen || key > last_seen ? -INFINITY : shared.scores[query][first + i] * log2_e * rsqrtf(size);
     peak = fmaxf(peak, x[i]);
   }
   peak = warp_reduce<4>(peak, Largest());
@@ -65,7 +67,7 @@ LUCE_DEVICE void attend(const PagedAttention & op, const Task & task, Workspace<
     const float4 * from = &as<float4>(op.q.at(task.row + query / op.group, task.kv_head * op.group + query % op.group));
     as<uint4>(q.at(i / (size / 8), 8 * chunk)) = query < task.queries ? eight_halves(from[2 * chunk], from[2 * chunk + 1]) : uint4{};
   }
-  if (threadIdx.x < queries) shared.peaks[threadIdx.x] = -INFINITY, shared.totals[threadIdx.x] = 0;
+  if (threadIdx.x < queries) shared.peaks[threadIdx.x] = lowest_peak, shared.totals[threadIdx.x] = 0;
 
   Square sums[blocks][2];
   for (int start = task.first_key; start < task.end_key; start += keys) {
@@ -124,10 +126,11 @@ template <int size>
 __global__ void __launch_bounds__(threads) attend_spans(PagedAttention op) {
   release_next_kernel();
   Task task;
-  if (!span_task(op, task)) return leave();
+  SpanResults results;
+  if (!span_task<queries>(op, blockIdx.y, task, results)) return leave();
   auto & shared = as<Workspace<size>>(shared_memory());
   attend(op, task, shared, [&](int query, int dimension, float sum) {
-    float * out = span_result<size>(op, blockIdx.y, task.kv_head * op.group + query);
+    float * out = result_of_query<size>(op, task, results, query);
     out[dimension] = sum;
     if (dimension == 0) out[size] = shared.peaks[query], out[size + 1] = shared.totals[query];
   });

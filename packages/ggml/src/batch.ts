@@ -23,6 +23,8 @@ export interface BatchSize {
   readonly pages: number;
   /** Tokens in a page: a power of two. */
   readonly pageSize: number;
+  /** Takes the attention kernel that reads a sequence's keys once for a decode row and all of its drafts. */
+  readonly checksDrafts?: boolean | undefined;
 }
 
 /** Tells Luce's operations which sequence each row of a flat batch belongs to. */
@@ -53,7 +55,7 @@ export class Batch {
     this.segments = graph.extent(size.segments);
     this.pieces = graph.extent(pieces);
     this.table = graph.input("I32", [tableWords({ ...size, pieces })]);
-    this.spans = 2 * (graph.device.kernels?.multiprocessors ?? 1);
+    this.spans = (size.checksDrafts ? 4 : 2) * (graph.device.kernels?.multiprocessors ?? 1);
     this.#limits = { pageSize: size.pageSize, pages: 2 ** 31, slots: 2 ** 31, journalRows: 2 ** 31 };
   }
 
@@ -61,7 +63,8 @@ export class Batch {
   static fitting(graph: Graph, segments: readonly Segment[], pageSize: number): Batch {
     const { rows, segments: count, pages } = tableSize(segments, pageSize);
     const prompts = sumOf(segments.filter(isPrompt), ({ snapshots = [] }) => 1 + snapshots.length);
-    return new Batch(graph, { rows, segments: count, prompts, pages, pageSize });
+    const checksDrafts = segments.some((segment) => segment.length > 1 && !isPrompt(segment));
+    return new Batch(graph, { rows, segments: count, prompts, pages, pageSize, checksDrafts });
   }
 
   /** A batch for these segments alone, on which each operation is built from stock ggml operations. */

@@ -5,7 +5,14 @@ export { DeviceError, GraphError } from "./errors.ts";
 export { ExpertCache, type ExpertStacks } from "./expert-cache.ts";
 export { type CompileOptions, type Extent, type Feed, Graph, type Input } from "./graph.ts";
 export { Activation } from "./ops/activation.ts";
-export { type AttentionInputs, attentionPrepare, type KvPools, pagedAttention } from "./ops/attention.ts";
+export {
+  type AttentionInputs,
+  attentionPrepare,
+  type KvPools,
+  pagedAttention,
+  type Visibility,
+} from "./ops/attention.ts";
+export { type BlockConvInputs, blockConv } from "./ops/block-conv.ts";
 export { LogitEditor, LogitEdits, type Penalties, type RowEdits } from "./ops/edit-logits.ts";
 export { type Experts, type Mixture, mixtureOfExperts } from "./ops/experts.ts";
 export {

@@ -192,9 +192,11 @@ export function encodeSegments(segments: readonly Segment[], pageSize: number, s
       append(length, position, page, readSlot, writeSlot, firstPiece, piece - firstPiece);
     } else {
       for (let offset = 0; offset < length; offset++) {
-        const journal = offset ? [0, 0, 0, -1] : [replay?.first ?? 0, replay?.count ?? 0, draftRow, length - 1];
+        const journal = offset
+          ? [0, 0, length - 1 - offset, -offset]
+          : [replay?.first ?? 0, replay?.count ?? 0, draftRow, length - 1];
         append(1, position + offset, page, readSlot, writeSlot, span, 0, ...journal);
-        span += Math.ceil((position + offset + 1) / spanKeys);
+        span += Math.ceil((position + length) / spanKeys);
       }
     }
     const used = pagesUsed(segment, pageSize);

@@ -289,6 +289,12 @@ export class Tensor {
     return this.expect("the input of sum", "F32").dense().derive("sum", this.shape.with(0, 1));
   }
 
+  /** The index of the largest value along the first axis, as F32. It sorts, so it suits short rows. */
+  argmax(): Tensor {
+    const sources = [this.expect("the input of argmax", "F32").dense()];
+    return new Tensor(this.graph, "I32", this.shape, { op: "rank", sources }).cast("F32").slice(0, 0, 1).dense();
+  }
+
   cumulativeSum(): Tensor {
     return this.#floats("cumulativeSum");
   }

@@ -27,7 +27,7 @@ async function expectToPass(device, checks, filter) {
 }
 
 describe.each([...present, "emulator"])("small shapes on %s", (name) => {
-  test.each(operations)("%s", { timeout: 600_000 }, async (operation) => {
+  test.each([...operations, "blockConv"])("%s", { timeout: 600_000 }, async (operation) => {
     await using device = await openDevice({ device: name, threads: name === "emulator" ? 1 : 2 });
     const results = await expectToPass(device, smallChecks(device), new RegExp(`^${operation} `));
     if (!device.kernels) return;

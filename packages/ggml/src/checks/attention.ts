@@ -1,4 +1,4 @@
-import { type AttentionInputs, attentionPrepare, pagedAttention } from "../ops/attention.ts";
+import { type AttentionInputs, attentionPrepare, pagedAttention, type Visibility } from "../ops/attention.ts";
 import type { Segment } from "../segments.ts";
 import { byteSize, quantize, type TensorType } from "../types.ts";
 import type { Random } from "./random.ts";
@@ -17,7 +17,9 @@ export interface AttentionShape {
 
 export type TokenRange = readonly [position: number, length: number];
 
-export interface AttentionCase extends AttentionShape, Sizing {
+export interface AttentionCase extends AttentionShape, Sizing, Visibility {
+  /** Segments of up to this many rows are a decode row and its drafts. */
+  readonly draftedRows?: number;
   readonly steps: readonly (readonly TokenRange[])[];
   readonly pageSize: number;
 }
@@ -27,18 +29,22 @@ function describe(test: AttentionCase): string {
     step.length > 6 ? `${step.length} segments` : step.map(([position, length]) => `${length}@${position}`).join(" "),
   );
   const heads = `${test.heads}/${test.kvHeads}×${test.headSize} ${test.kvType}`;
-  return `${heads}, pages of ${test.pageSize}, ${steps.join(" then ")}${describeSizing(test)}`;
+  const { draftedRows, window, bidirectional } = test;
+  const more = `${draftedRows ? ", drafts" : ""}${window ? `, window ${window}` : ""}${bidirectional ? ", bidirectional" : ""}`;
+  return `${heads}, pages of ${test.pageSize}, ${steps.join(" then ")}${more}${describeSizing(test)}`;
 }
 
 /** Gives each segment pages of its own, scattered over a pool that has some to spare. Page 0 is never used. */
-function scatter({ steps, pageSize }: AttentionCase, random: Random): { steps: Segment[][]; cells: number } {
+function scatter(test: AttentionCase, random: Random): { steps: Segment[][]; cells: number } {
+  const { steps, pageSize, draftedRows = 0 } = test;
   const pagesFor = ([position, length]: TokenRange): number => Math.ceil((position + length) / pageSize);
   const count = steps.flat().reduce((sum, range) => sum + pagesFor(range), 2);
   const free = random.order(count).map((page) => page + 1);
-  const place = (range: TokenRange): Segment => ({
+  const place = (range: TokenRange, index: number): Segment => ({
     position: range[0],
     length: range[1],
     pages: free.splice(0, pagesFor(range)),
+    draftRow: range[1] <= draftedRows ? index * draftedRows : undefined,
   });
   return { steps: steps.map((step) => step.map(place)), cells: (count + 1) * pageSize };
 }
@@ -125,7 +131,7 @@ export function attentionCheck(test: AttentionCase): Check {
         width,
         // Scores then deviate by 2: a few keys stand out, and none takes all the weight.
         input: (rows) => rig.random.floats(width * rows, -6, 6),
-        build: (batch, pools, input) => pagedAttention(batch, pools, input.heads(test.headSize)),
+        build: (batch, pools, input) => pagedAttention(batch, pools, input.heads(test.headSize), test),
         bound: 2e-5,
       });
     },

@@ -59,7 +59,8 @@ function keptWeights(logits: Float32Array, sorted: Float32Array, settings: Sampl
 
 /** The right answer for a row, with a draw in the middle of a likely token's share, where rounding can't move it. */
 function referenceRow(logits: Float32Array, kind: SampleSettings, random: Random): [SampleSettings, Choice[]] {
-  if (logits.some((logit) => !(logit < Infinity))) return [{ ...kind, alternatives: 0 }, [{ token: 0, logprob: NaN }]];
+  if (logits.some((logit) => !(logit < Infinity)))
+    return [kind, new Array(1 + kind.alternatives).fill({ token: 0, logprob: NaN })];
   const sorted = logits.toSorted().reverse();
   const logTotal = Math.log(logits.reduce((sum, logit) => sum + Math.exp(logit), 0));
   const likeliest: number[] = [];

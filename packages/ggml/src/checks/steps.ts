@@ -48,7 +48,9 @@ function batchForAll(graph: Graph, { steps, pageSize, spare }: StepsCase<string>
     return needed && spare ? needed + extra : needed;
   };
   const [rows, segments] = [most("rows", 5), most("segments", 2)];
-  return new Batch(graph, { rows, segments, prompts: most("prompts", 1), pages: most("pages", 3), pageSize });
+  const [prompts, pages] = [most("prompts", 1), most("pages", 3)];
+  const checksDrafts = prompts === 0 && sizes.some((size) => size.checksDrafts);
+  return new Batch(graph, { rows, segments, prompts, pages, pageSize, checksDrafts });
 }
 
 /** Compiles the operation, and gives the function that runs a step of it. */

@@ -2,6 +2,7 @@ import type { Device } from "../device.ts";
 import { hasKernels } from "../ops/support.ts";
 import { packableTypes } from "../packing.ts";
 import { type AttentionCase, type AttentionShape, attentionCheck, prepareCheck, type TokenRange } from "./attention.ts";
+import { blockConvCheck } from "./block-conv.ts";
 import { editLogitsCheck } from "./edit-logits.ts";
 import { type ExpertsCase, type ExpertsShape, expertsCheck } from "./experts.ts";
 import { feedForwardCheck } from "./feed-forward.ts";
@@ -51,6 +52,7 @@ function smallAttention(): AttentionCase[] {
       sections: group === 1 ? undefined : group === 4 ? [24, 3, 5] : [11, 11, 10],
     },
   });
+  const drafts = { pageSize: 64, draftedRows: 16 };
   const mixed = [ranges("1@0 5@0 1@32 18@29 1@70 2@63")];
   return [
     ...["F16", "Q8_0"].flatMap((kvType, typeIndex) => [
@@ -73,6 +75,21 @@ function smallAttention(): AttentionCase[] {
       replayed: true,
     },
     { ...shape(64, 2, 1, "Q8_0"), pageSize: 16, steps: [ranges("1@5 9@0"), ranges("3@20 2@1 1@8")], replayed: true },
+    // Drafts that cross from one span into the next, alone and beside a prompt, and more than one block has queries for.
+    { ...shape(256, 6, 1, "F16"), ...drafts, steps: [ranges("8@60 1@40 3@0"), ranges("8@300")], replayed: true },
+    { ...shape(64, 6, 1, "Q8_0"), ...drafts, steps: [ranges("8@28 20@3 2@95")], spare: true },
+    { ...shape(64, 16, 1, "F16"), ...drafts, steps: [ranges("7@62")] },
+    { ...shape(128, 4, 2, "F16"), ...drafts, steps: [ranges("8@60 8@0 1@9")], bidirectional: true },
+    { ...shape(64, 4, 1, "F16"), ...drafts, steps: [ranges("16@230 16@30 1@77")], window: 40 },
+    {
+      ...shape(128, 4, 1, "Q8_0"),
+      ...drafts,
+      steps: [ranges("8@380"), ranges("8@3 8@96")],
+      window: 100,
+      bidirectional: true,
+      spare: true,
+      replayed: true,
+    },
   ];
 }
 
@@ -220,6 +237,8 @@ export function smallChecks(device: Device): Check[] {
     fullAttentionCheck({ headSize: 72, heads: 1, queries: 131, keys: 4 }),
     fullAttentionCheck({ headSize: 64, heads: 2, queries: 20, keys: 128 }),
     ...smallRecurrent(),
+    blockConvCheck({ channels: 320, groups: 20, taps: 2, blockRows: 8, blocks: 3, residual: true }),
+    blockConvCheck({ channels: 36, groups: 9, taps: 3, blockRows: 5, blocks: 2, residual: false }),
     ...smallProducts(device).map(productCheck),
     feedForwardCheck({ type: "Q4_K", rows: 5, gains: [1] }),
     feedForwardCheck({ type: "F16", rows: 257, gains: [1] }),
@@ -244,6 +263,7 @@ export function modelChecks({
   const attends: AttentionCase[] = [
     { steps: [ranges("1@4095"), manyDecodes, ranges("1@0 1@1000")], spare: true, replayed: true },
     { steps: [ranges("1@900 300@0 1@17 130@2000 2@511")], spare: true },
+    { steps: [ranges("8@4090"), ranges("4@0 1@77 8@1020")], draftedRows: 8, spare: true, replayed: true },
   ].map((test) => ({ ...attention, pageSize: 16, ...test }));
   const prompts = {
     steps: [step(1, { length: 300, state: "fresh" }, 2, { length: 130, snapshots: [64] })],

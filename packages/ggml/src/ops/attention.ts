@@ -31,6 +31,14 @@ export interface AttentionInputs {
   };
 }
 
+/** What a row sees, if not all keys up to its own. Either needs a batch without prompts. */
+export interface Visibility {
+  /** Only the keys fewer than this many positions back. */
+  readonly window?: number | undefined;
+  /** A decode row and its drafts all see each other. */
+  readonly bidirectional?: boolean | undefined;
+}
+
 function checkPools(batch: Batch, { keys, values }: KvPools, q: Tensor): void {
   const [headSize, kvHeads, cells] = keys.shape;
   ensure(["F32", "F16", "Q8_0"].includes(keys.type), () => `a KV pool is F32, F16 or Q8_0, not ${keys.type}`);
@@ -102,8 +110,30 @@ export function attentionPrepare(batch: Batch, pools: KvPools, { q, k, v, norm, 
   return rotated(q, norm?.q);
 }
 
-/** Causal attention of each row over its own sequence's pages. q and the result are [headSize, heads, rows]. */
-export function pagedAttention(batch: Batch, pools: KvPools, q: Tensor): Tensor {
+/** `scores` is [keys, rows, heads], for the segment's keys from `firstKey` on. */
+function masked(
+  scores: Tensor,
+  { position }: Segment,
+  firstKey: number,
+  { window, bidirectional }: Visibility,
+): Tensor {
+  const [keys, rows] = scores.shape;
+  const causal = bidirectional ? scores : scores.derive("maskFuture", scores.shape, [], [position - firstKey]);
+  if (!window) return causal;
+  const mask = new Float32Array(keys * rows);
+  for (let row = 0; row < rows; row++)
+    mask.fill(-1e30, row * keys, row * keys + Math.max(0, position + row - window + 1 - firstKey));
+  return causal.add(scores.graph.constant(mask, [keys, rows]));
+}
+
+/** Attention of each row over its own sequence's pages. q and the result are [headSize, heads, rows]. */
+export function pagedAttention(batch: Batch, pools: KvPools, q: Tensor, visibility: Visibility = {}): Tensor {
+  const { window, bidirectional = false } = visibility;
+  if (window !== undefined) ensureInteger("an attention window", window, 1, 2 ** 24);
+  ensure(
+    batch.size.prompts === 0 || !(window || bidirectional),
+    () => "attention with a window, or in both directions, needs a batch without prompts",
+  );
   const { graph, unfusedSegments, size } = batch;
   const [headSize, heads] = q.shape;
   checkPools(batch, pools, q);
@@ -115,16 +145,17 @@ export function pagedAttention(batch: Batch, pools: KvPools, q: Tensor): Tensor 
     return new Tensor(graph, "F32", q.shape, {
       op: "pagedAttention",
       sources: [batch.table, pools.keys, pools.values, aligned(q), scratch],
-      params: [batch.rows.index, spans],
+      params: [batch.rows.index, spans, Number(size.checksDrafts ?? false), window ?? 0, Number(bidirectional)],
     });
   }
   const parts = unfusedSegments.map(({ segment, row }) => {
-    const cells = graph.constant(Int32Array.from(cellsOf(segment, 0, size.pageSize)));
+    const firstKey = window ? Math.max(0, segment.position - window + 1) : 0;
+    const cells = graph.constant(Int32Array.from(cellsOf(segment, firstKey, size.pageSize)));
     const gather = (pool: Tensor): Tensor => byCell(pool).getRows(cells).heads(headSize).swap(1, 2);
     const scores = gather(pools.keys)
       .dense()
       .mulMat(q.slice(2, row, segment.length).swap(1, 2));
-    const weights = scores.derive("maskFuture", scores.shape, [], [segment.position]).softmax(headSize ** -0.5);
+    const weights = masked(scores, segment, firstKey, visibility).softmax(headSize ** -0.5);
     return gather(pools.values).swap(0, 1).dense().mulMat(weights).swap(1, 2).dense();
   });
   return concatAll(parts, 2);

@@ -10,6 +10,8 @@ export interface ProjectOptions {
   /** Added to the product, of which there must be one. */
   readonly residual?: Tensor | undefined;
   readonly extent?: Extent | undefined;
+  /** For `project`: the input may be past the range of F16. Luce's GPU products always take that, and ggml's only so. */
+  readonly unbounded?: boolean | undefined;
   /** @internal In place of the device's table. */
   readonly hint?: ProductHint;
 }
@@ -98,6 +100,20 @@ function separateProduct(matrix: Tensor, x: Tensor, residual: Tensor | undefined
   return residual ? matrix.mulMat(x).add(residual) : matrix.mulMat(x);
 }
 
+/** Gives the function that multiplies one matrix by `x`. An unbounded `x` goes in with each row at unit size. */
+function separateProducts(x: Tensor, { residual, unbounded }: ProjectOptions): (matrix: Tensor) => Tensor {
+  if (!unbounded) return (matrix) => separateProduct(matrix, x, residual);
+  const unit = x.rmsNorm(1e-30);
+  const sizes = unit
+    .mul(x)
+    .sum()
+    .scale(1 / x.shape[0]);
+  return (matrix) => {
+    const product = separateProduct(matrix, unit, undefined).mul(sizes);
+    return residual ? product.add(residual) : product;
+  };
+}
+
 /**
  * Multiplies up to four [width, n] matrices by one input, giving [n, rows] for each. On a GPU with Luce's kernels they
  * run as one product; everywhere else each is its own.
@@ -115,8 +131,8 @@ export function project<const Matrices extends readonly Tensor[]>(
 
   const fused = matrices.filter((matrix) => isFused(matrix, input.rows));
   const results = fused.length ? fusedProducts(input, fused, options) : undefined;
-  const x = fused.length < matrices.length ? input.compute() : undefined;
-  return matrices.map((matrix) => results?.get(matrix) ?? separateProduct(matrix, x!, residual)) as {
+  const separate = fused.length < matrices.length ? separateProducts(input.compute(), options) : undefined;
+  return matrices.map((matrix) => results?.get(matrix) ?? separate!(matrix)) as {
     -readonly [Index in keyof Matrices]: Tensor;
   };
 }

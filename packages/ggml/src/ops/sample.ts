@@ -31,6 +31,7 @@ export interface Choice {
 const maxAlternatives = 20;
 const resultWidth = 2 * (1 + maxAlternatives);
 const settingsWidth = 7;
+const alternativesWord = 5;
 /** Below this, 1 / temperature overflows what it multiplies, and the draw is greedy anyway. */
 const minTemperature = 1e-6;
 
@@ -107,6 +108,8 @@ export class Sampler {
   readonly tokens: Tensor;
   readonly #settings: Input;
   readonly #vocabulary: number;
+  /** The alternatives that the graph itself reads, in every row. */
+  #leastAlternatives = 0;
 
   constructor(logits: Tensor, options: RowOptions<SampleSettings> = {}) {
     const { extent, unfusedFor = options.spelledFor } = options;
@@ -127,6 +130,15 @@ export class Sampler {
     this.tokens = this.result.slice(0, 0, 1);
   }
 
+  /** Each row's `count` likeliest tokens and their log-probabilities, as F32 [count, rows]. Every token is a valid one. */
+  likeliest(count: number): { tokens: Tensor; logprobs: Tensor } {
+    ensureInteger("the number of likeliest tokens", count, 1, Math.min(maxAlternatives, this.#vocabulary));
+    this.#leastAlternatives = Math.max(this.#leastAlternatives, count);
+    const rows = this.result.shape[1];
+    const pairs = this.result.heads(2).slice(1, 1, count);
+    return { tokens: pairs.slice(0, 0, 1).reshape(count, rows), logprobs: pairs.slice(0, 1, 1).reshape(count, rows) };
+  }
+
   /** Rows beyond the given settings are sampled greedily. */
   feed(settings: readonly SampleSettings[]): Feed {
     const rows = this.#settings.shape[1];
@@ -134,6 +146,8 @@ export class Sampler {
     const words = new Float32Array(settingsWidth * rows);
     for (let row = settings.length; row < rows; row++) words[settingsWidth * (row + 1) - 1] = -1;
     words.set(settings.flatMap((row) => encode(row, this.#vocabulary)));
+    for (let at = alternativesWord; at < words.length; at += settingsWidth)
+      words[at] = Math.max(words[at]!, this.#leastAlternatives);
     return this.#settings.feed(words);
   }
 
