@@ -7,8 +7,10 @@ import { expect, test } from "vitest";
 import { writeSyntheticModel } from "../src/index.ts";
 import { Random } from "../src/random.ts";
 import * as blocks from "../src/synth/blocks.ts";
+import { listDraftTensors } from "../src/synth/draft.ts";
 import { PUBLISHED, QUANTS } from "../src/synth/quants.ts";
 import { SHAPES } from "../src/synth/shapes.ts";
+import { holdsSigns, writeSigns } from "../src/synth/signs.ts";
 import { listTensors, tensorBytes } from "../src/synth/tensors.ts";
 import { scratch } from "./support/setup.ts";
 
@@ -172,4 +174,31 @@ test.each([
   [{ shape: "qwen3-0.6b", mtp: true }, /no MTP block/],
 ])("%j is refused", async (options, message) => {
   await expect(synthesise(options)).rejects.toThrow(message);
+});
+
+test.each([
+  ["qwen3.6-27b", 1.92e9],
+  ["qwen3.6-35b-a3b", 526e6],
+])("the draft of %s has the published one's %d parameters", (shape, parameters) => {
+  const tensors = listDraftTensors(SHAPES[shape], "BF16", undefined, new Random(1));
+  expect(sum(tensors.map(({ dimensions }) => product(dimensions))) / parameters).toBeCloseTo(1, 2);
+});
+
+const signTypes = Object.entries(blocks).filter(([, type]) => holdsSigns(type));
+
+test.each(signTypes)("ggml reads the signs that are written in %s", (name, type) => {
+  const signs = new Int8Array(new Random(1).bytes(256).map((byte) => byte % 3)).map((code) => code - 1);
+  const row = Buffer.alloc(byteSize(name, [256]), 0xa5);
+  writeSigns(type, row, signs, 0.5);
+  expect([...dequantize(name, row)].map((value) => 2 * value + 0)).toEqual([...signs]);
+});
+
+test.each([
+  [{ shape: "qwen3-0.6b" }, {}, "qwen3-0.6b has no draft"],
+  [{}, { tokensPerStep: 9 }, "from 1 to 8"],
+  [{ quant: "IQ4_XS" }, {}, "use Q4_K_M, Q8_0 or BF16"],
+  [{ outliers: true }, {}, "outliers can't be planted"],
+])("a draft is refused with %j and %j", async (options, draft, message) => {
+  const path = join(await scratch(), "draft.gguf");
+  await expect(synthesise({ ...options, draft: { path, ...draft } })).rejects.toThrow(message);
 });

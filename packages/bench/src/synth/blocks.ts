@@ -29,7 +29,7 @@ function halfBits(value: number): number {
   return value < 0 ? bits | 0x8000 : bits;
 }
 
-function setHalf(data: Buffer, offset: number, value: number): void {
+export function setHalf(data: Buffer, offset: number, value: number): void {
   data.writeUInt16LE(halfBits(value), offset);
 }
 

@@ -1,7 +1,7 @@
 import { type Tensor, tensorBytes } from "./tensors.ts";
 
 /** A plain number is stored as a uint32. */
-type Value = number | { float: number } | boolean | string | string[] | Int32Array | Float32Array;
+type Value = number | { float: number } | boolean | string | string[] | boolean[] | Int32Array | Float32Array;
 export type Metadata = Record<string, Value>;
 
 const VERSION = 3;
@@ -30,7 +30,7 @@ function tagged(value: Value): Buffer[] {
   if (typeof value === "string") return [uint32(TAG.string), text(value)];
   if ("float" in value) return [uint32(TAG.float32), bytesOf(Float32Array.of(value.float))];
   const [tag, items] = Array.isArray(value)
-    ? [TAG.string, Buffer.concat(value.map(text))]
+    ? [TAG[typeof value[0] === "boolean" ? "bool" : "string"], Buffer.concat(value.map((item) => tagged(item)[1]!))]
     : [value instanceof Int32Array ? TAG.int32 : TAG.float32, bytesOf(value)];
   return [uint32(TAG.array), uint32(tag), uint64(value.length), items];
 }

@@ -19,6 +19,8 @@ export interface Shape {
   /** Present in a mixture, where `feedForward` is the width of each expert, and of the shared one. */
   experts?: { count: number; picks: number };
   tower?: TowerShape;
+  /** The DFlash2 draft that is published for it. `taps` counts the layers that it reads. */
+  draft?: { layers: number; feedForward: number; heads: number; kvHeads: number; taps: number; candidates: number };
   vocabulary: number;
   /** The id of `<|endoftext|>`; the other special tokens follow it. */
   firstSpecial: number;
@@ -48,6 +50,8 @@ const hybrid = {
 const largeTower: TowerShape = { blocks: 27, width: 1152, feedForward: 4304, heads: 16 };
 /** The large tower's head size, and like it a feed-forward width that is no multiple of 32. */
 const tinyTower: TowerShape = { blocks: 2, width: 288, feedForward: 304, heads: 4 };
+/** llama.cpp takes 16 candidates only from a width of 272. */
+const tinyDraft = { layers: 2, feedForward: 256, heads: 4, kvHeads: 2, taps: 2, candidates: 8 };
 
 export const SHAPES = {
   "qwen3.6-27b": {
@@ -59,6 +63,7 @@ export const SHAPES = {
     kvHeads: 4,
     delta: { keyHeads: 16, valueHeads: 48 },
     tower: largeTower,
+    draft: { layers: 5, feedForward: 17_408, heads: 32, kvHeads: 8, taps: 5, candidates: 16 },
     tied: false,
   },
   "qwen3.6-35b-a3b": {
@@ -72,6 +77,7 @@ export const SHAPES = {
     delta: { keyHeads: 16, valueHeads: 32 },
     experts: { count: 256, picks: 8 },
     tower: largeTower,
+    draft: { layers: 6, feedForward: 6144, heads: 32, kvHeads: 8, taps: 8, candidates: 16 },
     tied: false,
   },
   "qwen3.5-0.8b": {
@@ -125,6 +131,7 @@ export const SHAPES = {
     kvHeads: 2,
     delta: { keyHeads: 2, valueHeads: 6 },
     tower: tinyTower,
+    draft: tinyDraft,
     vocabulary: 4096,
     firstSpecial: 4064,
     tied: false,
@@ -140,6 +147,7 @@ export const SHAPES = {
     delta: { keyHeads: 2, valueHeads: 4 },
     experts: { count: 16, picks: 2 },
     tower: tinyTower,
+    draft: tinyDraft,
     vocabulary: 4096,
     firstSpecial: 4064,
     tied: false,

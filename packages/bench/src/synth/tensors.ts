@@ -11,6 +11,8 @@ export interface Matrix {
   deviation?: number | undefined;
   /** Blocks that replace the random ones, from the start of a row. */
   patches?: { row: number; data: Buffer }[];
+  /** Changes the random bytes of each row, for more rows than patches would suit. It replaces any patches. */
+  edit?(row: Buffer, index: number): void;
 }
 
 export interface Floats {

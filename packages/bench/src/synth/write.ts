@@ -3,10 +3,12 @@ import { dirname, resolve } from "node:path";
 import { BenchError } from "../errors.ts";
 import { Random } from "../random.ts";
 import { BlockPool, type BlockType } from "./blocks.ts";
+import { DRAFT_QUANTS, type DraftQuant, draftMetadata, listDraftTensors } from "./draft.ts";
 import { bytesOf, ggufHeader, type Metadata, padding } from "./gguf.ts";
 import { plantOutliers } from "./outliers.ts";
 import { projectorMetadata, projectorTensors } from "./projector.ts";
 import { PUBLISHED, QUANTS, type Quant } from "./quants.ts";
+import { BLOCK_ROWS, Runs } from "./runs.ts";
 import { ATTENTION_INTERVAL, CONV_KERNEL, DELTA_HEAD_SIZE, SHAPES, type Shape } from "./shapes.ts";
 import { listTensors, type Matrix, ROUTINGS, type Routing, rowBytes, type Tensor, tensorBytes } from "./tensors.ts";
 import { tokenizerMetadata } from "./vocabulary.ts";
@@ -26,6 +28,11 @@ export interface SyntheticModelOptions {
   outliers?: boolean;
   /** How tokens spread over the experts: evenly, or mostly to a quarter of them. Mixtures only. */
   routing?: Routing;
+  /**
+   * Also writes a DFlash2 draft, and gives both files weights with which a step that checks seven drafts yields
+   * `tokensPerStep` tokens on average: from 1 to 8, by default 4.8. The draft's type is Q8_0 by default.
+   */
+  draft?: { path: string; quant?: DraftQuant | undefined; tokensPerStep?: number | undefined } | undefined;
   /** The same options and seed give the same bytes. */
   seed?: number;
   signal?: AbortSignal;
@@ -57,6 +64,23 @@ function checkedShape({ shape: name, quant, layers, mtp, mmproj, routing, outlie
     throw new BenchError(`layers is ${layers}; ${name} can be cut to between ${least} and ${shape.layers}`);
   }
   return { ...shape, layers };
+}
+
+function checkedDraft({ shape: name, path: modelPath, mmproj, draft, outliers }: SyntheticModelOptions, shape: Shape) {
+  if (!draft) return undefined;
+  const { path, quant = "Q8_0", tokensPerStep = 4.8 } = draft;
+  if (!shape.draft) {
+    const others = syntheticShapes.filter((other) => "draft" in SHAPES[other]);
+    throw new BenchError(`${name} has no draft; use ${others.join(", ")}`);
+  }
+  if (!Object.hasOwn(DRAFT_QUANTS, quant))
+    throw new BenchError(`no draft quant "${quant}"; use ${Object.keys(DRAFT_QUANTS).join(", ")}`);
+  if (!(tokensPerStep >= 1 && tokensPerStep <= BLOCK_ROWS))
+    throw new BenchError(`tokensPerStep is ${tokensPerStep}; it must be from 1 to ${BLOCK_ROWS}`);
+  if (outliers) throw new BenchError("outliers can't be planted in a model with a draft");
+  if ([modelPath, mmproj].some((other) => other && resolve(other) === resolve(path)))
+    throw new BenchError("the draft needs a file of its own");
+  return { path, quant, tokensPerStep };
 }
 
 function architectureMetadata(shape: Shape, mtp: boolean): Metadata {
@@ -101,6 +125,19 @@ function poolsFor(tensors: Tensor[], random: Random): Map<BlockType, BlockPool> 
   return new Map([...needed].map(([type, bytes]) => [type, new BlockPool(type, bytes, random)]));
 }
 
+const EDITED_ROWS_AT_ONCE = 1024;
+
+function* blocksOf(matrix: Matrix, pool: BlockPool): Generator<Buffer> {
+  if (!matrix.edit) return yield* pool.take(tensorBytes(matrix));
+  const [rows, bytes] = [matrix.dimensions[1], rowBytes(matrix)];
+  for (let first = 0; first < rows; first += EDITED_ROWS_AT_ONCE) {
+    const count = Math.min(EDITED_ROWS_AT_ONCE, rows - first);
+    const data = Buffer.concat(pool.take(count * bytes));
+    for (let row = 0; row < count; row++) matrix.edit(data.subarray(row * bytes, (row + 1) * bytes), first + row);
+    yield data;
+  }
+}
+
 /** The file as a series of writes. */
 function* fileWrites(header: Buffer, tensors: Tensor[], random: Random): Generator<[position: number, data: Buffer]> {
   const pools = poolsFor(tensors, random);
@@ -112,24 +149,27 @@ function* fileWrites(header: Buffer, tensors: Tensor[], random: Random): Generat
   let end = header.length;
   for (const tensor of tensors) {
     const start = end;
-    const pieces = "type" in tensor ? poolOf(tensor).take(tensorBytes(tensor)) : [bytesOf(tensor.values)];
-    for (const piece of [...pieces, padding(tensorBytes(tensor))]) {
+    for (const piece of "type" in tensor ? blocksOf(tensor, poolOf(tensor)) : [bytesOf(tensor.values)]) {
       yield [end, piece];
       end += piece.length;
     }
-    if ("type" in tensor)
+    const zeros = padding(tensorBytes(tensor));
+    yield [end, zeros];
+    end += zeros.length;
+    if ("type" in tensor && !tensor.edit)
       for (const { row, data } of tensor.patches ?? []) yield [start + row * rowBytes(tensor), data];
   }
 }
 
 /**
  * Writes a GGUF with a real model's shapes and mix of weight types, and random weights. It is right for speed and
- * for agreement between engines, and says nothing about quality or the acceptance of drafts.
+ * for agreement between engines, and says nothing about quality or a real draft's acceptance.
  */
 export async function writeSyntheticModel(options: SyntheticModelOptions): Promise<{ bytes: number }> {
   const { quant, path, mmproj, mtp = false, seed = 1 } = options;
   if (mmproj && resolve(mmproj) === resolve(path)) throw new BenchError("the projector needs a file of its own");
   const shape = checkedShape(options);
+  const draft = checkedDraft(options, shape);
   const tensors = listTensors(shape, QUANTS[quant], options, new Random("floats", seed));
   if (options.outliers) plantOutliers(tensors, shape, new Random("outliers", seed));
   const metadata: Metadata = {
@@ -140,11 +180,18 @@ export async function writeSyntheticModel(options: SyntheticModelOptions): Promi
     ...architectureMetadata(shape, mtp),
     ...tokenizerMetadata(shape, Boolean(mmproj)),
   };
+  const runs = draft && new Runs(shape, draft.tokensPerStep, new Random("runs", seed));
+  runs?.plant(tensors);
   const written = await writeGguf(path, metadata, tensors, new Random("blocks", seed), options);
   if (mmproj) {
     const random = new Random("projector", seed);
     const keys = { ...projectorMetadata(shape.tower!, shape.width), "general.name": `synthetic-${options.shape}` };
     await writeGguf(mmproj, keys, projectorTensors(shape.tower!, shape.width, random), random, options);
+  }
+  if (runs) {
+    const random = new Random("draft", seed);
+    const own = listDraftTensors(shape, draft.quant, runs, random);
+    await writeGguf(draft.path, draftMetadata(shape, draft.quant, Boolean(mmproj)), own, random, options);
   }
   return written;
 }
