@@ -366,6 +366,9 @@ importers:
       '@huggingface/gguf':
         specifier: ^0.4.6
         version: 0.4.6
+      '@luce/bench':
+        specifier: workspace:^
+        version: link:../bench
       ajv:
         specifier: ^8.17.1
         version: 8.20.0

@@ -11,7 +11,7 @@
 //                                         image of so many tokens across and down
 //   probe steps MODEL OPTIONS STEP...     whole steps: d32@1000 is 32 decodes at position 1000, p4096@0 a prompt, and
 //                                         v3@1000 three drafts with their check. A trailing ! adds the time of each
-//                                         operation. OPTIONS are the engine's, as JSON.
+//                                         operation. OPTIONS are the engine's, as JSON, and "draft" is a DFlash draft's path.
 import { isDeepStrictEqual } from "node:util";
 import { randomMatrix } from "../packages/ggml/src/checks/matrix.ts";
 import { Random } from "../packages/ggml/src/checks/random.ts";
@@ -29,11 +29,13 @@ import {
 import { packableTypes } from "../packages/ggml/src/packing.ts";
 import { Tensor } from "../packages/ggml/src/tensor.ts";
 import { engineContract } from "../packages/planner/src/contract.ts";
+import { DFlashDrafter } from "../packages/qwen/src/drafters/dflash.ts";
+import type { Drafter } from "../packages/qwen/src/drafters/drafter.ts";
 import { MtpDrafter } from "../packages/qwen/src/drafters/mtp.ts";
 import { withDraftModel } from "../packages/qwen/src/drafters/registry.ts";
 import { disk } from "../packages/qwen/src/formats/files.ts";
 import { readGguf } from "../packages/qwen/src/formats/gguf-reader.ts";
-import { openModel } from "../packages/qwen/src/models/open.ts";
+import { openModel, withDFlash } from "../packages/qwen/src/models/open.ts";
 import { towerInGguf } from "../packages/qwen/src/models/vision-files.ts";
 import { ImageEncoder } from "../packages/qwen/src/runtime/image-encoder.ts";
 import { openRunner } from "../packages/qwen/src/runtime/open.ts";
@@ -221,11 +223,15 @@ async function stepMilliseconds(runner: Runner, step: readonly UnplacedSegment[]
 }
 
 /** As when serving, the host waits for each check. Each replays all drafts of the last. */
-async function draftCycle(runner: Runner, count: number, position: number): Promise<string> {
+async function draftCycle(
+  runner: Runner,
+  drafter: Drafter | undefined,
+  count: number,
+  position: number,
+): Promise<string> {
   const [warmUps, repeats] = [20, 50];
   const kv = new KvManager(runner);
   const draws = new Array(count).fill(GREEDY);
-  const mtp = runner.stages.at(-1)!.tensors.draftModel && new MtpDrafter(runner.stages);
   const tokens = new Array(position + 1).fill(300);
   const sequence = {
     id: 0,
@@ -241,11 +247,12 @@ async function draftCycle(runner: Runner, count: number, position: number): Prom
     if (turn === warmUps) start = performance.now();
     const replay = { first: (turn % 2) * count, count };
     const draftRow = count - replay.first;
-    const drafts = draws.map((_, at) => (mtp ? ON_DEVICE : 301 + at + turn));
+    const drafts = draws.map((_, at) => (drafter ? ON_DEVICE : 301 + at + turn));
+    kv.ledger.reserve([{ id: 0, tokens: position + 1 + (drafter?.reach ?? count) }]);
     const step = kv.place([{ id: 0, position, tokens: [300, ...drafts], draws: [GREEDY, ...draws], draftRow, replay }]);
     const { pages, writeSlot: slot } = step[0]!;
     await Promise.all([
-      mtp?.propose([{ sequence, draws, pages, slot, journalRow: draftRow, accepted: replay }]),
+      drafter?.propose([{ sequence, draws, pages, slot, journalRow: draftRow, accepted: replay }]),
       runner.step(step),
     ]);
   }
@@ -253,9 +260,14 @@ async function draftCycle(runner: Runner, count: number, position: number): Prom
 }
 
 async function steps(path: string, json: string, ...specs: string[]): Promise<void> {
-  const { description } = await openModel(path);
   const options = JSON.parse(json);
+  const model = await openModel(path);
+  const { description } = options.draft ? await withDFlash(model, options.draft, disk) : model;
   await using runner = await openRunner(options.speculation ? withDraftModel(description) : description, options);
+  const { dflash, draftHead } = description;
+  const drafter = dflash
+    ? new DFlashDrafter(runner.stages, dflash, { one: 0, most: 0 })
+    : draftHead && new MtpDrafter(runner.stages);
   const arenas = await Promise.all(runner.stages.map(async ({ device }) => (await device.memory()).arena));
   console.log(
     `loaded after ${(performance.now() / 1000).toFixed(1)} s: ${JSON.stringify({ ...(await describeRunner(runner)), arenas })}`,
@@ -263,7 +275,7 @@ async function steps(path: string, json: string, ...specs: string[]): Promise<vo
   for (const spec of specs) {
     const [count, position] = spec.match(/\d+/g)!.map(Number) as [number, number];
     if (spec.startsWith("v")) {
-      console.log(`${spec}: ${await draftCycle(runner, count, position)}`);
+      console.log(`${spec}: ${await draftCycle(runner, drafter, count, position)}`);
       continue;
     }
     const decode = spec.startsWith("d");

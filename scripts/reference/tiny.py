@@ -65,10 +65,11 @@ def record_gguf(path):
     }
 
 
-for kind, pre, flags in [("hybrid", "qwen35", ["--no-mtp"]), ("moe", "qwen35", []), ("qwen3", "qwen2", [])]:
-    with tempfile.TemporaryDirectory() as scratch:
-        folder, path = Path(scratch, f"tiny-{kind}"), Path(scratch, "tiny.gguf")
-        node(WRITE_MODEL, kind, folder)
-        convert(folder, path, pre, flags)
-        drafts = {"drafts": draft_cases(folder)} if kind == "moe" else {}
-        save(f"tiny-{kind}", {"cases": reference_cases(folder), "gguf": record_gguf(path), **drafts})
+if __name__ == "__main__":
+    for kind, pre, flags in [("hybrid", "qwen35", ["--no-mtp"]), ("moe", "qwen35", []), ("qwen3", "qwen2", [])]:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder, path = Path(scratch, f"tiny-{kind}"), Path(scratch, "tiny.gguf")
+            node(WRITE_MODEL, kind, folder)
+            convert(folder, path, pre, flags)
+            drafts = {"drafts": draft_cases(folder)} if kind == "moe" else {}
+            save(f"tiny-{kind}", {"cases": reference_cases(folder), "gguf": record_gguf(path), **drafts})

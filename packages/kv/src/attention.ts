@@ -14,8 +14,17 @@ import {
   type Store,
   type Tensor,
   type TensorSpec,
+  type Visibility,
 } from "@luce/ggml";
-import { blockLayout, channelsOf, type LayerMemory, type Layout, type PoolSize, separateLayout } from "./layouts.ts";
+import {
+  blockLayout,
+  canShare,
+  channelsOf,
+  type LayerMemory,
+  type Layout,
+  type PoolSize,
+  separateLayout,
+} from "./layouts.ts";
 
 export type { LayerMemory, PoolSize };
 
@@ -65,16 +74,32 @@ export class Pools implements AsyncDisposable {
     return { token: unit("attention"), slot: unit("delta"), journalRow: bytesOf(journalSpecs(layers, 1)) };
   }
 
-  /** What a segment's `pages` must be for a sequence with these pages. They differ only with `pagesPerSlot`. */
-  pageTable(pages: readonly number[]): readonly number[] {
-    return this.size.pagesPerSlot ? pages.map(this.#layout.tablePage) : pages;
+  /** Whether these layers can have a pool with `pagesPerSlot`. */
+  static canShare(layers: readonly LayerMemory[]): boolean {
+    return canShare(layers);
+  }
+
+  /**
+   * What a segment's `pages` must be for a sequence with these pages, by default in the first attention layer. They
+   * differ only with `pagesPerSlot`.
+   */
+  pageTable(pages: readonly number[], layer?: number): readonly number[] {
+    const { pagesPerSlot } = this.size;
+    if (!pagesPerSlot) return pages;
+    const gap = this.#layout.pagesBetweenRuns(layer);
+    return pages.map((page) => page + Math.floor(page / pagesPerSlot) * gap);
+  }
+
+  /** Whether a layer's page tables differ from the first attention layer's, as its pages do in size. */
+  hasOwnPageTables(layer: number): boolean {
+    return this.#layout.pagesBetweenRuns(layer) !== this.#layout.pagesBetweenRuns();
   }
 
   /** Stores the batch's keys and values in their pages, and attends over each sequence's own. */
-  attend(batch: Batch, layer: number, inputs: AttentionInputs): Tensor {
+  attend(batch: Batch, layer: number, inputs: AttentionInputs & Visibility): Tensor {
     this.#check(batch, layer, "attention", "keys");
     const pools = this.#layout.kv(batch.graph, this.#store.tensors, layer);
-    return pagedAttention(batch, pools, attentionPrepare(batch, pools, inputs));
+    return pagedAttention(batch, pools, attentionPrepare(batch, pools, inputs), inputs);
   }
 
   /** Convolves `qkv` and applies the gated delta rule, each from the sequence's slot and back into it. */

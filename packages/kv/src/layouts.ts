@@ -26,7 +26,7 @@ export interface PoolSize {
   readonly slots: number;
   /**
    * Makes pages and slots share their memory, as in a `KvLedger` with the same option: slot `s` lies where the pages
-   * from `s * pagesPerSlot` do. `pages` must be `slots * pagesPerSlot`, and all attention layers must be alike.
+   * from `s * pagesPerSlot` do. `pages` must be `slots * pagesPerSlot`, and `Pools.canShare` must hold.
    */
   readonly pagesPerSlot?: number | undefined;
   /** More slots, numbered after the others, in the host's memory. Only copies reach them. */
@@ -42,8 +42,8 @@ export interface Layout {
   readonly specs: Record<string, TensorSpec>;
   kv(graph: Graph, tensors: Tensors, layer: number): KvPools;
   recurrent(graph: Graph, tensors: Tensors, layer: number): { history: Tensor; state: Tensor };
-  /** The number by which the kernels find a page in what `kv` gives. */
-  tablePage(page: number): number;
+  /** In what `kv` gives, the room in a layer's own pages between its runs. Default: the first attention layer. */
+  pagesBetweenRuns(layer?: number): number;
   /** For each attention layer in order, its keys and then its values. */
   pageCopies(tensors: Tensors, from: number, to: number): Copy[];
   stateCopies(tensors: Tensors, from: number, to: number): Copy[];
@@ -90,7 +90,7 @@ export function separateLayout(layers: readonly LayerMemory[], size: PoolSize): 
       history: graph.use(tensors[`history ${layer}`]!),
       state: graph.use(tensors[`state ${layer}`]!),
     }),
-    tablePage: (page) => page,
+    pagesBetweenRuns: () => 0,
     pageCopies: (tensors, from, to) =>
       named(/^(keys|values)/).map((name) => {
         const pool = tensors[name]!;
@@ -117,25 +117,42 @@ export function separateLayout(layers: readonly LayerMemory[], size: PoolSize): 
   };
 }
 
+/** For each layer, the values of one token's keys. A recurrent layer has none. */
+function cellSizes(layers: readonly LayerMemory[]): number[] {
+  return layers.map((layer) => (layer.kind === "attention" ? layer.headSize * layer.kvHeads : 0));
+}
+
+const sum = (values: readonly number[]): number => values.reduce((a, b) => a + b, 0);
+
+/** A block must be a whole number of each layer's pages, and those a whole number of the smallest. */
+export function canShare(layers: readonly LayerMemory[]): boolean {
+  const sizes = cellSizes(layers).filter(Boolean);
+  const types = new Set(layers.flatMap((layer) => (layer.kind === "attention" ? layer.type : [])));
+  return types.size === 1 && sizes.every((size) => size % Math.min(...sizes) === 0 && (2 * sum(sizes)) % size === 0);
+}
+
 /**
  * One tensor of blocks. A block of pages has a run of `pagesPerSlot` pages for each layer's keys, and one for its values,
  * so that a layer still reads long stretches. A block of state has all layers' states, one after another.
  */
 export function blockLayout(layers: readonly LayerMemory[], size: PoolSize, pagesPerSlot: number): Layout {
   const { pages, pageSize, slots, hostSlots } = size;
-  const attending = layers.filter((layer) => layer.kind === "attention");
-  const cellOf = ({ type, headSize, kvHeads }: (typeof attending)[number]): TensorSpec => ({
-    type,
-    shape: [headSize, kvHeads],
-  });
-  if (new Set(attending.map((layer) => JSON.stringify(cellOf(layer)))).size !== 1 || pages !== slots * pagesPerSlot) {
-    throw new RangeError("pagesPerSlot needs attention layers that are all alike, and slots * pagesPerSlot pages");
+  if (!canShare(layers) || pages !== slots * pagesPerSlot) {
+    throw new RangeError("pagesPerSlot needs attention layers that are alike, and slots * pagesPerSlot pages");
   }
-  const cell = cellOf(attending[0]!);
+  // The tensor counts in the smallest cells, and a layer's own are `widths[layer]` of those.
+  const sizes = cellSizes(layers);
+  const smallest = Math.min(...sizes.filter(Boolean));
+  const widths = sizes.map((size) => size / smallest);
+  const attending = (layer: number) => layers[layer] as LayerMemory & { kind: "attention" };
+  const { type, headSize, kvHeads } = attending(widths.indexOf(1));
+  const cell = { type, shape: [headSize, kvHeads] };
   const cellBytes = byteSize(cell.type, cell.shape);
-  const runs = 2 * attending.length;
   const runCells = pagesPerSlot * pageSize;
-  const blockCells = runs * runCells;
+  const blockCells = 2 * sum(widths) * runCells;
+  /** Where in a block a layer's keys start, and its values. */
+  const runsOf = (layer: number): number[] =>
+    [0, widths[layer]!].map((keys) => (2 * sum(widths.slice(0, layer)) + keys) * runCells);
 
   let stateBytes = 0;
   const claim = (shape: number[]): { shape: number[]; offset: number } => {
@@ -150,7 +167,6 @@ export function blockLayout(layers: readonly LayerMemory[], size: PoolSize, page
     const { prefix, index } = locate(size, slot);
     return [tensors[`${prefix}blocks`]!, index * (prefix ? stateCells : blockCells)];
   };
-  const tablePage = (page: number): number => page + Math.floor(page / pagesPerSlot) * pagesPerSlot * (runs - 1);
 
   return {
     specs: {
@@ -158,10 +174,15 @@ export function blockLayout(layers: readonly LayerMemory[], size: PoolSize, page
       ...(hostSlots && stateCells && { "host blocks": { ...cells(hostSlots * stateCells), onHost: true } }),
     },
     kv: (graph, { blocks }, layer) => {
-      const from = (run: number): Tensor =>
-        graph.use(blocks!).slice(2, run * runCells, slots * blockCells - (runs - 1) * runCells);
-      const run = 2 * layers.slice(0, layer).filter(({ kind }) => kind === "attention").length;
-      return { keys: from(run), values: from(run + 1) };
+      const own = attending(layer);
+      const count = ((slots - 1) * blockCells) / widths[layer]! + runCells;
+      const [keys, values] = runsOf(layer).map((first) =>
+        graph
+          .use(blocks!)
+          .slice(2, first, count * widths[layer]!)
+          .reshape(own.headSize, own.kvHeads, count),
+      );
+      return { keys: keys!, values: values! };
     },
     recurrent: (graph, { blocks }, layer) => {
       const [history, state] = parts[layer]!.map(({ shape, offset }) =>
@@ -169,12 +190,16 @@ export function blockLayout(layers: readonly LayerMemory[], size: PoolSize, page
       );
       return { history: history!, state: state! };
     },
-    tablePage,
+    pagesBetweenRuns: (layer = widths.findIndex(Boolean)) => blockCells / (widths[layer]! * pageSize) - pagesPerSlot,
     pageCopies: ({ blocks }, from, to) =>
-      Array.from({ length: runs }, (_, run) => {
-        const cellAt = (page: number): number => tablePage(page) * pageSize + run * runCells;
-        return { from: blocks!, fromIndex: cellAt(from), to: blocks!, toIndex: cellAt(to), count: pageSize };
-      }),
+      widths.flatMap((width, layer) =>
+        (width ? runsOf(layer) : []).map((first) => {
+          const count = width * pageSize;
+          const cellAt = (page: number): number =>
+            Math.floor(page / pagesPerSlot) * blockCells + first + (page % pagesPerSlot) * count;
+          return { from: blocks!, fromIndex: cellAt(from), to: blocks!, toIndex: cellAt(to), count };
+        }),
+      ),
     stateRanges: (tensors, slot, layer) => {
       const [tensor, firstCell] = placeOf(tensors, slot);
       return parts[layer]!.map(({ shape, offset }) => ({

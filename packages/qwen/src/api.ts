@@ -12,7 +12,7 @@ export interface EngineOptions {
   split?: readonly number[];
   /** With `false`, a step starts only when the one before it has ended on all devices. Default: `true`. */
   pipeline?: boolean;
-  /** Whether steps check drafts, from look-up and from the model's MTP head, while that pays. Default: `true`. */
+  /** Whether steps check drafts, from look-up and from a DFlash draft or the MTP head, while that pays. Default: `true`. */
   speculation?: boolean;
   /** Most tokens in one request, prompt and output together. Default: the model's, or the pool if that is less. */
   contextLength?: number;
@@ -83,7 +83,7 @@ export interface EngineInfo {
   readonly device: string;
   readonly stages: readonly StageInfo[];
   /** The drafters in use. "head" is the model's MTP head. */
-  readonly drafts: readonly ("look-up" | "head")[];
+  readonly drafts: readonly ("look-up" | "head" | "dflash")[];
   readonly contextLength: number;
   /** In one pool, this and the next two are each the most there can be, and they can't all be reached at once. */
   readonly kvTokens: number;
@@ -164,6 +164,11 @@ export interface LoadOptions extends EngineOptions, PullOptions {
    * `false`, the model reads only text. Default: the model's own, or else the `mmproj` file of its repository.
    */
   mmproj?: string | false;
+  /**
+   * A DFlash or DFlash2 draft, which takes the MTP head's place: a GGUF, a safetensors folder, or `hf:owner/repo` with an
+   * optional suffix such as `:Q8_0`. With `false`, there is none. Default: the `dflash-` file of the model's repository.
+   */
+  draft?: string | false;
   /** The text of a Jinja chat template, which replaces the model's. One that doesn't parse is refused. */
   chatTemplate?: string;
   /** The model's name in `info`. Default: the one in its files. */

@@ -11,7 +11,7 @@ import { warn } from "./models/open.ts";
 import type { OpenedModel } from "./models/types.ts";
 import { startEngine } from "./scheduler/start.ts";
 
-async function start(stored: OpenedModel, options: LoadOptions): Promise<Model> {
+async function start(stored: OpenedModel, options: LoadOptions, withoutExtras?: OpenedModel): Promise<Model> {
   warnOfUnknownLoadOptions(options);
   const opened = {
     ...stored,
@@ -22,6 +22,7 @@ async function start(stored: OpenedModel, options: LoadOptions): Promise<Model> 
   const engine = await startEngine(opened.description, {
     ...options,
     files: opened.files,
+    asked: withoutExtras?.description,
     whileUploading() {
       const tokenizer = new Tokenizer(opened.vocabulary);
       text = { tokenizer, grammars: new Grammars(opened, tokenizer) };
@@ -42,7 +43,7 @@ export async function loadModel(source: string, options: LoadOptions = {}): Prom
   let attempt = model;
   for (const fallback of fallbacks) {
     try {
-      return await start(attempt, options);
+      return await start(attempt, options, fallbacks.at(-1)!.model);
     } catch (error) {
       const mayLackMemory = error instanceof ModelError || (error instanceof DeviceError && error.kind === "full");
       if (!mayLackMemory) throw error;

@@ -1,5 +1,5 @@
 // Which sequences get drafts, from which drafter, and how many: those that gain more tokens than their time costs.
-import type { CheckCosts } from "./costs.ts";
+import { type CheckCosts, stepCost } from "./costs.ts";
 import type { Drafter, DraftSubject } from "./drafter.ts";
 
 export interface Offer<Sequence> {
@@ -28,22 +28,39 @@ function positiveGains(chances: readonly number[], cost: number): number[] {
 export function chooseOffers<Sequence extends DraftSubject>(
   wanted: readonly { readonly sequence: Sequence; readonly max: number }[],
   drafters: readonly Drafter[],
-  { row, wait }: CheckCosts,
+  costs: CheckCosts,
   maxDrafts: number,
 ): Offer<Sequence>[] {
-  const tokensPerUnit = wanted.length / (1 + row * (wanted.length - 1));
-  const offers = wanted.map(({ sequence, max }) =>
+  const { length } = wanted;
+  const tokensPerUnit = length / stepCost(costs, length);
+  // A further row costs what it does if all sequences get one.
+  const row = (stepCost(costs, 2 * length) - stepCost(costs, length)) / length;
+  const worth = ({ drafter, gains }: Offer<Sequence>): number =>
+    sum(gains) - (tokensPerUnit * (drafter.blockCost?.(length) ?? 0)) / length;
+  const offers = wanted.flatMap(({ sequence, max }) =>
     drafters
       .map((drafter): Offer<Sequence> => {
-        const cost = tokensPerUnit * (row + drafter.passCost / wanted.length);
+        const cost = tokensPerUnit * (row + drafter.passCost / length);
         return { sequence, drafter, gains: positiveGains(drafter.chances(sequence, max), cost) };
       })
-      .reduce((best, offer) => (sum(offer.gains) > sum(best.gains) ? offer : best)),
+      .filter((offer) => worth(offer) > 0)
+      .sort((a, b) => worth(b) - worth(a))
+      .slice(0, 1),
   );
   const ranked = offers
     .flatMap((offer) => offer.gains.map((gain) => ({ offer, gain })))
     .sort((a, b) => b.gain - a.gain);
   for (const { offer } of ranked.slice(maxDrafts)) offer.gains.pop();
-  const pays = sum(offers.flatMap(({ gains }) => gains)) > tokensPerUnit * wait;
-  return pays ? offers.filter(({ gains }) => gains.length > 0) : [];
+  const paying = [
+    ...Map.groupBy(
+      offers.filter(({ gains }) => gains.length > 0),
+      ({ drafter }) => drafter,
+    ),
+  ]
+    .map(([drafter, own]) => ({
+      own,
+      net: sum(own.flatMap(({ gains }) => gains)) - tokensPerUnit * (drafter.blockCost?.(own.length) ?? 0),
+    }))
+    .filter(({ net }) => net > 0);
+  return sum(paying.map(({ net }) => net)) > tokensPerUnit * costs.wait ? paying.flatMap(({ own }) => own) : [];
 }

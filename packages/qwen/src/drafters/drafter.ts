@@ -36,6 +36,10 @@ export type Proposals = readonly (readonly number[])[];
 export interface Drafter {
   /** The time to draft one token for all sequences at once, in units of a step of one decode row. */
   readonly passCost: number;
+  /** In the same units, the time that it takes for this many sequences however few drafts they get. */
+  blockCost?(sequences: number): number;
+  /** The positions after a sequence's last token that it needs pages for however few drafts it gives. */
+  readonly reach?: number;
   /** For each of up to `max` drafts that it could make: the chance that it is right if those before it are. */
   chances(sequence: DraftSubject, max: number): readonly number[];
   /**

@@ -1,5 +1,5 @@
 // Drafts from the model's MTP head.
-import { Sampler, type Tensor } from "@luce/ggml";
+import { Sampler } from "@luce/ggml";
 import type { ModelConfig, Weight } from "../models/description.ts";
 import { endWeights, finalNorm, logitsOf } from "../models/layers.ts";
 import { mtpEndWeights, runMtpLayer, storeMtpKeys } from "../models/mtp.ts";
@@ -8,7 +8,6 @@ import { ON_DEVICE, placeOfDraft, type Segment } from "../runtime/segment.ts";
 import type { Stage } from "../runtime/stage.ts";
 import type { TokenSource } from "../runtime/step-inputs.ts";
 import type { StepResult } from "../runtime/step-program.ts";
-import { isExperts, layerOf } from "../runtime/weights.ts";
 import { Acceptance } from "./acceptance.ts";
 import type { Drafter, DraftRequest, DraftSubject, Proposals } from "./drafter.ts";
 
@@ -28,13 +27,15 @@ function followingTokens({ tokens, draws, draftRow, next = 0 }: Segment, firstSa
  */
 export function mtpModel(config: ModelConfig, weights: ReadonlyMap<string, Weight>): DraftModel {
   return {
+    part: "MTP head",
+    config,
     weights,
     layers: [config.layers.length],
-    hiddenLayers: [config.layers.length - 1],
+    blockRows: 1,
     buffers: (places) => ({ hidden: { type: "F32", shape: [config.width, places] } }),
 
-    observe({ tensors, batch, inputs, lmHead, draftBuffers }, [output]): void {
-      const hidden = finalNorm(config, endWeights(tensors), output!.x).compute();
+    observe({ tensors, batch, inputs, lmHead, draftBuffers }, output): void {
+      const hidden = finalNorm(config, endWeights(tensors), output.x).compute();
       lmHead?.storeRows(draftBuffers.hidden!, hidden);
       const following = inputs.tokens(lmHead?.tokens, (segments) => {
         const firstRows = lmHead?.firstRows(segments) ?? [];
@@ -43,41 +44,26 @@ export function mtpModel(config: ModelConfig, weights: ReadonlyMap<string, Weigh
       storeMtpKeys(tensors, batch, following, hidden);
     },
 
-    pass({ tensors, batch, inputs, lmHead, tokenBuffer, draftBuffers }): Tensor {
+    pass({ tensors, batch, inputs, lmHead, tokenBuffer, draftBuffers }) {
       const places = inputs.indices((segments) => segments.map(({ pass }) => pass?.from ?? 0));
       const hidden = batch.graph.use(draftBuffers.hidden!).getRows(places);
       const stream = runMtpLayer(tensors, batch, inputs.segmentTokens(tokenBuffer, tensors.pools.size.slots), hidden);
       lmHead.storeRows(draftBuffers.hidden!, finalNorm(config, mtpEndWeights(tensors), stream.x).compute());
       const logits = logitsOf(config, mtpEndWeights(tensors), stream);
       lmHead.sample(logits, tokenBuffer);
-      return logits;
+      return { logits, choices: lmHead.choices };
     },
   };
-}
-
-/** Decoding is bound by memory, so a pass costs its share of the weights that a step reads. */
-function passCostOf(stages: readonly Stage[]): number {
-  const { tensors } = stages.at(-1)!;
-  const { experts, layers } = tensors.config;
-  const pickedShare = experts ? experts.picks / experts.count : 1;
-  const bytesRead = (ofMtp: boolean): number =>
-    stages
-      .flatMap((stage) => Object.entries(stage.tensors.weights))
-      .filter(([name]) => layerOf(name) !== undefined && (layerOf(name) === layers.length) === ofMtp)
-      .reduce(
-        (sum, [name, { bytes }]) => sum + bytes * (isExperts(name) ? pickedShare : 1),
-        endWeights(tensors).lmHead.bytes,
-      );
-  return bytesRead(true) / bytesRead(false);
 }
 
 /** Drafts on a runner that was opened with `mtpModel`. */
 export class MtpDrafter implements Drafter {
   readonly passCost: number;
   readonly #stage: Stage;
-  readonly #acceptance = new Acceptance(PRIOR_ACCEPTANCE);
+  readonly #acceptance: Acceptance;
 
-  constructor(stages: readonly Stage[], passCost = passCostOf(stages)) {
+  constructor(stages: readonly Stage[], passCost = 0, onNearZero?: () => void) {
+    this.#acceptance = new Acceptance(PRIOR_ACCEPTANCE, onNearZero);
     this.passCost = passCost;
     this.#stage = stages.at(-1)!;
   }
@@ -100,7 +86,7 @@ export class MtpDrafter implements Drafter {
       writeSlot: slot,
       tokens: [pass ? ON_DEVICE : sequence.tokens.at(-1)!],
       draws: [draws[pass]!],
-      pass: { from: pass ? place(journalRow + pass - 1) : lastSampled, to: place(journalRow + pass) },
+      pass: { from: pass ? place(journalRow + pass - 1) : lastSampled, to: [place(journalRow + pass)] },
     };
   }
 

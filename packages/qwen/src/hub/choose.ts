@@ -8,7 +8,7 @@ const DEFAULT_TAG = "Q4_K_M";
 
 /** A weight type or a mix of types in a file's name, and its bits. */
 const TYPE_TAG = /(?<![a-z\d])(?:[IT]?Q|B?F|MXFP|NVFP)(\d+)\w*/i;
-const SIDE_FILE = /mmproj|^(mtp|dflash|eagle3|dspark)-/i;
+const SIDE_FILE = /mmproj|^(mtp|dflash2?|eagle3|dspark)-/i;
 
 export interface Choice {
   /** The GGUF to open, or "" for the safetensors in the repository's root. */

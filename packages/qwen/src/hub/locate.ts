@@ -2,7 +2,7 @@
 import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import type { LoadOptions, PullOptions } from "../api.ts";
-import { ModelError } from "../errors.ts";
+import { ModelError, optionError } from "../errors.ts";
 import { disk } from "../formats/files.ts";
 import { isFp8 } from "../models/folder.ts";
 import { openModel, warn, withFolderTower, withProjector, withTower } from "../models/open.ts";
@@ -128,6 +128,7 @@ class Locator {
   }
 
   async open(source: string): Promise<OpenedSource> {
+    if (this.#options.draft && this.#options.mtp) throw optionError("draft and mtp are both given; a model takes one");
     let { path, model, repository } = await this.#openModel(source);
     for (const side of SIDE_FILES) {
       const named = this.#options[side.option];
@@ -185,7 +186,11 @@ export function locateModel(source: string, options: PullOptions, prefer: Prefer
 /**
  * Fetches what `loadModel` needs for a source, and gives a local path that it accepts.
  * A cached model is verified and brought up to date, or kept as it is when the hub can't be reached.
+ * `mmproj: false` and `draft: false` leave those side files out.
  */
-export function pullModel(source: string, options: PullOptions & { mmproj?: false } = {}): Promise<string> {
+export function pullModel(
+  source: string,
+  options: PullOptions & { mmproj?: false; draft?: false } = {},
+): Promise<string> {
   return locateModel(source, options, "hub first");
 }

@@ -3,18 +3,20 @@ import { basename } from "node:path";
 import type { LoadOptions } from "../api.ts";
 import { ModelError } from "../errors.ts";
 import { disk, type Files } from "../formats/files.ts";
-import { withMtpHead, withProjector } from "../models/open.ts";
+import { withDFlash, withMtpHead, withProjector } from "../models/open.ts";
 import type { OpenedModel } from "../models/types.ts";
 import { type Gguf, ggufsIn, modelsIn, nearestTo, withTag } from "./choose.ts";
 import type { Wanted } from "./repository.ts";
 
 export interface SideFile {
   /** The option that names one. */
-  readonly option: "mtp" | "mmproj";
+  readonly option: "draft" | "mtp" | "mmproj";
   /** What messages call the part. */
   readonly part: string;
   /** Matches the names of its files. */
   readonly pattern: RegExp;
+  /** Whether a repository that is named for it may hold it as safetensors. */
+  readonly hasFolders?: boolean;
   /** Whether to take the repository's file when the option names none. */
   isUseful(model: OpenedModel, options: LoadOptions): boolean;
   /** Throws a `ModelError` if the file doesn't fit the model. */
@@ -23,10 +25,18 @@ export interface SideFile {
 
 export const SIDE_FILES: readonly SideFile[] = [
   {
+    option: "draft",
+    part: "DFlash draft",
+    pattern: /^dflash2?-/i,
+    hasFolders: true,
+    isUseful: (_, { speculation = true, mtp }) => speculation && mtp === undefined,
+    attach: withDFlash,
+  },
+  {
     option: "mtp",
     part: "MTP head",
     pattern: /^mtp-/i,
-    isUseful: ({ description }, { speculation = true }) => speculation && !description.draftHead,
+    isUseful: ({ description }, { speculation = true }) => speculation && !description.draftHead && !description.dflash,
     attach: withMtpHead,
   },
   {
@@ -53,7 +63,11 @@ export function wantedSideFile(
     return own.length === 0 && anyName ? modelsIn(paths) : own;
   };
   return {
-    choose: (paths) => nearestTo(model.name, tag ? withTag(candidates(paths), tag) : candidates(paths)),
+    choose: (paths) =>
+      nearestTo(model.name, tag ? withTag(candidates(paths), tag) : candidates(paths)) ??
+      (side.hasFolders && anyName && !tag && paths.includes("config.json")
+        ? { path: "", provisional: false }
+        : undefined),
     absent(paths) {
       const names = candidates(paths).map(({ name }) => name);
       return new ModelError(

@@ -1,3 +1,4 @@
+import type { Visibility } from "@luce/ggml";
 import type { Weight } from "../formats/weights.ts";
 
 export type { Weight };
@@ -77,6 +78,29 @@ export interface Tower {
   readonly blocks: readonly Readonly<Record<string, Weight>>[];
 }
 
+export interface DFlashConfig {
+  /** The anchor and the masks after it. */
+  readonly blockRows: number;
+  readonly maskToken: number;
+  /** The model's layers whose outputs make the draft's context. */
+  readonly taps: readonly number[];
+  /** One for each of the draft's layers. */
+  readonly visibility: readonly Visibility[];
+  /** DFlash2 has these two. */
+  readonly conv: { readonly taps: number; readonly groups: number } | undefined;
+  readonly selector: { readonly rank: number; readonly candidates: number } | undefined;
+}
+
+export interface DFlash extends DFlashConfig {
+  /** The sizes of its layers. `layers` is the model's, since the draft's are numbered after those. */
+  readonly layerConfig: ModelConfig;
+  /**
+   * They have a GGUF's names, after the model's last layer. Those of no layer are `dflash.NAME` of the first. Each tap's
+   * columns of `fc` are `dflash.tap.weight` of the layer that it taps.
+   */
+  readonly weights: ReadonlyMap<string, Weight>;
+}
+
 /**
  * A model, whichever kind of file it came from. Weights have been checked against the config, and follow the
  * conventions of llama.cpp's GGUFs: its names, norms that include their 1, `ssm_a` as −exp(A_log), and value head j
@@ -94,4 +118,5 @@ export interface ModelDescription {
   /** The weights of the MTP head, named as the layer after the last. */
   readonly draftHead?: ReadonlyMap<string, Weight> | undefined;
   readonly tower?: Tower | undefined;
+  readonly dflash?: DFlash | undefined;
 }

@@ -60,6 +60,8 @@ export async function isFp8(folder: string): Promise<boolean> {
 
 async function readConfig(files: Files, path: string) {
   const file = await readJson(files, path, configFile);
+  if (file.dflash_config)
+    throw new ModelError(`${path} is a DFlash draft's; give the model, and this folder as its draft`);
   const architecture = architectureOfModelType(file.model_type, path);
   const block = fp8Block(path, file);
   const text = checked(textConfig, file.text_config ?? file, path);

@@ -23,7 +23,7 @@ const keys = z.object({
 });
 
 /** Any part of a split model opens the whole. */
-async function readParts(path: string, files: Files): Promise<GgufFile> {
+export async function readParts(path: string, files: Files): Promise<GgufFile> {
   const file = await readGguf(path, files);
   const count = checked(size.max(99_999), file.metadata["split.count"] || 1, `${path}: split.count`);
   if (count === 1) return file;
@@ -52,6 +52,8 @@ function readConfig(path: string, { metadata, tensors }: GgufFile): { config: Mo
     throw new ModelError(
       `${path} is a vision projector (mmproj); give the language model's file, and this one as its mmproj`,
     );
+  if (name === "dflash")
+    throw new ModelError(`${path} is a DFlash draft; give the model's file, and this one as its draft`);
   const architecture = architectureNamed(name, path);
   const entries = Object.entries(metadata);
   if (entries.some(([key]) => key.startsWith("prism.hadamard."))) throw unsupported(path, "Hadamard-rotated weights");

@@ -11,6 +11,7 @@ import {
   type StoredTensor,
   type StreamedWeights,
   type Tensor,
+  type Visibility,
 } from "@luce/ggml";
 import type { LayerMemory, Pools } from "@luce/kv/attention";
 import type { EngineOptions } from "../api.ts";
@@ -45,7 +46,7 @@ export interface Layer {
   weight(name: string): Tensor;
 }
 
-/** A layer past the model's last belongs to the MTP head, and is attention. */
+/** A layer past the model's last belongs to a draft model, and is attention. */
 export function mixerOf(config: ModelConfig, layer: number): ModelConfig["layers"][number] {
   return config.layers[layer] ?? "attention";
 }
@@ -57,7 +58,13 @@ export function layerMemory(config: ModelConfig, layer: number, kvType: EngineOp
 }
 
 /** Stores `k` and `v` in the layer's pages, and attends. `q` is split into heads already. */
-export function attend({ tensors, batch, index, weight }: Layer, q: Tensor, k: Tensor, v: Tensor): Tensor {
+export function attend(
+  { tensors, batch, index, weight }: Layer,
+  q: Tensor,
+  k: Tensor,
+  v: Tensor,
+  visibility?: Visibility,
+): Tensor {
   const { epsilon, attention } = tensors.config;
   return tensors.pools.attend(batch, index, {
     q,
@@ -73,6 +80,7 @@ export function attend({ tensors, batch, index, weight }: Layer, q: Tensor, k: T
       pairing: attention.ropePairing,
       sections: attention.ropeSections,
     },
+    ...visibility,
   });
 }
 
@@ -168,25 +176,6 @@ export function endWeights({ weights }: LayerTensors): EndWeights {
 
 export function embed({ embedding }: EndWeights, tokens: Tensor): Tensor {
   return tokens.graph.use(embedding).getRows(tokens);
-}
-
-/**
- * Gives each layer's output. Nothing after the last mixer needs the rows that get no token, so `keep` may drop them
- * there.
- */
-export function runLayers(
-  tensors: LayerTensors,
-  batch: Batch,
-  input: Tensor,
-  keep: (stream: Stream) => Stream,
-): Stream[] {
-  const outputs: Stream[] = [];
-  for (const index of tensors.layers.keys()) {
-    const layer = layerAt(tensors, batch, index);
-    const mixed = mix(layer, outputs.at(-1) ?? { x: input, extent: batch.rows });
-    outputs.push(transform(layer, index === tensors.layers.length - 1 ? keep(mixed) : mixed));
-  }
-  return outputs;
 }
 
 export function finalNorm({ epsilon }: ModelConfig, weights: EndWeights, x: Tensor): Activation {

@@ -10,7 +10,7 @@ type Shapes = Record<string, number[]>;
 
 /** Whether a weight may be quantised. The others are F32. */
 export function isMatrix(name: string, shape: readonly number[]): boolean {
-  return shape.length >= 2 && !/ssm_conv1d|ffn_gate_inp/.test(name);
+  return shape.length >= 2 && !/ssm_conv1d|conv_base|ffn_gate_inp/.test(name);
 }
 
 export function attentionShapes({ width, attention }: ModelConfig): Shapes {
@@ -54,7 +54,7 @@ function feedForwardShapes({ width, ffnWidth, experts }: ModelConfig): Shapes {
   };
 }
 
-function blockShapes(config: ModelConfig, layer: number, more: Shapes = {}): [string, number[]][] {
+export function blockShapes(config: ModelConfig, layer: number, more: Shapes = {}): [string, number[]][] {
   const block: Shapes = {
     "attn_norm.weight": [config.width],
     ...(config.layers[layer] === "delta" ? deltaShapes(config.width, config.delta!) : attentionShapes(config)),
@@ -77,7 +77,7 @@ function expectedShapes(config: ModelConfig, tied: boolean): Map<string, number[
 }
 
 /** Refuses shapes that Luce's kernels or ggml's would fail on. */
-function checkConfig(where: string, { attention, delta, experts, vocabulary }: ModelConfig): void {
+export function checkConfig(where: string, { attention, delta, experts, vocabulary }: ModelConfig): void {
   const { heads, kvHeads, headSize, ropeDimensions, ropeSections } = attention;
   if (headSize % 2 !== 0) throw unsupported(where, `attention heads of ${headSize} dimensions`);
   if (ropeSections?.every((pairs) => pairs === 0)) throw unsupported(where, "mRoPE with three empty sections");
@@ -108,7 +108,7 @@ const FEATURES: readonly [RegExp, string][] = [
 
 const withoutOnes = (shape: readonly number[]): string => shape.filter((size) => size !== 1).join();
 
-function matchShapes(
+export function matchShapes(
   where: string,
   expected: Map<string, number[]>,
   stored: ReadonlyMap<string, Weight>,

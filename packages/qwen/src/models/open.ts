@@ -3,6 +3,7 @@ import { ModelError } from "../errors.ts";
 import { disk, type Files } from "../formats/files.ts";
 import { readGguf } from "../formats/gguf-reader.ts";
 import type { Tower } from "./description.ts";
+import { openDFlash } from "./dflash-files.ts";
 import { folderTower, openFolder } from "./folder.ts";
 import { openGguf, openMtpHead } from "./gguf.ts";
 import type { OpenedModel } from "./types.ts";
@@ -61,6 +62,12 @@ export async function withFolderTower(
 
 export function withTower(model: OpenedModel, tower: Tower | undefined): OpenedModel {
   return tower === model.description.tower ? model : { ...model, description: { ...model.description, tower } };
+}
+
+/** Gives the model a DFlash draft from a GGUF or a folder. */
+export async function withDFlash(model: OpenedModel, path: string, files: Files): Promise<OpenedModel> {
+  const [dflash, paths] = await reading(path, files, (noted) => openDFlash(path, noted, model));
+  return { ...model, files: [...model.files, ...paths], description: { ...model.description, dflash } };
 }
 
 /** Also gives the paths of the files that `read` read from, sorted. */

@@ -103,6 +103,49 @@ function deviceOpener(
   };
 }
 
+type Spilling = Omit<Capacity, "room">;
+const RESIDENT: Spilling = { caches: false, streams: false };
+
+interface Attempt {
+  readonly rows: number;
+  readonly hostUse: HostUse;
+  readonly pools: PoolDemand;
+  readonly may: Spilling;
+  /** The bytes of a `Reserve`. */
+  readonly reserved: number;
+}
+
+function workingFor({ config }: ServedModel, { maxSequences = 64 }: EngineOptions, rows: number): number {
+  return workingBytes(config, rows, maxSequences + 32);
+}
+
+/** Gives nothing if these devices can't hold the model. */
+function planOn(
+  devices: readonly Candidate[],
+  model: ServedModel,
+  options: EngineOptions,
+  { rows, hostUse, pools, may, reserved }: Attempt,
+): Plan[] | undefined {
+  const working = workingFor(model, options, rows);
+  const embeddingOnHost = hostUse.embedding && devices.every(({ device }) => isCpu(device) || reachesHost(device));
+  const gpu = devices.findLast(({ device }) => !isCpu(device)) ?? devices.at(-1)!;
+  const needs = needsOf(gpu.device, model, options.kvType, pools, embeddingOnHost);
+  const capacities = devices.map(({ device, budget }): Capacity => {
+    const taken = working + (device === reserveHolder(devices).device ? reserved : 0);
+    const spills = hostUse.weights && reachesHost(device);
+    return {
+      room: isCpu(device) ? Number.POSITIVE_INFINITY : budget - driverBytes(device) - taken,
+      caches: spills && may.caches && expertsAreGrouped(weightSpecs(device, partOf(model))),
+      streams: spills && may.streams! && !model.config.experts && device.gpuProducts,
+    };
+  });
+  return place(needs, capacities, options.split)?.map((range, index) => ({
+    ...devices[index]!,
+    ...range,
+    embeddingOnHost: embeddingOnHost && !isCpu(devices[index]!.device),
+  }));
+}
+
 async function planStages(
   model: ServedModel,
   options: EngineOptions & { reserve?: Reserve | undefined },
@@ -111,32 +154,10 @@ async function planStages(
 ): Promise<{ plans: Plan[]; spilled: boolean }> {
   const { config } = model;
   const whole = partOf(model);
-  const working = workingBytes(config, rows, (options.maxSequences ?? 64) + 32);
   const { least, usual } = poolDemands(model, options);
-  const attempt = (
-    devices: readonly Candidate[],
-    pools: PoolDemand,
-    may: Omit<Capacity, "room">,
-    reserved: number,
-  ): Plan[] | undefined => {
-    const embeddingOnHost = hostUse.embedding && devices.every(({ device }) => isCpu(device) || reachesHost(device));
-    const gpu = devices.findLast(({ device }) => !isCpu(device)) ?? devices.at(-1)!;
-    const needs = needsOf(gpu.device, model, options.kvType, pools, embeddingOnHost);
-    const capacities = devices.map(({ device, budget }): Capacity => {
-      const taken = working + (device === reserveHolder(devices).device ? reserved : 0);
-      const spills = hostUse.weights && reachesHost(device);
-      return {
-        room: isCpu(device) ? Number.POSITIVE_INFINITY : budget - driverBytes(device) - taken,
-        caches: spills && may.caches && expertsAreGrouped(weightSpecs(device, whole)),
-        streams: spills && may.streams! && !config.experts && device.gpuProducts,
-      };
-    });
-    return place(needs, capacities, options.split)?.map((range, index) => ({
-      ...range,
-      ...devices[index]!,
-      embeddingOnHost: embeddingOnHost && !isCpu(devices[index]!.device),
-    }));
-  };
+  const working = workingFor(model, options, rows);
+  const attempt = (devices: readonly Candidate[], pools: PoolDemand, may: Spilling, reserved: number) =>
+    planOn(devices, model, options, { rows, hostUse, pools, may, reserved });
 
   const [first] = await open(wanted.slice(0, 1));
   const lists = deviceLists(first!.device, wanted).filter(({ length }) => length <= config.layers.length);
@@ -150,7 +171,7 @@ async function planStages(
     const mixed = new Set(devices.map(({ device }) => isCpu(device))).size > 1;
     const reserved = (await options.reserve?.bytes(reserveHolder(devices).device, working)) ?? 0;
     const required = options.reserve?.required ? reserved : 0;
-    const resident = mixed ? undefined : attempt(devices, least, { caches: false, streams: false }, required);
+    const resident = mixed ? undefined : attempt(devices, least, RESIDENT, required);
     if (resident) return { plans: checkCpus(resident, model), spilled: false };
     const next = lists[index + 1];
     if (next && next.at(-1) !== "cpu") continue;
@@ -169,25 +190,45 @@ async function planStages(
   );
 }
 
+/** A draft model that nobody asked for stays only if the model's own devices hold it too, and the usual pools. */
+async function planModel(
+  model: ServedModel,
+  options: EngineOptions & { reserve?: Reserve | undefined },
+  search: Parameters<typeof planStages>[2],
+  hostUse: HostUse,
+): Promise<{ model: ServedModel; plans: Plan[]; spilled: boolean }> {
+  const { fallback = model } = model;
+  const planned = await planStages(fallback, options, search, hostUse);
+  if (fallback === model || planned.spilled) return { ...planned, model: fallback };
+  const pools = poolDemands(model, options).usual;
+  const { rows } = search;
+  const { device } = reserveHolder(planned.plans);
+  const reserved = options.reserve?.required
+    ? await options.reserve.bytes(device, workingFor(model, options, rows))
+    : 0;
+  const plans = planOn(planned.plans, model, options, { rows, hostUse, pools, may: RESIDENT, reserved });
+  return plans ? { model, plans: checkCpus(plans, model), spilled: false } : { ...planned, model: fallback };
+}
+
 function isLockRefusal(error: unknown): error is DeviceError {
   return error instanceof DeviceError && error.message.includes("page-locked");
 }
 
 /** All that is opened and allocated goes to `opened`, for the caller to close. `rows` is the most in a step. */
 export async function choosePlacements(
-  model: ServedModel,
+  given: ServedModel,
   options: EngineOptions & LoadControl & { reserve?: Reserve | undefined },
   rows: number,
   opened: AsyncDisposableStack,
-): Promise<{ placements: Placement[]; spilled: boolean }> {
+): Promise<{ model: ServedModel; placements: Placement[]; spilled: boolean }> {
   const wanted = (options.device ?? "auto").split(",").map((name) => name.trim());
-  checkSplit(options.split, wanted.length, model.config.layers.length);
+  checkSplit(options.split, wanted.length, given.config.layers.length);
   const { cpuShare = 0, onNotice = warn } = options;
   if (!(cpuShare >= 0 && cpuShare <= 1)) throw optionError(`cpuShare is ${cpuShare}; it must be from 0 to 1`);
   const open = deviceOpener(wanted, options, opened);
   let refusal: DeviceError | undefined;
   for (const hostUse of HOST_USES) {
-    const { plans, spilled } = await planStages(model, options, { wanted, open, rows }, hostUse);
+    const { model, plans, spilled } = await planModel(given, options, { wanted, open, rows }, hostUse);
     await using held = new AsyncDisposableStack();
     const placements: Placement[] = [];
     try {
@@ -202,9 +243,13 @@ export async function choosePlacements(
       ? "the embedding table stays on the device"
       : "the CPU computes the layers that don't fit";
     if (refusal) onNotice(`${refusal.message.replace("out of memory: ", "")}, so ${instead}`);
+    if (model !== given) {
+      const reason = "the GPU has no room to spare for it; name its file or repository to use it anyway";
+      onNotice(`the ${given.draftModel!.part} is left out: ${reason}`);
+    }
     // Closing a device frees all that is on it.
     held.move();
-    return { placements, spilled };
+    return { model, placements, spilled };
   }
   throw refusal;
 }

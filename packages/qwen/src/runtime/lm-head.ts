@@ -53,13 +53,15 @@ export class LmHead {
     return { x: this.#allRows ? x : x.getRows(this.#inputs.row), extent: this.#extent };
   }
 
-  /** Draws the tokens, and leaves them in the token buffer. */
-  sample(logits: Tensor, tokenBuffer: StoredTensor): void {
+  /** Draws the tokens, leaves them in the token buffer, and gives them as F32 [1, rows]. */
+  sample(logits: Tensor, tokenBuffer: StoredTensor, choose = ({ tokens }: Sampler): Tensor => tokens): Tensor {
     const buffer = logits.graph.use(tokenBuffer);
     const options = { extent: this.#extent, unfusedFor: this.#unfusedFor };
     const editor = new LogitEditor(logits, buffer.getRows(this.#inputs.place), options);
     this.#parts = { editor, sampler: new Sampler(editor.logits, options) };
-    buffer.setRows(this.#inputs.place, this.tokens.dense());
+    const tokens = choose(this.#parts.sampler).dense();
+    buffer.setRows(this.#inputs.place, tokens);
+    return tokens;
   }
 
   /** Stores the rows of `x` that get a token in `target`, which has the same places as the token buffer. */
@@ -87,10 +89,12 @@ export class LmHead {
     const rows = segments.flatMap((segment) => {
       end += segment.length;
       const scored = segment.scores?.length ?? 0;
+      const placeAt = (draw: number): number | undefined =>
+        segment.pass ? segment.pass.to[draw] : placeOf(segment, draw, this.#slots);
       return this.#drawsOf(segment).map(
         (draw, index, { length }): SampledRow => ({
           row: end - length + index,
-          place: index < scored ? this.#slots : (segment.pass?.to ?? placeOf(segment, index - scored, this.#slots)),
+          place: (index >= scored ? placeAt(index - scored) : undefined) ?? this.#slots,
           draw,
         }),
       );

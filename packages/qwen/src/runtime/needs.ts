@@ -49,7 +49,8 @@ export function needsOf(
   const total = (wanted: (name: string) => boolean): number =>
     bytesOf(specs.filter(([name]) => wanted(name)).map(([, spec]) => spec));
   const layer = (number: number): Needs["layers"][number] => {
-    const { token, slot, journalRow } = Pools.costs([layerMemory(config, number, kvType)]);
+    const own = number < config.layers.length ? config : draftModel!.config;
+    const { token, slot, journalRow } = Pools.costs([layerMemory(own, number, kvType)]);
     const pooled = token * pools.tokens + slot * pools.slots + journalRow * pools.journalRows;
     const experts = total((name) => layerOf(name) === number && isExperts(name));
     return {

@@ -119,12 +119,12 @@ async function notePageableSnapshots(stages: readonly Stage[], { onNotice = warn
 }
 
 /** `prefixCache` and `speculation` make room for snapshots and for drafts, and are off unless they are given. */
-export async function openRunner(model: ServedModel, given: RunnerOptions): Promise<Runner> {
+export async function openRunner(wanted: ServedModel, given: RunnerOptions): Promise<Runner> {
   checkOptions(given);
   const budgets = Object.entries(given.planner ?? {}).filter(([, value]) => value !== undefined);
   const policy = resolvePolicy({ ...policyFromEnvironment(process.env), ...Object.fromEntries(budgets) });
   await using devices = new AsyncDisposableStack();
-  const { placements, spilled } = await choosePlacements(model, given, promptRowsBound(policy, given), devices);
+  const { model, placements, spilled } = await choosePlacements(wanted, given, promptRowsBound(policy, given), devices);
   const options = { ...given, maxSequences: given.maxSequences ?? (spilled ? SPILLED.maxSequences : undefined) };
   await uploadWeights(placements, model, options);
   const stages = placements.map((placement) => new Stage(placement, model, options));
@@ -132,11 +132,18 @@ export async function openRunner(model: ServedModel, given: RunnerOptions): Prom
   const trainedContext = model.config.contextLength;
   const usefulSequences = stages.some(({ device }) => onHost(device)) ? 16 : 64;
   const { maxSequences = usefulSequences, contextLength = trainedContext } = options;
-  const journalRows = options.speculation ? journalRowsFor(maxSequences) : 0;
+  const draftsBlocks = (model.draftModel?.blockRows ?? 1) > 1;
+  const journalRows = options.speculation ? journalRowsFor(maxSequences, draftsBlocks) : 0;
   const measured = await measureRooms(stages, { maxSequences, contextLength, journalRows }, policy, options);
   const spillsToHost = stages.some(({ device }) => !onHost(device) && !device.info.unifiedMemory);
   const hostBytes = spillsToHost ? process.availableMemory() : 0;
-  const context = { hostBytes, trainedContext, usefulSequences, canShare: stages.every(({ fused }) => fused) };
+  const context = {
+    hostBytes,
+    trainedContext,
+    usefulSequences,
+    draftsBlocks,
+    canShare: stages.every(({ canShare }) => canShare),
+  };
   const sizes = await fitPools(stages, measured, context, options);
   await notePageableSnapshots(stages, options);
   return new Runner(stages, sizes, measured.policy, devices.move());

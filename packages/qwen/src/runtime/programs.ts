@@ -1,5 +1,6 @@
 // Which program runs a step.
 import { Batch, type BatchSize, type Device, Graph } from "@luce/ggml";
+import { type DraftModel, MAX_BLOCKS } from "./draft-model.ts";
 import type { StepLimits } from "./limits.ts";
 import { allDraws, isSlice, rowsOf, type Segment } from "./segment.ts";
 import { type StageTensors, StepProgram, type Variant } from "./step-program.ts";
@@ -11,14 +12,19 @@ import { type StageTensors, StepProgram, type Variant } from "./step-program.ts"
  */
 export type Mode = "bucketed" | "exact" | "unfused";
 
-/** A decode shape has a row for each sequence and each draft, and all of them reach the LM head. */
+/**
+ * A decode shape has a row for each sequence, a check shape has one for each draft too, and a draft shape is a pass of
+ * the draft model. All of their rows reach the LM head.
+ */
 export type Shape =
-  | { readonly kind: "decode" | "draft"; readonly rows: number }
+  | { readonly kind: "decode" | "check" | "draft"; readonly rows: number }
   | { readonly kind: "mixed"; readonly rows: number; readonly sampledRows: number };
 
 /** The narrow product takes rows in eights, so finer steps would gain little. */
 const DECODE_BUCKETS = [1, 4, 8, 16, 24, 32, 48, 64, 96, 128, 192];
+/** In sequences. */
 const DRAFT_BUCKETS = [1, 4, 8];
+const BLOCK_BUCKETS = [1, 2, 4];
 const MIXED_BUCKETS = [64, 256, 1024];
 const MAX_KEPT_PROGRAMS = 64;
 
@@ -26,12 +32,19 @@ function bucketsUpTo(buckets: readonly number[], max: number): number[] {
   return [...buckets.filter((rows) => rows < max), max];
 }
 
-function bucketsFor({ sequences, drafts, promptRows }: StepLimits, hasDraftModel: boolean): Shape[] {
+function draftRowsFor(sequences: number, { blockRows }: DraftModel): number[] {
+  if (blockRows === 1) return bucketsUpTo(DRAFT_BUCKETS, sequences);
+  return bucketsUpTo(BLOCK_BUCKETS, Math.min(sequences, MAX_BLOCKS)).map((blocks) => blocks * blockRows);
+}
+
+function bucketsFor({ sequences, drafts, promptRows }: StepLimits, draftModel: DraftModel | undefined): Shape[] {
   const sampledRows = sequences + drafts;
-  const draftRows = hasDraftModel && drafts ? bucketsUpTo(DRAFT_BUCKETS, Math.min(sequences, drafts)) : [];
+  const draftRows = draftModel && drafts ? draftRowsFor(Math.min(sequences, drafts), draftModel) : [];
+  const checkRows = drafts ? bucketsUpTo(DECODE_BUCKETS.slice(1), sampledRows) : [];
   return [
     ...draftRows.map((rows): Shape => ({ kind: "draft", rows })),
-    ...bucketsUpTo(DECODE_BUCKETS, sampledRows).map((rows): Shape => ({ kind: "decode", rows })),
+    ...bucketsUpTo(DECODE_BUCKETS, sequences).map((rows): Shape => ({ kind: "decode", rows })),
+    ...checkRows.map((rows): Shape => ({ kind: "check", rows })),
     ...bucketsUpTo(MIXED_BUCKETS, promptRows + sampledRows - 1).map(
       (rows): Shape => ({ kind: "mixed", rows, sampledRows: Math.min(rows, sampledRows) }),
     ),
@@ -50,7 +63,7 @@ export class Programs implements AsyncDisposable {
 
   constructor(device: Device, tensors: StageTensors, limits: StepLimits, mode: Mode) {
     this.tensors = tensors;
-    this.buckets = mode === "bucketed" ? bucketsFor(limits, Boolean(tensors.draftModel)) : [];
+    this.buckets = mode === "bucketed" ? bucketsFor(limits, tensors.draftModel) : [];
     this.#device = device;
     this.#limits = limits;
     this.#mode = mode;
@@ -73,7 +86,7 @@ export class Programs implements AsyncDisposable {
     }
     const exact: Shape = segments.some(isSlice)
       ? { kind: "mixed", rows, sampledRows }
-      : { kind: variant.drafting ? "draft" : "decode", rows };
+      : { kind: variant.drafting ? "draft" : rows > segments.length ? "check" : "decode", rows };
     const bucket = this.buckets.find((shape) => shape.kind === exact.kind && shape.rows >= rows);
     return use(this.of(bucket ?? exact, variant));
   }
@@ -94,13 +107,14 @@ export class Programs implements AsyncDisposable {
   #build(shape: Shape, variant: Variant): StepProgram {
     const decode = shape.kind !== "mixed";
     using _range = this.#device.range("graph build");
-    const segments = Math.min(shape.rows, this.#limits.sequences + this.#limits.drafts);
+    const segments = decode ? shape.rows : Math.min(shape.rows, this.#limits.sequences + this.#limits.drafts);
     const size: BatchSize = {
       rows: shape.rows,
       segments,
       prompts: decode ? 0 : this.#limits.prompts,
       pages: segments * this.#limits.pages,
       pageSize: this.tensors.pools.size.pageSize,
+      checksDrafts: shape.kind === "check" || (shape.kind === "draft" && this.tensors.draftModel!.blockRows > 1),
     };
     return new StepProgram(this.tensors, new Batch(new Graph(this.#device), size), {
       ...variant,

@@ -35,11 +35,9 @@ export class Runner implements AsyncDisposable {
     return this.stages.length === 1;
   }
 
-  /** Whether a decode step can run in two parts. Only the last layer's output is kept between them. */
+  /** Whether a decode step can run in two parts. */
   get splitsSteps(): boolean {
-    const { draftModel } = this.stages[0]!.tensors;
-    const last = this.config.layers.length - 1;
-    return this.stages.length === 1 && (draftModel?.hiddenLayers ?? []).every((layer) => layer === last);
+    return this.stages.length === 1;
   }
 
   /** A named range in the GPU's profiler. */

@@ -32,8 +32,8 @@ export interface Segment extends BatchSegment {
   readonly next?: number | undefined;
   /** It counts as prefill, even if it has a single row. */
   readonly inPrompt?: boolean;
-  /** For a pass of a draft model: the places in the token buffer that it reads and writes. */
-  readonly pass?: { readonly from: number; readonly to: number };
+  /** For a pass of a draft model: the place in the token buffer that it reads, and the one that each draw writes, if any. */
+  readonly pass?: { readonly from?: number; readonly to: readonly (number | undefined)[] };
 }
 
 /** A segment before the KV manager has given it pages and a state slot. */

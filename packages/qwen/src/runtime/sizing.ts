@@ -19,6 +19,8 @@ export const MAX_DRAFTS = 7;
 /** The journals have two rows for each draft: the step that replays some has drafts of its own. */
 const MAX_JOURNAL_ROWS = 64;
 const JOURNAL_SHARE = 1 / 16;
+/** Whole blocks pay for more sequences at once, so they get more rows where this share of the memory holds those. */
+const BLOCK_JOURNALS = { rows: 128, share: 1 / 64 };
 const KV_TYPES = ["F16", "Q8_0", "F32"];
 
 export function gibibytes(bytes: number): string {
@@ -59,6 +61,8 @@ export interface SizingContext {
   readonly usefulSequences: number;
   /** Whether all stages can keep pages and states in one tensor, which may be larger than some back ends allow. */
   readonly canShare: boolean;
+  /** Whether a draft model guesses a block of tokens in one pass. */
+  readonly draftsBlocks?: boolean;
 }
 
 /** Every stage has pools of the same sizes. */
@@ -86,8 +90,8 @@ export function poolBytes(sizes: Sizes, costs: Room["costs"]): number {
   );
 }
 
-export function journalRowsFor(sequences: number): number {
-  return Math.min(2 * MAX_DRAFTS * sequences, MAX_JOURNAL_ROWS);
+export function journalRowsFor(sequences: number, draftsBlocks = false): number {
+  return Math.min(2 * MAX_DRAFTS * sequences, draftsBlocks ? BLOCK_JOURNALS.rows : MAX_JOURNAL_ROWS);
 }
 
 /** How many things of this cost fit the bytes, on the stage where that is fewest. */
@@ -108,12 +112,15 @@ function hostSnapshotsFor(options: EngineOptions, rooms: readonly Room[], { host
 function countExtras(options: EngineOptions, rooms: readonly Room[], context: SizingContext, minTokens: number) {
   const spare = ({ bytes, costs }: Room): number =>
     bytes - (options.maxSequences ?? 1) * costs.slot - minTokens * costs.token;
-  const affordable = fitting(
-    rooms,
-    (room) => Math.min(JOURNAL_SHARE * room.bytes, spare(room)),
-    ({ costs }) => costs.journalRow,
-  );
-  const wanted = options.speculation ? journalRowsFor(options.maxSequences ?? context.usefulSequences) : 0;
+  const rowsIn = (share: number): number =>
+    fitting(
+      rooms,
+      (room) => Math.min(share * room.bytes, spare(room)),
+      ({ costs }) => costs.journalRow,
+    );
+  const affordable = Math.max(Math.min(rowsIn(JOURNAL_SHARE), MAX_JOURNAL_ROWS), rowsIn(BLOCK_JOURNALS.share));
+  const sequences = options.maxSequences ?? context.usefulSequences;
+  const wanted = options.speculation ? journalRowsFor(sequences, context.draftsBlocks) : 0;
   const journalRows = 2 * Math.floor(Math.min(wanted, affordable) / 2);
 
   if (!options.prefixCache || rooms.every(({ costs }) => costs.slot === 0))

@@ -2,6 +2,7 @@
 import { type ByteRange, type Device, hasKernels, type OperationTime, type TensorSpec } from "@luce/ggml";
 import { type LayerMemory, type PoolSize, Pools } from "@luce/kv/attention";
 import type { EngineOptions, StageInfo } from "../api.ts";
+import type { ModelConfig } from "../models/description.ts";
 import { layerMemory } from "../models/layers.ts";
 import type { Placement } from "./devices.ts";
 import type { ServedModel } from "./draft-model.ts";
@@ -28,6 +29,9 @@ export class Stage {
   readonly costs: Room["costs"];
   /** Whether it runs Luce's own attention and recurrences. */
   readonly fused: boolean;
+  /** Whether its pages and states can lie in one tensor. */
+  readonly canShare: boolean;
+  readonly #boundaryWidth: number;
   readonly #budget: number;
   readonly #fixed: Omit<StageTensors, "pools" | "tokenBuffer" | "draftBuffers" | "boundary">;
   readonly #memory: readonly LayerMemory[];
@@ -41,18 +45,24 @@ export class Stage {
     const { device, layers, dropped, weights: loaded } = placement;
     const { config } = model;
     const { kvType = "F16", fusion = true, deltaKernel } = options;
-    const { headSize, heads, kvHeads } = config.attention;
-    const shapes = { attention: { headSize, group: heads / kvHeads, kvType }, deltaHeadSize: config.delta?.headSize };
-    const fused = fusion && placement.fused && hasKernels(device, shapes);
     const draftModel = endsModel(config, layers) ? model.draftModel : undefined;
+    const takes = ({ attention: { headSize, heads, kvHeads }, delta }: ModelConfig): boolean =>
+      hasKernels(device, { attention: { headSize, group: heads / kvHeads, kvType }, deltaHeadSize: delta?.headSize });
+    const fused = fusion && placement.fused && takes(config) && takes(draftModel?.config ?? config);
     const { weights, expertCache, streamedWeights, weightBytes, experts, streamed } = loaded;
     this.device = device;
     this.fused = fused;
     this.#budget = placement.budget;
     // Stock operations on experts wait for the host, and can't skip rows.
     this.#mode = !fused ? "unfused" : device.kernels && loaded.expertsAreGrouped ? "bucketed" : "exact";
-    this.#memory = [...layers, ...(draftModel?.layers ?? [])].map((layer) => layerMemory(config, layer, kvType));
-    this.#fixed = { config, layers, weights, expertCache, streamedWeights, deltaKernel, draftModel };
+    this.#memory = [
+      ...layers.map((layer) => layerMemory(config, layer, kvType)),
+      ...(draftModel?.layers.map((layer) => layerMemory(draftModel.config, layer, kvType)) ?? []),
+    ];
+    this.canShare = fused && Pools.canShare(this.#memory);
+    const taps = model.draftModel?.taps;
+    this.#boundaryWidth = config.width * (taps && layers.length < config.layers.length ? 2 : 1);
+    this.#fixed = { config, layers, weights, expertCache, streamedWeights, deltaKernel, draftModel, taps };
     this.costs = Pools.costs(this.#memory);
     this.info = {
       device: device.info.name,
@@ -75,7 +85,7 @@ export class Stage {
     const rows = (layers.length < config.layers.length ? limits.promptRows : 0) + limits.sequences + limits.drafts;
     const specs: Record<string, TensorSpec> = {
       tokenBuffer: { type: "F32", shape: [1, places] },
-      boundary: { type: "F32", shape: [config.width, rows] },
+      boundary: { type: "F32", shape: [this.#boundaryWidth, rows] },
       ...draftModel?.buffers(places),
     };
     const pools = held.use(await Pools.allocate(this.device, this.#memory, size));
@@ -96,7 +106,7 @@ export class Stage {
       if (largest) await warmUpShape(trial, largest, 2);
     }
     const { config, layers } = this.#fixed;
-    const boundary = layers.length < config.layers.length ? 4 * config.width * limits.promptRows : 0;
+    const boundary = layers.length < config.layers.length ? 4 * this.#boundaryWidth * limits.promptRows : 0;
     const unspent = this.#budget - this.info.weightBytes - (await device.memory()).arena;
     const left = Math.min(unspent, await freeBytes(device)) - boundary;
     // Where shapes are not bucketed, intermediate results are not yet allocated, and the host has other users.
@@ -135,16 +145,11 @@ export class Stage {
     return layers.includes(piece.layer) ? pools.stateRanges(piece.slot, layers.indexOf(piece.layer)) : [];
   }
 
-  #withPageTables(segments: readonly Segment[]): Segment[] {
-    return segments.map((segment) => ({ ...segment, pages: this.tensors.pools.pageTable(segment.pages) }));
-  }
-
   /** Queues this stage's part of a step. `before` is the result of the stage before it. */
-  run(given: readonly Segment[], variant: Variant, before?: Promise<StageResult>): Promise<StageResult> {
-    const segments = this.#withPageTables(given);
+  run(segments: readonly Segment[], variant: Variant, before?: Promise<StageResult>): Promise<StageResult> {
     const { config, layers, boundary } = this.tensors;
     return this.inTurn(before, async (input) => {
-      const stream = endsModel(config, layers) ? undefined : new Float32Array(config.width * rowsOf(segments));
+      const stream = endsModel(config, layers) ? undefined : new Float32Array(this.#boundaryWidth * rowsOf(segments));
       const [, result] = await Promise.all([
         input && boundary.writeStart(input.stream!),
         (async () => this.#programs.with(segments, variant, (program) => program.run(segments)))(),
@@ -155,8 +160,7 @@ export class Stage {
   }
 
   /** Runs a step an operation at a time, on whatever residual stream the last step left. */
-  profile(given: readonly Segment[]): Promise<OperationTime[]> {
-    const segments = this.#withPageTables(given);
+  profile(segments: readonly Segment[]): Promise<OperationTime[]> {
     return this.inTurn(undefined, () => this.#programs.with(segments, {}, (program) => program.profile(segments)));
   }
 }

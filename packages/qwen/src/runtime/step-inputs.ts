@@ -1,5 +1,6 @@
 // The inputs of a step's graph, each with the function that fills it from the step's segments.
-import type { Batch, Feed, StoredTensor, Tensor } from "@luce/ggml";
+import { Batch, type Feed, type StoredTensor, type Tensor } from "@luce/ggml";
+import type { LayerTensors } from "../models/layers.ts";
 import { ON_DEVICE, placeOf, type Segment } from "./segment.ts";
 
 /** A row's token: one that the host gives, or the index of one that is on the device. */
@@ -19,10 +20,28 @@ function joined(parts: readonly Float32Array[]): Float32Array {
 
 export class StepInputs {
   readonly #batch: Batch;
+  readonly #tensors: LayerTensors;
   readonly #feeders: ((segments: readonly Segment[]) => Feed[])[] = [];
 
-  constructor(batch: Batch) {
+  constructor(batch: Batch, tensors: LayerTensors) {
     this.#batch = batch;
+    this.#tensors = tensors;
+    this.#feeders.push((segments) => [batch.feed(this.#withPageTables(segments))]);
+  }
+
+  #withPageTables(segments: readonly Segment[], index?: number): readonly Segment[] {
+    const { pools } = this.#tensors;
+    if (!pools.size.pagesPerSlot) return segments;
+    return segments.map((segment) => ({ ...segment, pages: pools.pageTable(segment.pages, index) }));
+  }
+
+  /** The batch for a draft model's layer: the step's own, unless the layer has other page tables than the model's. */
+  batchFor(layer: number): Batch {
+    const index = layer - this.#tensors.layers[0]!;
+    if (!this.#tensors.pools.hasOwnPageTables(index)) return this.#batch;
+    const batch = new Batch(this.#batch.graph, this.#batch.size);
+    this.#feeders.push((segments) => [batch.feed(this.#withPageTables(segments, index))]);
+    return batch;
   }
 
   /** I32 [rows]. Padding rows get 0. */
@@ -83,6 +102,6 @@ export class StepInputs {
   }
 
   feed(segments: readonly Segment[]): Feed[] {
-    return [this.#batch.feed(segments), ...this.#feeders.flatMap((feed) => feed(segments))];
+    return this.#feeders.flatMap((feed) => feed(segments));
   }
 }

@@ -1,7 +1,16 @@
 // One step on one stage as one program: tokens or the residual stream in, sampled tokens or the stream out.
 import type { Batch, Feed, OperationTime, Program, StoredTensor, Tensor } from "@luce/ggml";
-import { embed, endWeights, type LayerTensors, logitsOf, runLayers } from "../models/layers.ts";
-import type { DraftModel, StepGraph } from "./draft-model.ts";
+import {
+  embed,
+  endWeights,
+  type LayerTensors,
+  layerAt,
+  logitsOf,
+  mix,
+  type Stream,
+  transform,
+} from "../models/layers.ts";
+import type { DraftModel, StepGraph, Taps } from "./draft-model.ts";
 import { LmHead } from "./lm-head.ts";
 import type { Segment } from "./segment.ts";
 import { StepInputs } from "./step-inputs.ts";
@@ -9,9 +18,14 @@ import { endsModel } from "./weights.ts";
 
 /** All that a stage's programs read and write. */
 export interface StageTensors extends LayerTensors, Pick<StepGraph, "tokenBuffer" | "draftBuffers"> {
-  /** F32 [width, rows]: the residual stream between two stages, or between the two parts of a step. */
+  /**
+   * F32 [width, rows]: the residual stream between two stages, or between the two parts of a step. Between stages, a
+   * row has the sum of any taps as its second half.
+   */
   readonly boundary: StoredTensor;
+  /** Only the last stage has the draft model, but all have its taps. */
   readonly draftModel?: DraftModel | undefined;
+  readonly taps?: Taps | undefined;
 }
 
 /** What sets a program apart from others of its shape. */
@@ -35,41 +49,73 @@ export interface StepOptions extends Variant {
 }
 
 export interface StepResult {
-  /** For `Sampler.read`. */
+  /** For `Sampler.read`. A pass of a draft model gives what that says. */
   readonly choices: ArrayBuffer;
   readonly logits: ArrayBuffer | undefined;
   /** For each segment, the row of its first draw in both. */
   readonly rows: readonly number[];
 }
 
-/** Builds the stage's layers, and gives the logits if the step samples. */
-function forward(tensors: StageTensors, step: StepGraph, { embeddings, part }: Variant): Tensor | undefined {
+/** The residual stream, and the sum of the taps so far. */
+interface Streams extends Stream {
+  readonly tapped: Tensor | undefined;
+}
+
+function boundaryOf({ boundary }: StageTensors, { graph, size }: Batch): Tensor {
+  return graph.use(boundary).slice(1, 0, size.rows);
+}
+
+function readBoundary(tensors: StageTensors, batch: Batch): Streams {
+  const { width } = tensors.config;
+  const boundary = boundaryOf(tensors, batch);
+  if (boundary.shape[0] === width) return { x: boundary, tapped: undefined, extent: batch.rows };
+  const [x, tapped] = [0, width].map((first) => boundary.slice(0, first, width).dense());
+  return { x: x!, tapped, extent: batch.rows };
+}
+
+function writeBoundary(tensors: StageTensors, batch: Batch, { x, tapped }: Streams): void {
+  const boundary = boundaryOf(tensors, batch);
+  boundary.assign(boundary.shape[0] === x.shape[0] ? x : x.concat(tapped ?? x.fill(0), 0));
+}
+
+/** Nothing after the last mixer needs the rows that get no token, so `keep` may drop them there. */
+function runLayers(tensors: StageTensors, batch: Batch, input: Streams, keep: (stream: Stream) => Stream): Streams {
+  const { layers, taps } = tensors;
+  return layers.reduce((before, number, index): Streams => {
+    const layer = layerAt(tensors, batch, index);
+    const mixed = mix(layer, before);
+    const output = transform(layer, index === layers.length - 1 ? keep(mixed) : mixed);
+    return {
+      ...output,
+      tapped: taps?.layers.includes(number) ? taps.add(layer, output, before.tapped) : before.tapped,
+    };
+  }, input);
+}
+
+/** Builds the stage's layers, and gives the logits and the choices if the step samples. */
+function forward(tensors: StageTensors, step: StepGraph, { embeddings, part }: Variant) {
   const { config, layers, tokenBuffer, draftModel } = tensors;
   const { batch, inputs, lmHead } = step;
-  const boundary = (): Tensor => batch.graph.use(tensors.boundary).slice(1, 0, batch.size.rows);
-  const input = (): Tensor => {
-    if (layers[0] !== 0) return boundary();
+  const input = (): Streams => {
+    if (layers[0] !== 0) return readBoundary(tensors, batch);
     const embedded = embed(endWeights(tensors), inputs.segmentTokens(tokenBuffer, tensors.pools.size.slots));
-    return embeddings ? inputs.withEmbeddings(embedded) : embedded;
+    return { x: embeddings ? inputs.withEmbeddings(embedded) : embedded, tapped: undefined, extent: batch.rows };
   };
   // The last FFN can skip the rows that get no token, unless a draft model reads its output.
-  const selectsEarly = lmHead && !part && !draftModel?.hiddenLayers.includes(layers.at(-1)!);
-  const outputs =
+  const selectsEarly = lmHead && !part && !draftModel?.observe;
+  const last =
     part === "sampling"
-      ? [{ x: boundary(), extent: batch.rows }]
+      ? readBoundary(tensors, batch)
       : runLayers(tensors, batch, input(), (stream) => (selectsEarly ? lmHead.select(stream.x) : stream));
-  const last = outputs.at(-1)!;
+  if (last.tapped) draftModel?.taps?.store(step, last.tapped);
   if (part === "layers" || !endsModel(config, layers)) {
-    boundary().assign(last.x);
+    writeBoundary(tensors, batch, last);
     return undefined;
   }
   const logits = lmHead && logitsOf(config, endWeights(tensors), selectsEarly ? last : lmHead.select(last.x));
   if (logits) lmHead.sample(logits, tokenBuffer);
-  draftModel?.observe(
-    step,
-    draftModel.hiddenLayers.map((layer) => outputs.at(layer - config.layers.length)!),
-  );
-  return logits;
+  draftModel?.observe?.(step, last);
+  return logits && { logits, choices: lmHead.choices };
 }
 
 export class StepProgram implements AsyncDisposable {
@@ -81,11 +127,11 @@ export class StepProgram implements AsyncDisposable {
     const { config, layers, pools, tokenBuffer, draftBuffers, draftModel } = tensors;
     const samples = endsModel(config, layers) && options.sampledRows !== 0 && options.part !== "layers";
     const lmHead = samples ? new LmHead(batch, pools.size.slots, options.sampledRows, options.unfusedFor) : undefined;
-    const step = { tensors, batch, inputs: new StepInputs(batch), lmHead, tokenBuffer, draftBuffers };
-    const logits = options.drafting ? draftModel!.pass({ ...step, lmHead: lmHead! }) : forward(tensors, step, options);
+    const step = { tensors, batch, inputs: new StepInputs(batch, tensors), lmHead, tokenBuffer, draftBuffers };
+    const sampled = options.drafting ? draftModel!.pass({ ...step, lmHead: lmHead! }) : forward(tensors, step, options);
     this.#inputs = step.inputs;
     this.#lmHead = lmHead;
-    const outputs = logits ? [lmHead!.choices, ...(options.logits ? [logits] : [])] : [];
+    const outputs = sampled ? [sampled.choices, ...(options.logits ? [sampled.logits] : [])] : [];
     this.#program = batch.graph.compile(outputs, options);
   }
 

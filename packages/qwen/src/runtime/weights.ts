@@ -4,7 +4,7 @@ import type { ModelConfig, Weight } from "../models/description.ts";
 import { isMatrix } from "../models/layout.ts";
 import type { ServedModel } from "./draft-model.ts";
 
-const EMBEDDING = /(token_embd|embed_tokens)\.weight$/;
+const EMBEDDING = /(token_embd|embed_tokens|selector_(prede|suc)cessor)\.weight$/;
 
 export const isExperts = (name: string): boolean => name.endsWith("_exps.weight");
 
@@ -31,7 +31,7 @@ export function isUntiedEmbedding({ weights }: ServedModel, name: string): boole
   return EMBEDDING.test(name) && weights.has("output.weight");
 }
 
-/** What a stage with these layers needs, by default all. The last stage has the draft model's weights too. */
+/** What a stage with these layers needs, by default all. The last stage has the draft model's layers too. */
 export function partOf(
   { config, weights, draftModel }: ServedModel,
   layers: readonly number[] = [...config.layers.keys()],
@@ -40,12 +40,10 @@ export function partOf(
   const needed = (name: string): boolean => {
     if (name === "token_embd.weight")
       return layers[0] === 0 || (last && (!!draftModel || !weights.has("output.weight")));
-    return layerOf(name) === undefined ? last : layers.includes(layerOf(name)!);
+    const layer = layerOf(name) ?? config.layers.length;
+    return layer >= config.layers.length ? last : layers.includes(layer);
   };
-  return {
-    config,
-    weights: new Map([...weights.entries().filter(([name]) => needed(name)), ...((last && draftModel?.weights) || [])]),
-  };
+  return { config, weights: new Map([...weights, ...(draftModel?.weights ?? [])].filter(([name]) => needed(name))) };
 }
 
 /** A matrix of a type that the device can't use is widened to F16. */

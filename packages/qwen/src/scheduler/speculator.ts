@@ -81,7 +81,7 @@ export class Speculator {
     for (const { sequence, drafter, gains } of chooseOffers(wanted, drafters, costs, room)) {
       // Drafts follow the token that a step in flight is sampling, so this sequence gets them when that has ended.
       sequence.drafts.awaited = sequence.pending > 0;
-      if (sequence.drafts.awaited || !this.#reserve(sequence, gains.length)) continue;
+      if (sequence.drafts.awaited || !this.#reserve(sequence, drafter.reach ?? gains.length)) continue;
       const { first, count } = journal.take(gains.length);
       if (count > 0) requests.get(drafter)!.push(this.#request(sequence, first, count));
     }

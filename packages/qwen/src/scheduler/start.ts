@@ -1,10 +1,11 @@
 // Puts a runner, its drafters and an engine together.
 import type { Device } from "@luce/ggml";
 import type { EngineInfo, LoadOptions, StageInfo } from "../api.ts";
-import { checkCosts } from "../drafters/costs.ts";
 import { draftersFor, withDraftModel } from "../drafters/registry.ts";
 import type { ModelDescription } from "../models/description.ts";
+import { warn } from "../models/open.ts";
 import { imageBudget } from "../models/vision-sizing.ts";
+import type { ServedModel } from "../runtime/draft-model.ts";
 import { encoderBytes, ImageEncoder } from "../runtime/image-encoder.ts";
 import { isCpu } from "../runtime/memory.ts";
 import { openRunner, type RunnerOptions } from "../runtime/open.ts";
@@ -18,6 +19,11 @@ import { pacerFor } from "./pacer.ts";
 import type { TokenEngine } from "./request.ts";
 import { Trace } from "./trace.ts";
 
+interface StartOptions extends RunnerOptions, ArchiveOptions, Pick<LoadOptions, "mmproj"> {
+  /** The model without the side files that nobody asked for. */
+  readonly asked?: ModelDescription | undefined;
+}
+
 export async function describeRunner({ stages, sizes }: Runner): Promise<Omit<EngineInfo, "drafts">> {
   const infos: StageInfo[] = [];
   for (const { info, device } of stages) {
@@ -28,16 +34,13 @@ export async function describeRunner({ stages, sizes }: Runner): Promise<Omit<En
   return { device: infos.map(({ device }) => device).join(","), ...pools, stages: infos };
 }
 
-export async function startEngine(
-  description: ModelDescription,
-  options: RunnerOptions & ArchiveOptions & Pick<LoadOptions, "mmproj"> = {},
-): Promise<TokenEngine> {
+export async function startEngine(description: ModelDescription, options: StartOptions = {}): Promise<TokenEngine> {
   const { prefixCache = true, speculation = true, pipeline } = options;
   await using opened = new AsyncDisposableStack();
   const trace = options.trace === undefined ? undefined : await Trace.open(options.trace);
   opened.defer(() => trace?.close());
   const folder = prefixCache && options.cacheDir !== undefined ? await openCacheFolder(options.cacheDir) : undefined;
-  const model = speculation ? withDraftModel(description) : description;
+  const model: ServedModel = speculation ? withDraftModel(description, options.asked) : description;
   const { tower } = description;
   const maxImageTokens = imageBudget(options.maxImageTokens);
   const reserve = tower && {
@@ -46,9 +49,12 @@ export async function startEngine(
   };
   const runner = opened.use(await openRunner(model, { ...options, prefixCache, speculation, reserve }));
   const encoder = tower && ImageEncoder.beside(runner, tower, options.memory);
-  for (const line of await describeSlowPaths(runner.stages, model, options)) options.onNotice?.(line);
-  const { drafters, names } = draftersFor(runner);
+  const served = runner.stages.at(-1)!.tensors.draftModel === model.draftModel ? model : model.fallback!;
+  for (const line of await describeSlowPaths(runner.stages, served, options)) options.onNotice?.(line);
+  const drafting = await draftersFor(runner, description, options.onNotice ?? warn);
   const expertCaches = expertCachesOf(runner);
+  // Filling a cache again forgets which experts the timed steps picked.
+  if (drafting) await Promise.all(expertCaches.map((cache) => cache.fill()));
   const engine = new Engine(runner, {
     pacer: pacerFor(runner.stages, options.planner),
     pipeline,
@@ -56,12 +62,12 @@ export async function startEngine(
     archive: prefixCache ? await openArchive(runner, folder, options, opened) : undefined,
     // A CPU has no idle time to fill: the threads that make masks take their cores from the step.
     overlapMasks: !isCpu(runner.stages[0]!.device),
-    speculation: drafters.length > 0 ? { drafters, costs: checkCosts(runner.stages) } : undefined,
+    speculation: drafting,
     experts: expertCaches.length > 0 ? new ExpertUpkeep(expertCaches) : undefined,
     trace,
   });
   opened.defer(() => engine.stop());
-  const info = { ...(await describeRunner(runner)), drafts: names };
+  const info = { ...(await describeRunner(runner)), drafts: drafting?.names ?? [] };
   const owned = opened.move();
   let closing: Promise<void> | undefined;
   return {

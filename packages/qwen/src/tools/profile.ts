@@ -60,7 +60,7 @@ export async function profileStep(runner: Runner, step: ProfileOptions): Promise
 
 /** The device's time for each operation of one step, summed over the layers. Slowest first. */
 export async function profileModel(source: string, options: ProfileOptions = {}): Promise<OperationTotal[]> {
-  const { description } = (await openSource(source, options)).model;
+  const { description } = (await openSource(source, { ...options, draft: false })).model;
   const maxSequences = options.maxSequences ?? (options.decodes ?? 0) + 1;
   await using runner = await openRunner(description, {
     ...options,

@@ -12,7 +12,7 @@ export interface TuneOptions extends PullOptions, Pick<EngineOptions, "device"> 
 
 /** Times the routes and tiles of a model's products on a GPU, and stores the fastest. Gives the file's path. */
 export async function tuneModel(source: string, options: TuneOptions = {}): Promise<string> {
-  const { name, description } = (await openSource(source, options)).model;
+  const { name, description } = (await openSource(source, { ...options, draft: false })).model;
   await using device = await openDevice({ device: options.device });
   if (!device.kernels)
     throw new ModelError(`${device.info.name} runs ggml's own products, so there is nothing to tune`);

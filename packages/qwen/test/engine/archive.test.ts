@@ -7,12 +7,14 @@ import { Runner } from "../../src/runtime/runner.ts";
 import { Archive } from "../../src/scheduler/archive/archive.ts";
 import { startEngine } from "../../src/scheduler/start.ts";
 import { differenceOf, randomPrompt, respond } from "../support/cache-scenario.ts";
+import { fixCosts } from "../support/costs.ts";
 import { tokensOf } from "../support/mixed-load.ts";
 import { scratchFolder, writeTinyModel } from "../support/tiny-models.ts";
 
 afterEach(() => vi.restoreAllMocks());
 
 async function start(path, options) {
+  fixCosts({ row: 0.6, pass: 0.3 });
   const { description, files } = await openModel(path);
   const sizes = { device: "cpu", threads: 1, kvType: "F32", kvTokens: 1024, maxSequences: 2, speculation: false };
   const engine = await startEngine(description, { ...sizes, files, ...options });

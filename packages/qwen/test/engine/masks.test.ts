@@ -19,7 +19,8 @@ async function start({ overlapMasks, drafts, ...options }) {
     prefixCache: true,
     ...options,
   });
-  const speculation = drafts && { drafters: drafts(draftersFor(runner).drafters), costs: { row: 0.01, wait: 0.05 } };
+  const all = drafts && (await draftersFor(runner, description, () => {})).drafters;
+  const speculation = drafts && { drafters: drafts(all), costs: { row: 0.01, wait: 0.05 } };
   const engine = new Engine(runner, { overlapMasks, prefixCache: true, speculation });
   onTestFinished(() => engine.stop().then(() => runner[Symbol.asyncDispose]()));
   return { engine, steps: vi.spyOn(runner, "step") };

@@ -1,10 +1,12 @@
 // Chats with images, through the whole library, against Transformers.
+
 import { KvLedger } from "@luce/kv";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { promptWithImages } from "../../src/frontend/images/prompt.ts";
 import { ContextError, collect, loadModel } from "../../src/index.ts";
 import { ImageEncoder } from "../../src/runtime/image-encoder.ts";
 import { Archive } from "../../src/scheduler/archive/archive.ts";
+import { fixCosts } from "../support/costs.ts";
 import { scratchFolder } from "../support/tiny-models.ts";
 import { png, writeSeeingModel } from "../support/tiny-vision.ts";
 import { files, largestDifference, mmprojParts, reference, writeMmproj } from "./support.ts";
@@ -139,6 +141,7 @@ test.each([true, false])("a preempted chat is recomputed rightly, with prefixCac
 
 test("drafts change no token after an image", async () => {
   const source = writeSeeingModel("moe");
+  fixCosts();
   const [drafting, plain] = [await load({}, source), await load({ speculation: false }, source)];
   // The bias makes the answer repeat itself, so that drafts are worth making.
   const more = { maxTokens: 48, logitBias: { 70: 100 } };

@@ -48,6 +48,7 @@ const LOAD_OPTIONS: Record<keyof LoadOptions, true> = {
   memory: true,
   mmproj: true,
   mtp: true,
+  draft: true,
   name: true,
   onNotice: true,
   onProgress: true,

@@ -27,7 +27,9 @@ function defaultHostBytes({ stages, sizes, config }: Runner): number {
 /** All that changes the bytes of a page or a state, besides the model's files and the tokens. */
 function settingsOf({ stages }: Runner, { kvType = "F16", products = "luce" }: EngineOptions): unknown {
   const backends = [...new Set(stages.map(({ device, fused }) => `${device.info.backend} ${fused}`))];
-  return { kvType, products, backends, pageSize: PAGE_SIZE, draftLayers: stages.at(-1)!.tensors.draftModel?.layers };
+  // The files may hold a draft model that was left out, or two of which one is used.
+  const { layers: draftLayers, taps } = stages.at(-1)!.tensors.draftModel ?? {};
+  return { kvType, products, backends, pageSize: PAGE_SIZE, draftLayers, taps: taps?.layers };
 }
 
 /**

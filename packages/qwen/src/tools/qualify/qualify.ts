@@ -198,7 +198,7 @@ async function checkAnswers(model: OpenedModel, reference: Reference, options: Q
 
 /** Checks each operation against the CPU, then the whole model against a reference, with fusion on and F16 KV. */
 export async function qualifyModel(source: string, options: QualifyOptions = {}): Promise<Qualification> {
-  const { model } = await openSource(source, options);
+  const { model } = await openSource(source, { ...options, draft: false });
   const { reference: from = {}, saveReference } = options;
   const reference =
     typeof from === "string"

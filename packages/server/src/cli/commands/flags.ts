@@ -10,6 +10,7 @@ export interface ModelFlags extends Omit<EngineOptions, "contextLength" | "plann
   model: string;
   mtp?: string;
   mmproj?: string | false;
+  draft?: string | false;
   context?: number;
   /** The text of the file that the flag names. */
   chatTemplateFile?: string;
@@ -58,7 +59,12 @@ export function addModelFlags(command: Command): Command {
       "larger images are scaled down to this (default: 4096)",
       wholeNumber(64, 16_384),
     )
-    .option("--no-speculation", "check no drafts, from look-up or from the model's MTP head")
+    .option(
+      "--draft <source>",
+      "a DFlash draft: a GGUF file, a safetensors folder or hf:owner/repo[:Q8_0] (default: the repository's)",
+    )
+    .option("--no-draft", "neither fetch nor use the repository's DFlash draft")
+    .option("--no-speculation", "check no drafts, from look-up, a DFlash draft or the MTP head")
     .option("--no-pipeline", "start a step only when the one before it has ended on all devices")
     .option("--no-prefix-cache", "compute every prompt whole")
     .option("--snapshot-memory <size>", "device memory for the cache's snapshots (default: what requests leave)", bytes)
@@ -142,6 +148,7 @@ export async function openModel(flags: ModelFlags, signal: AbortSignal): Promise
     mtp: flags.mtp,
     mmproj: flags.mmproj,
     maxImageTokens: flags.maxImageTokens,
+    draft: flags.draft,
     chatTemplate: flags.chatTemplateFile,
     name: flags.name,
     signal,

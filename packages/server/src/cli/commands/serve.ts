@@ -95,6 +95,7 @@ async function serve(flags: Flags, signal: AbortSignal): Promise<void> {
   loading.resolve(model);
   const { name, device, contextLength, kvTokens, maxSequences, drafts } = model.info;
   console.error(`${name} on ${device}: context ${contextLength}, pool ${kvTokens} tokens, ${maxSequences} sequences`);
+  if (drafts.includes("dflash")) console.error("Drafts come from the DFlash draft and from look-up");
   if (drafts.includes("head")) console.error("Drafts come from the MTP head and from look-up");
   if (model.info.maxImageTokens) console.error(`Images take up to ${model.info.maxImageTokens} tokens each`);
   if (flags.chatTemplateFile !== undefined) console.error("The chat template comes from --chat-template-file");

@@ -74,8 +74,9 @@ export const ADVICE: Readonly<Record<string, string>> = {
   "--kv-unified-per-slot": "use --context",
   "-cram --cache-ram": "use --host-snapshot-memory",
   "--no-cache-prompt": "use --no-prefix-cache",
-  "-md --model-draft --spec-draft-model -hfd --hf-repo-draft": "use --mtp for an MTP head",
-  "--spec-type --spec-draft-n-max --spec-draft-n-min --draft --draft-max --draft-min":
+  "-md --model-draft --spec-draft-model -hfd --hf-repo-draft":
+    "use --draft for a DFlash draft, or --mtp for an MTP head",
+  "--spec-type --spec-draft-n-max --spec-draft-n-min --draft-max --draft-min":
     "none is needed, since drafts are on and size themselves; --no-speculation turns them off",
   "-v --verbose -lv --verbosity --log-disable --log-jsonl --log-file": "use --log-format; the log goes to stderr",
   "--context-shift": "Luce never drops tokens; a request must fit --context",
