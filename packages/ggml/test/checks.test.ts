@@ -7,10 +7,9 @@ import { listDevices, openDevice } from "../src/index.ts";
 import { libraryFolder } from "../src/native.ts";
 
 const present = listDevices().map(({ name }) => name);
-const operations = [
+const decoderOperations = [
   "attentionPrepare",
   "pagedAttention",
-  "fullAttention",
   "causalConv",
   "gatedDelta",
   "project",
@@ -27,7 +26,7 @@ async function expectToPass(device, checks, filter) {
 }
 
 describe.each([...present, "emulator"])("small shapes on %s", (name) => {
-  test.each([...operations, "blockConv"])("%s", { timeout: 600_000 }, async (operation) => {
+  test.each([...decoderOperations, "fullAttention", "blockConv"])("%s", { timeout: 600_000 }, async (operation) => {
     await using device = await openDevice({ device: name, threads: name === "emulator" ? 1 : 2 });
     const results = await expectToPass(device, smallChecks(device), new RegExp(`^${operation} `));
     if (!device.kernels) return;
@@ -74,7 +73,7 @@ test.each(present)("a model's shapes on %s", async (name) => {
     vocabulary: 3000,
   });
   const results = await expectToPass(device, checks);
-  expect([...new Set(results.map(({ operation }) => operation))]).toEqual(operations);
+  expect([...new Set(results.map(({ operation }) => operation))]).toEqual(decoderOperations);
 });
 
 test("the tiling shapes follow the multiprocessor count", () => {
