@@ -17,6 +17,12 @@
 #define LUCE_PTX 1
 #endif
 #define LUCE_DEVICE __device__ __forceinline__
+// Clang for AMD's cards may leave a large lambda as a call, which moves all that it captures to scratch memory.
+#ifdef __HIP_DEVICE_COMPILE__
+#define LUCE_INLINED __attribute__((always_inline))
+#else
+#define LUCE_INLINED
+#endif
 
 namespace luce::gpu {
 

@@ -205,7 +205,7 @@ inline int codebook_bytes_of(ggml_type type) {
 template <int max_fragments = 8, class Use>
 LUCE_DEVICE void with_format(ggml_type type, Use use) {
   // Once packed, BF16 is F16, so kernels need no code of their own for it.
-  with_type(type == GGML_TYPE_BF16 ? GGML_TYPE_F16 : type, [&](auto tag) {
+  with_type(type == GGML_TYPE_BF16 ? GGML_TYPE_F16 : type, [&](auto tag) LUCE_INLINED {
     using Row = typename decltype(tag)::type;
     static_assert(unit_rows * sizeof(Row) == Row::Format::unit_bytes && Row::Format::codebook_bytes <= max_codebook_bytes);
     if constexpr (Row::Format::fragments <= max_fragments && !std::is_same_v<Row, types::BF16>) use(Tag<typename Row::Format>());

@@ -65,7 +65,7 @@ LUCE_DEVICE int terms_of(const PackedMatrix & matrix) { return Operands::max_fra
 // the matrix's end repeat its last one.
 template <class Operands, int units>
 LUCE_DEVICE void load_side(uint4 (&fragments)[units][4], const PackedMatrix & matrix, int first_unit, int side, int term) {
-  with_format<Operands::max_fragments>(matrix.type, [&](auto tag) {
+  with_format<Operands::max_fragments>(matrix.type, [&](auto tag) LUCE_INLINED {
     using Format = typename decltype(tag)::type;
 #pragma unroll
     for (int i = 0; i < units; i++) {
