@@ -1,5 +1,6 @@
 // Which devices there are, and why one that is asked for is not there.
 import { resolve } from "node:path";
+import { findCards } from "./cards.ts";
 import { DeviceError } from "./errors.ts";
 import { findLibrary, GPU_RUNTIMES, gpuPackage } from "./libraries.ts";
 import { libraryFolder, type NativeDevice, native } from "./native.ts";
@@ -92,15 +93,18 @@ function probe(backend: string): { devices: readonly DeviceInfo[]; remedy: strin
   }
 }
 
-const warned = new Set<string>();
+let warnedOfCpu = false;
 
-/** A user who installed a GPU package doesn't expect to run on the CPU. */
-function warnOfUnusedPackages(): void {
-  for (const backend of GPU_RUNTIMES.keys()) {
-    if (!gpuPackage(backend) || warned.has(backend)) continue;
-    warned.add(backend);
-    process.emitWarning(`Luce runs on the CPU, although @luce/ggml-${backend} is installed: ${probe(backend).remedy}`);
-  }
+/** A user who has a GPU, or who installed a GPU package, doesn't expect to run on the CPU. */
+function warnOfUnusedGpus(): void {
+  if (warnedOfCpu) return;
+  warnedOfCpu = true;
+  const warn = (although: string, backend: string): void =>
+    process.emitWarning(`Luce runs on the CPU, although ${although}: ${probe(backend).remedy}`);
+  const installed = [...GPU_RUNTIMES.keys()].filter((backend) => gpuPackage(backend));
+  for (const backend of installed) warn(`@luce/ggml-${backend} is installed`, backend);
+  const [card] = findCards();
+  if (card && !installed.includes(card.backend)) warn(`this machine has an ${card.maker} GPU`, card.backend);
 }
 
 /** A path stands for the first device of that library. */
@@ -116,7 +120,7 @@ export function findDevice(wanted: string): DeviceInfo {
   const info = [...devices, ...others, ...emulators].find(({ name, backend }) =>
     ["auto", name.toLowerCase(), backend].includes(wanted.toLowerCase()),
   );
-  if (wanted === "auto" && info?.backend === "cpu") warnOfUnusedPackages();
+  if (wanted === "auto" && info?.backend === "cpu") warnOfUnusedGpus();
   if (info) return info;
   const backend = wanted.toLowerCase().replace(/\d+$/, "").replace("rocm", "hip");
   const unusable = withoutCode.find(({ name }) => name.toLowerCase() === wanted.toLowerCase());

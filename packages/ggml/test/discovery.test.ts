@@ -1,6 +1,7 @@
 import { afterEach, expect, test, vi } from "vitest";
 
-const machine = vi.hoisted(() => ({ built: [], installed: {} }));
+const machine = vi.hoisted(() => ({ built: [], installed: {}, cards: [] }));
+vi.mock("../src/cards.ts", () => ({ findCards: () => machine.cards }));
 vi.mock("../src/native.ts", () => ({
   libraryFolder: "/build",
   native: {
@@ -31,8 +32,8 @@ const device = (name, description, unifiedMemory = false) => ({
 });
 const [cpu, turing] = [device("CPU", "Ryzen"), device("CUDA0", "RTX 2080")];
 
-async function discover(installed, built = []) {
-  Object.assign(machine, { installed, built: [...built, cpu] });
+async function discover(installed, built = [], cards = []) {
+  Object.assign(machine, { installed, cards, built: [...built, cpu] });
   vi.resetModules();
   const warned = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
   const { findDevice, listDevices } = await import("../src/discovery.ts");
@@ -53,6 +54,20 @@ test("without Vulkan it is left to the CPU, with a warning", async () => {
   expect(warned).toEqual([
     [expect.stringMatching(/runs on the CPU, .* no code for CUDA0, RTX 2080.*@luce\/ggml-vulkan/)],
   ]);
+});
+
+test("a card with no package gets one warning, with the command that adds it, unless the CPU is named", async () => {
+  const { findDevice, warned } = await discover({}, [], [{ maker: "AMD", backend: "hip" }]);
+  findDevice("cpu");
+  expect(warned).toEqual([]);
+  expect([findDevice("auto").name, findDevice("auto").name]).toEqual(["CPU", "CPU"]);
+  expect(warned).toEqual([[expect.stringMatching(/has an AMD GPU: run `npm install @luce\/ggml-hip`/)]]);
+});
+
+test("a package that finds no card is not recommended again", async () => {
+  const { findDevice, warned } = await discover({ cuda: [] }, [], [{ maker: "NVIDIA", backend: "cuda" }]);
+  findDevice("auto");
+  expect(warned).toEqual([[expect.stringMatching(/ggml-cuda is installed: its back end found no device/)]]);
 });
 
 test.each(["installed", "built"])("beside a newer card it is not used by a back end that is %s", async (way) => {
