@@ -8,6 +8,7 @@ import { forgiveFlags } from "./cli/commands/flags.ts";
 import { profileCommand } from "./cli/commands/profile.ts";
 import { pullCommand } from "./cli/commands/pull.ts";
 import { qualifyCommand } from "./cli/commands/qualify.ts";
+import { reportCommand } from "./cli/commands/report.ts";
 import { runCommand } from "./cli/commands/run.ts";
 import { serveCommand } from "./cli/commands/serve.ts";
 import { soakCommand } from "./cli/commands/soak.ts";
@@ -31,7 +32,7 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 });
 
 const program = new Command("luce")
-  .description("Serve Qwen3.6-family models to many requests at once.")
+  .description("Serve Qwen3.5, 3.6 and 3.8 to many requests at once.")
   .version(manifest.version)
   .addCommand(runCommand())
   .addCommand(withEnvironment(serveCommand(), process.env).addHelpText("after", LLAMA_SERVER_HELP))
@@ -40,6 +41,7 @@ const program = new Command("luce")
   .addCommand(removeCommand())
   .addCommand(benchCommand())
   .addCommand(qualifyCommand())
+  .addCommand(reportCommand())
   .addCommand(soakCommand())
   .addCommand(profileCommand())
   .addCommand(tuneCommand());

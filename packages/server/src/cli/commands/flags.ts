@@ -142,7 +142,8 @@ export function engineOptions(flags: ModelFlags): EngineOptions {
 }
 
 /** Loads the model that the flags and the environment describe, printing progress and then its placement. */
-export async function openModel(flags: ModelFlags, signal: AbortSignal): Promise<Model> {
+/** Notices and the placement go to `say`, or else to stderr. */
+export async function openModel(flags: ModelFlags, signal: AbortSignal, say?: (line: string) => void): Promise<Model> {
   const options = {
     ...engineOptions(flags),
     mtp: flags.mtp,
@@ -153,8 +154,10 @@ export async function openModel(flags: ModelFlags, signal: AbortSignal): Promise
     name: flags.name,
     signal,
   };
-  const model = await withProgress((listeners) => loadModel(flags.model, { ...options, ...listeners }));
-  for (const line of placementLines(model.info.stages)) console.error(line);
+  const model = await withProgress((listeners) =>
+    loadModel(flags.model, { ...options, ...listeners, ...(say && { onNotice: say }) }),
+  );
+  for (const line of placementLines(model.info.stages)) (say ?? console.error)(line);
   return model;
 }
 
