@@ -21,8 +21,9 @@ export function findCards(root = "/"): Card[] {
   const read = (...path: string[]): string => readFileSync(join(...path), "utf8").trim();
   const vendors = under("sys/bus/pci/devices/*")
     .filter((device) => read(device, "class").startsWith(DISPLAY_CLASS))
-    .filter((device) => !(read(device, "vendor") === VENDOR_IDS.intel && basename(device) === INTEL_INTEGRATED))
-    .map((device) => read(device, "vendor"));
+    .map((device) => ({ address: basename(device), vendor: read(device, "vendor") }))
+    .filter(({ address, vendor }) => !(vendor === VENDOR_IDS.intel && address === INTEL_INTEGRATED))
+    .map(({ vendor }) => vendor);
 
   const cards: Card[] = [];
   // WSL2 shows no card on the bus, only the Windows driver's library.

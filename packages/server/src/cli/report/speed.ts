@@ -2,18 +2,22 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { BenchError, markdownReport, runBenchmark, standardWorkload } from "@luce/bench";
+import { BenchError, markdownReport, runBenchmark, standardWorkload, type Workload } from "@luce/bench";
 import type { Model } from "@luce/qwen";
 import { startServer } from "../../http/server.ts";
 
-/** The context that each needs, in tokens. The cheapest come first, so that a slow machine finishes some. */
-const WORKLOADS = { prefill256: 257, decode: 384, prefill1k: 1025, decode8: 320, prefill8k: 8193 };
+/** The cheapest come first, so that a slow machine finishes some. Each has one turn, and shares no tokens. */
+const WORKLOADS = ["prefill256", "decode", "prefill1k", "decode8", "prefill8k"];
+
+function fits({ source }: Workload, contextLength: number): boolean {
+  return "promptTokens" in source && source.promptTokens[1] + source.outputTokens <= contextLength;
+}
 
 /** Gives Markdown, with the runs that ended within `seconds`. */
 export async function timeWorkloads(model: Model, seconds: number, signal: AbortSignal): Promise<string> {
   const { contextLength, vocabulary } = model.info;
-  const fitting = Object.entries(WORKLOADS).filter(([, tokens]) => tokens <= contextLength);
-  if (fitting.length === 0) throw new BenchError(`a context of ${contextLength} tokens is too short to benchmark`);
+  const workloads = WORKLOADS.map((name) => standardWorkload(name)).filter((one) => fits(one, contextLength));
+  if (workloads.length === 0) throw new BenchError(`a context of ${contextLength} tokens is too short to benchmark`);
 
   await using server = await startServer(model, { port: 0 });
   await using held = new AsyncDisposableStack();
@@ -26,7 +30,7 @@ export async function timeWorkloads(model: Model, seconds: number, signal: Abort
   );
   const result = await runBenchmark({
     sides: [{ name: "Luce", server: server.url }],
-    workloads: fitting.map(([name]) => standardWorkload(name)),
+    workloads,
     pairs: 3,
     // Loading has run every program once, and the median leaves out a slow first run.
     warmUp: "none",
