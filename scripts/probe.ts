@@ -2,6 +2,7 @@
 //   probe checks DEVICE [PATTERN [fp8]]   each operation at small, ragged and edge shapes
 //   probe types DEVICE [GB/S [HEIGHT]]    each weight type's narrow product, as a share of the memory's speed. Without
 //                                         the maker's figure, that of a copy on the device counts.
+//   probe products DEVICE CASE...         a product's rate: Q4_K:5120x34816:64,4096 is by 64 and by 4,096 rows
 //   probe contract DEVICE                 the engine's contract on a random hybrid
 //   probe cache DEVICE                    hits of the prefix cache against cold runs, on the same
 //   probe drafts DEVICE                   logits after injected drafts against plain steps, and the MTP head's
@@ -25,6 +26,7 @@ import {
   Graph,
   openDevice,
   project,
+  type StoredTensor,
 } from "../packages/ggml/src/index.ts";
 import { packableTypes } from "../packages/ggml/src/packing.ts";
 import { Tensor } from "../packages/ggml/src/tensor.ts";
@@ -80,34 +82,65 @@ async function copySpeed(device: Device, width: number, height: number): Promise
   return (2 * from.bytes) / (await secondsEach(20, copy, () => to.readStart(new Uint8Array(4))));
 }
 
-/** By default a matrix is as large as the 27B model's gate and up together. Two take turns, to stay out of the cache. */
+/** Two copies of a matrix take turns, to stay out of the cache. */
+async function allocateCopies(device: Device, type: string, width: number, height: number, random: Random) {
+  const spec = { type, shape: [width, height], productOnly: true };
+  const store = await device.allocate({ 0: spec, 1: spec });
+  const { bytes } = await randomMatrix({ type, height }, width, random);
+  for (const copy of Object.values(store.tensors)) await copy.write(bytes);
+  return store;
+}
+
+async function secondsOfProduct(device: Device, copies: StoredTensor[], rows: number, random: Random): Promise<number> {
+  const [width, turns] = [copies[0]!.shape[0]!, rows > 256 ? 4 : 16];
+  await using store = await device.allocate({ x: { type: "F32", shape: [width, rows] } });
+  const [some, x] = [random.floats(width * 7), new Float32Array(width * rows)];
+  for (let at = 0; at < x.length; at += some.length) x.set(some.subarray(0, x.length - at), at);
+  await store.tensors.x.write(x);
+  const graph = new Graph(device);
+  const input = Activation.norm(graph.use(store.tensors.x), graph.constant(new Float32Array(width).fill(1)), 1e-6);
+  for (let turn = 0; turn < turns; turn++) {
+    const sources = project(input, [graph.use(copies[turn % 2]!)]);
+    // A reader that launches nothing keeps the product in the graph, with no result to copy back.
+    new Tensor(graph, "F32", [1], { op: "scratch", sources, effect: true });
+  }
+  await using program = graph.compile([], { replayed: true });
+  return (await secondsEach(10, () => program.run())) / turns;
+}
+
+/** By default a matrix is as large as the 27B model's gate and up together. */
 async function types(name: string, gigabytesPerSecond: number, height = 34_816): Promise<void> {
   await using device = await openDevice({ device: name });
-  const [width, turns, random] = [5120, 16, new Random("types")];
+  const [width, random] = [5120, new Random("types")];
   const speed = 1e9 * gigabytesPerSecond || (await copySpeed(device, width, height));
   console.log(`${width}×${height}, with the rounding of the input; shares of ${(speed / 1e9).toFixed(0)} GB/s`);
   // F32 is packed only in matrices that are too small to time.
   for (const type of packableTypes.filter((type) => type !== "F32")) {
-    const spec = { type, shape: [width, height], productOnly: true };
-    await using store = await device.allocate({ 0: spec, 1: spec });
-    const { bytes } = await randomMatrix({ type, height }, width, random);
-    const copies = Object.values(store.tensors);
-    for (const copy of copies) await copy.write(bytes);
+    await using store = await allocateCopies(device, type, width, height, random);
     const shares: string[] = [];
     for (const rows of [1, 8, 32]) {
-      const graph = new Graph(device);
-      const x = graph.constant(random.floats(width * rows), [width, rows]);
-      for (let turn = 0; turn < turns; turn++) {
-        const sources = project(Activation.of(x), [graph.use(copies[turn % 2]!)]);
-        // A reader that launches nothing keeps the product in the graph, with no result to copy back.
-        new Tensor(graph, "F32", [1], { op: "scratch", sources, effect: true });
-      }
-      await using program = graph.compile([], { replayed: true });
-      const seconds = (await secondsEach(10, () => program.run())) / turns;
-      const share = ((100 * bytes.length) / seconds / speed).toFixed(0);
+      const seconds = await secondsOfProduct(device, Object.values(store.tensors), rows, random);
+      const share = ((100 * store.tensors[0].bytes) / seconds / speed).toFixed(0);
       shares.push(`${rows} rows ${(1e6 * seconds).toFixed(1).padStart(6)} µs ${share.padStart(3)}%`);
     }
     console.log(`${type.padEnd(8)} ${shares.join("   ")}`);
+  }
+}
+
+/** Each case is as "Q4_K:5120x34816:64,256,4096", for a matrix's width and height and for counts of rows. */
+async function products(name: string, ...cases: string[]): Promise<void> {
+  await using device = await openDevice({ device: name });
+  const random = new Random("products");
+  for (const text of cases) {
+    const [type, sizes, counts] = text.split(":") as [string, string, string];
+    const [width, height] = sizes.split("x").map(Number) as [number, number];
+    await using store = await allocateCopies(device, type, width, height, random);
+    const results: string[] = [];
+    for (const rows of counts.split(",").map(Number)) {
+      const seconds = await secondsOfProduct(device, Object.values(store.tensors), rows, random);
+      results.push(`${rows} rows ${(1e6 * seconds).toFixed(0)} µs ${((2e-12 * width * height * rows) / seconds).toFixed(0)}`);
+    }
+    console.log(`${type} ${sizes}, in TOP/s with the input's rounding: ${results.join(", ")}`);
   }
 }
 
@@ -338,6 +371,7 @@ function fail(message: string): void {
 const [command = "", first = "auto", second = "", ...rest] = process.argv.slice(2);
 if (command === "checks") await checks(first, second, rest[0]);
 else if (command === "types") await types(first, Number(second), rest[0] ? Number(rest[0]) : undefined);
+else if (command === "products") await products(first, second, ...rest);
 else if (command === "contract") await contract(first);
 else if (command === "cache") await cache(first);
 else if (command === "drafts") await drafts(first);
@@ -345,4 +379,4 @@ else if (command === "stages") await stages(first, second, ...rest);
 else if (command === "streaming") await streaming(first, Number(second));
 else if (command === "tower") await tower(first, second, rest[0]);
 else if (command === "steps") await steps(first, second, ...rest);
-else fail("give checks, types, contract, cache, drafts, stages, streaming, tower or steps");
+else fail("give checks, types, products, contract, cache, drafts, stages, streaming, tower or steps");

@@ -89,10 +89,19 @@ void Device::allocate(int id, const std::vector<TensorSpec> & specs) {
   Store store;
   TensorsById made;
   const auto describe = [&](const std::vector<TensorSpec> & group) {
-    ggml_context * context = store.contexts.emplace_back(context_for(group.size())).get();
+    ggml_context * context = store.contexts.emplace_back(context_for(2 * group.size())).get();
     for (const TensorSpec & s : group)
-      guarded([&] { made[s.id] = ggml_new_tensor_4d(context, s.type, s.columns, s.rows, s.planes, s.volumes); });
+      guarded([&] {
+        ggml_tensor * tensor = made[s.id] = ggml_new_tensor_4d(context, s.type, s.columns, s.rows, s.planes, s.volumes);
+        if (s.layout == Layout::packed) tensor->extra = ggml_new_tensor_1d(context, GGML_TYPE_F16, ggml_nrows(tensor));
+      });
     return context;
+  };
+  // Tensors that have their memory already are passed over.
+  const auto allocate_all = [&](ggml_context * context, ggml_backend_buffer_type_t type) {
+    const size_t bytes = ggml_backend_alloc_ctx_tensors_from_buft_size(context, type);
+    if (bytes && !store.buffers.emplace_back(ggml_backend_alloc_ctx_tensors_from_buft(context, type)))
+      throw std::runtime_error("out of memory: no room for " + std::to_string(bytes >> 20) + " MiB of tensors");
   };
 
   // By whether they are to be page-locked, and by their kind of memory.
@@ -104,19 +113,18 @@ void Device::allocate(int id, const std::vector<TensorSpec> & specs) {
     ggml_context * context = describe(group);
     if (locked && allocate_locked(context, store)) continue;
     const size_t bytes = ggml_backend_alloc_ctx_tensors_from_buft_size(context, type);
-    const std::string size = std::to_string(bytes >> 20) + " MiB";
     if (std::any_of(group.begin(), group.end(), [&](const TensorSpec & spec) { return spec.layout == Layout::mapped; }) && kernels)
-      throw std::runtime_error("out of memory: the driver refuses " + size + " of page-locked memory");
-    if (!store.buffers.emplace_back(ggml_backend_alloc_ctx_tensors_from_buft(context, type)))
-      throw std::runtime_error("out of memory: no room for " + size + " of tensors");
+      throw std::runtime_error("out of memory: the driver refuses " + std::to_string(bytes >> 20) + " MiB of page-locked memory");
+    allocate_all(context, type);
     if (locked) store.pageable_bytes += bytes;
   }
-  if (!borrowers.empty()) describe(borrowers);
+  ggml_context * borrowed = borrowers.empty() ? nullptr : describe(borrowers);
   for (const TensorSpec & spec : borrowers) {
     ggml_tensor *tensor = made[spec.id], *parent = tensors.at(spec.parent);
     tensor->data = bytes_of(parent, spec.offset, ggml_nbytes(tensor)).data;
     tensor->buffer = parent->buffer;
   }
+  if (borrowed) allocate_all(borrowed, ggml_backend_dev_buffer_type(handle));
   for (const TensorSpec & spec : specs) {
     store.ids.push_back(spec.id);
     if (spec.layout == Layout::packed) packed.insert(spec.id);

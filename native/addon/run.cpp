@@ -15,6 +15,13 @@ std::string describe(const ggml_tensor * tensor) {
   return text + "]";
 }
 
+const ggml_tensor * product_after(const ggml_cgraph * graph, int index) {
+  const auto is_product = [](const ggml_tensor * node) { return node->op == GGML_OP_CUSTOM && call_of(node).op == Op::product; };
+  if (!is_product(graph->nodes[index])) return nullptr;
+  const auto end = graph->nodes + graph->n_nodes, found = std::find_if(graph->nodes + index + 1, end, is_product);
+  return found == end ? nullptr : *found;
+}
+
 struct Range {
   Kernels * kernels;
   uint64_t id;
@@ -82,7 +89,7 @@ void Device::walk(const Program & program, int first, int end, const int32_t * e
     const bool own = kernels && graph->nodes[i]->op == GGML_OP_CUSTOM;
     if (!own && !program.declined.count(graph->nodes[i])) continue;
     compute(graph, first, i);
-    if (own) kernels->launch(graph->nodes[i], extents);
+    if (own) kernels->launch(graph->nodes[i], extents, product_after(graph, i));
     else compute_on_cpu(backend.get(), cpu(), graph->nodes[i]);
     first = i + 1;
   }

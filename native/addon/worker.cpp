@@ -119,7 +119,8 @@ class Worker : public Napi::ObjectWrap<Worker> {
                   library = info[3].ToString().Utf8Value()](Channel & c) {
       c.device = std::make_unique<Device>(name, threads, library);
       const Kernels * kernels = c.device->kernels.get();
-      return kernels ? done_with({double(kernels->multiprocessors), double(kernels->capability)}) : done();
+      if (!kernels) return done();
+      return done_with({double(kernels->multiprocessors), double(kernels->capability), double(kernels->generic), double(kernels->warpgroups)});
     });
   }
 

@@ -1,5 +1,5 @@
 file(GLOB COMMON_SOURCES CONFIGURE_DEPENDS *.cu generic/*.cu)
-file(GLOB AMPERE_SOURCES CONFIGURE_DEPENDS ampere/*.cu)
+file(GLOB AMPERE_SOURCES CONFIGURE_DEPENDS ampere/*.cu hopper/*.cu int8/*.cu)
 file(GLOB RUNTIME_SOURCES CONFIGURE_DEPENDS runtime/*.cu)
 
 # Luce's library reads the structures of ggml's back end, so it takes that one's definitions. The back end is a module,
@@ -30,7 +30,16 @@ if(TARGET ggml-cuda)
   target_compile_features(luce-cuda PRIVATE cuda_std_17)
   target_compile_options(luce-cuda PRIVATE -Xcompiler=-fno-strict-aliasing)
   target_link_libraries(luce-cuda PRIVATE CUDA::cublasLt)
-  set_target_properties(luce-cuda PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
+  # Hopper's matrix instructions need the target 90a, whose code runs on no later card. So plain 90 stays for its PTX.
+  set(architectures ${CMAKE_CUDA_ARCHITECTURES})
+  if(architectures STREQUAL native)
+    set(architectures ${CMAKE_CUDA_ARCHITECTURES_NATIVE})
+  endif()
+  if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12)
+    list(TRANSFORM architectures REPLACE "^90$" "90a-real;90-virtual")
+    list(TRANSFORM architectures REPLACE "^90-real$" "90a-real")
+  endif()
+  set_target_properties(luce-cuda PROPERTIES CUDA_RUNTIME_LIBRARY Shared CUDA_ARCHITECTURES "${architectures}")
 endif()
 
 if(TARGET ggml-hip)

@@ -1,5 +1,5 @@
 // What both families of attention kernels share. The query heads of one KV head go together. A piece of a prompt walks
-// its whole context. The context of a decode row is cut into spans, which are attended to in parallel and then combined.
+// its context, or a part of it. The context of a decode row is cut into spans, which are attended to in parallel and then combined.
 // Its drafts have the same spans, and a block takes a span for as many of these rows as it has queries for.
 #pragma once
 

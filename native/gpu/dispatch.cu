@@ -5,16 +5,20 @@
 
 namespace luce::gpu {
 
-void Gpu::launch(const ggml_tensor * node, const int32_t * extents) {
+void Gpu::launch(const ggml_tensor * node, const int32_t * extents, const ggml_tensor * next_product) {
   const int extent = call_of(node).params[0];
   const auto rows = [&] { return extent < 0 ? int(node->ne[1]) : extents[extent]; };
   const auto live = [&] { return Live{extents[extent], extents[extent + 1], extents[extent + 2]}; };
+  const auto lacking = [&] { throw std::runtime_error(std::string("the generic kernels have no ") + node->name); };
   switch (call_of(node).op) {
     case Op::attention_prepare: return attention_prepare(*this, AttentionPrepare(node), live());
     case Op::paged_attention: return paged_attention(*this, PagedAttention(node), live());
     case Op::full_attention:
       if constexpr (has_ampere_kernels) return ampere::full_attention(*this, FullAttention(node));
-      else throw std::runtime_error("the generic kernels have no fullAttention");
+      else return lacking();
+    case Op::round: return by_family(*this, [&](auto) { int8::round(*this, node, rows()); }, lacking);
+    case Op::int8_product: return by_family(*this, [&](auto) { int8::product(*this, node, rows()); }, lacking);
+    case Op::int8_expert_product: return by_family(*this, [&](auto) { int8::expert_product(*this, node, rows()); }, lacking);
     case Op::plane_rope: return plane_rope(*this, PlaneRope(node));
     case Op::causal_conv: return causal_conv(*this, CausalConv(node), live());
     case Op::block_conv: return block_conv(*this, BlockConv(node), rows());
@@ -24,7 +28,7 @@ void Gpu::launch(const ggml_tensor * node, const int32_t * extents) {
     case Op::edit_logits: return edit_logits(*this, EditLogits(node), rows());
     case Op::sample: return sample(*this, Sample(node), rows());
     case Op::halve: return halve(*this, node, rows());
-    case Op::product: return product(*this, node, rows());
+    case Op::product: return product(*this, node, rows(), next_product);
     case Op::route: return route(*this, node, extents[extent]);
     case Op::expert_product: return expert_product(*this, node, extents[extent]);
     case Op::combine_experts: return combine_experts(*this, node, extents[extent]);

@@ -62,8 +62,7 @@ void expert_product(Gpu & gpu, const ggml_tensor * node, int rows) {
   Grouped op{Routing(node->src[0]), HalfRows(node->src[1]), int(node->ne[1] / node->src[1]->ne[1]), {},
              int(source(0, 0)->ne[1]), int(node->ne[0]), data_of<uint16_t>(node)};
   for (int i = 0; i < 6; i++) op.stacks[i / 3][i % 3] = ExpertStack(source(i / 3, i % 3));
-  const int entries = rows * op.routing.picks, job_rows = rows_per_job(rows, large_job_rows(gpu, node->src[0]));
-  const int all_jobs = std::min(entries, op.routing.experts + 1 + entries / job_rows);
+  const int job_rows = rows_per_job(gpu, node->src[0], rows), all_jobs = most_jobs(op.routing, rows, job_rows);
   const int jobs_at_once = plain_bits ? call_of(node).params[2] : all_jobs;
   for (; op.first_job < all_jobs; op.first_job += jobs_at_once) {
     const int jobs = std::min(jobs_at_once, all_jobs - op.first_job);

@@ -10,12 +10,22 @@ namespace luce::gpu {
 
 constexpr int few_entries = 8, many_entries = 64, fewer_entries = 48;
 
-// The most entries in a job. In a small step an expert seldom has more than a few.
-LUCE_SHARED int rows_per_job(int rows, int in_large_step) { return rows <= 128 ? few_entries : in_large_step; }
+// The most entries in a job. In a small step an expert seldom has more than a few. A job in 8 bits converts its expert's
+// weights once whatever its size, so it has room for twice an expert's even share.
+inline int rows_per_job(const Gpu & gpu, const ggml_tensor * route, int rows) {
+  const Routing routing(route);
+  if (routing.in_bytes) {
+    int job_rows = 32;
+    while (job_rows < (gpu.warpgroups ? 256 : 128) && job_rows * routing.experts < 2 * rows * routing.routed) job_rows *= 2;
+    return job_rows;
+  }
+  // Only the generic kernels have the smaller tile that a route node can ask for.
+  return rows <= 128 ? few_entries : gpu.generic && call_of(route).params[3] == fewer_entries ? fewer_entries : many_entries;
+}
 
-// Only the generic kernels have the smaller tile that a route node can ask for.
-inline int large_job_rows(const Gpu & gpu, const ggml_tensor * route) {
-  return gpu.generic && call_of(route).params[3] == fewer_entries ? fewer_entries : many_entries;
+inline int most_jobs(const Routing & routing, int rows, int job_rows) {
+  const int entries = rows * routing.picks;
+  return std::min(entries, routing.experts + 1 + entries / job_rows);
 }
 
 // Packed matrices of one shape, one after another. Their height is a multiple of a tile's.

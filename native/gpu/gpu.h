@@ -47,13 +47,15 @@ inline bool generic_is_asked_for() {
 }
 
 struct Gpu : Kernels {
-  const bool generic = !has_ampere_kernels || generic_is_asked_for();
   int shared_bytes = 0;  // the most that a block can have
-  // For the narrow product's split tiles. The counters are zero between launches.
+  int cache_bytes = 0;   // of the cache that all multiprocessors share
+  // For work that blocks share. The counters are zero between launches.
   float * partial_sums = nullptr;
   unsigned * arrivals = nullptr;
 
-  void launch(const ggml_tensor * node, const int32_t * extents) final;
+  Gpu() { generic = !has_ampere_kernels || generic_is_asked_for(); }
+
+  void launch(const ggml_tensor * node, const int32_t * extents, const ggml_tensor * next_product) final;
   void pack(ggml_tensor * matrix, const void * original) final;
   void pack_from_host(const void * from, ggml_tensor * stack, size_t offset, size_t size) final;
 
@@ -92,7 +94,7 @@ void delta_prompts(Gpu & gpu, const GatedDelta & op, Live live);
 void edit_logits(Gpu & gpu, const EditLogits & op, int rows);
 void sample(Gpu & gpu, const Sample & op, int rows);
 void halve(Gpu & gpu, const ggml_tensor * node, int rows);
-void product(Gpu & gpu, const ggml_tensor * node, int rows);
+void product(Gpu & gpu, const ggml_tensor * node, int rows, const ggml_tensor * next);
 void route(Gpu & gpu, const ggml_tensor * node, int rows);
 void expert_product(Gpu & gpu, const ggml_tensor * node, int rows);
 void combine_experts(Gpu & gpu, const ggml_tensor * node, int rows);
@@ -102,6 +104,13 @@ void fetch_experts(Gpu & gpu, const ggml_tensor * node, int rows);
 namespace ampere {
 void delta_chunks(Gpu & gpu, const GatedDelta & op, Live live);
 void full_attention(Gpu & gpu, const FullAttention & op);
+}
+
+// Products on integer tensor cores, which belong to the `ampere` family.
+namespace int8 {
+void round(Gpu & gpu, const ggml_tensor * node, int rows);
+void product(Gpu & gpu, const ggml_tensor * node, int rows);
+void expert_product(Gpu & gpu, const ggml_tensor * node, int rows);
 }
 
 // Calls `ampere` or `generic`. The first takes a dummy argument, so that it is compiled only where its kernels are.

@@ -11,7 +11,7 @@ namespace luce::gpu {
 constexpr int max_matrices = 4, max_narrow_rows = 64;
 
 // What each multiprocessor needs of `Gpu::partial_sums` and `Gpu::arrivals`.
-constexpr int partial_sums_per_block = 2 * tile_rows * max_narrow_rows, arrivals_per_block = 8;
+constexpr int partial_sums_per_block = 2 * tile_rows * max_narrow_rows, arrivals_per_block = 16;
 
 struct Product {
   HalfRows input;
@@ -20,9 +20,10 @@ struct Product {
 };
 
 // The matrices' results lie side by side in `out`. `warps` asks for a variant of the kernel; if there is none with
-// that many, the default one runs.
+// that many, the default one runs. `next` has the matrices of the narrow product that follows, if one does.
 namespace ampere {
-void narrow_product(Gpu & gpu, const Product & product, const std::vector<PackedMatrix> & matrices, int warps);
+void narrow_product(Gpu & gpu, const Product & product, const std::vector<PackedMatrix> & matrices, int warps,
+                    const std::vector<PackedMatrix> & next);
 }
 namespace generic {
 void narrow_product(Gpu & gpu, const Product & product, const std::vector<PackedMatrix> & matrices);

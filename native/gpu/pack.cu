@@ -1,5 +1,6 @@
 // From ggml's layout to the packed one: a matrix as it is loaded or streamed, and experts on their way from the host's memory.
 #include "gpu/experts.h"
+#include "gpu/int8/rotation.h"
 
 namespace luce::gpu {
 namespace {
@@ -45,11 +46,13 @@ __global__ void __launch_bounds__(32 * warps) pack_rows(Pack op) {
     });
 }
 
-// Fills `count` matrices of `to`, from `offset` bytes on.
+// Fills `count` matrices of `to`, from `offset` bytes on, and their rows' factors if it has room for those.
 void pack_matrices(Gpu & gpu, const Source & from, const ggml_tensor * to, size_t offset, int count) {
   Pack op{from, PackedMatrix(to), int(to->nb[1])};
   op.to.data += offset;
   gpu.run(pack_rows, {int(to->ne[1] / unit_rows), count, 32 * warps, from.staged ? unit_rows * op.row_bytes : 0}, op);
+  const RowFactors factors{PackedMatrix(to), row_factors_of(to), int(to->ne[1] / unit_rows), int(offset / to->nb[2]), count, nullptr};
+  if (factors.factors) by_family(gpu, [&](auto) { find_row_factors(gpu, factors); }, [] {});
 }
 
 }  // namespace

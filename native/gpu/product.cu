@@ -63,21 +63,30 @@ void multiply_in_place(Gpu & gpu, Gemm gemm, const std::vector<ggml_tensor *> & 
   }
 }
 
+std::vector<ggml_tensor *> matrices_of(const ggml_tensor * node) { return {node->src + 3, std::find(node->src + 3, std::end(node->src), nullptr)}; }
+
+// Empty unless a node's run of so many rows takes the narrow kernel.
+std::vector<PackedMatrix> narrow_matrices_of(const ggml_tensor * node, int rows) {
+  if (!node || rows > call_of(node).params[2]) return {};
+  const std::vector<ggml_tensor *> matrices = matrices_of(node);
+  return {matrices.begin(), matrices.end()};
+}
+
 }  // namespace
 
 // Sources: the input, the residual, the workspace if a run may need one, then the matrices. Those in F32 come last, and
 // the node then has their columns twice, the second time as room for the wide route's second terms.
 // Parameters: extent, a bit for each matrix that is packed, the most rows for the narrow kernel, its warps, and FP8.
-void product(Gpu & gpu, const ggml_tensor * node, int rows) {
+void product(Gpu & gpu, const ggml_tensor * node, int rows, const ggml_tensor * next) {
   const double * params = call_of(node).params;
   const int packed_bits = params[1], narrow_rows = params[2], narrow_warps = params[3];
   const bool fp8 = params[4], half_out = node->type == GGML_TYPE_F16;
   const Product op{HalfRows(node->src[0]), Floats::rows(node), Floats::rows(node->src[1]), rows};
-  const std::vector<ggml_tensor *> matrices(node->src + 3, std::find(node->src + 3, std::end(node->src), nullptr));
+  const std::vector<ggml_tensor *> matrices = matrices_of(node);
   const auto packed = [&] { return std::vector<PackedMatrix>(matrices.begin(), matrices.end()); };
   if (rows == 0) return;
   if (rows <= narrow_rows)
-    return by_family(gpu, [&](auto) { ampere::narrow_product(gpu, op, packed(), narrow_warps); },
+    return by_family(gpu, [&](auto) { ampere::narrow_product(gpu, op, packed(), narrow_warps, narrow_matrices_of(next, rows)); },
                      [&] { generic::narrow_product(gpu, op, packed()); });
 
   int height = 0;

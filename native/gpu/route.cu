@@ -13,7 +13,7 @@ struct Route {
   const float *router, *shared_gate;
   const int32_t *count, *places;
   unsigned * uses;
-  int launched_rows;
+  int launched_rows, job_rows;
 
   LUCE_DEVICE int rows() const { return count ? min(*count, launched_rows) : launched_rows; }
 };
@@ -121,12 +121,11 @@ struct Sorting {
 constexpr unsigned left_to_host = ~0u;
 
 // Thread i stands for expert i.
-template <int large_jobs>
 __global__ void __launch_bounds__(32 * sort_warps) sort_entries(Route op) {
   release_next_kernel();
   const Routing & routing = op.routing;
   Sorting & shared = as<Sorting>(shared_memory());
-  const int expert = threadIdx.x, job_rows = rows_per_job(op.launched_rows, large_jobs);
+  const int expert = threadIdx.x, job_rows = op.job_rows;
   if (expert <= routing.experts) shared.counts[expert] = 0;
   await_inputs();
   const int entries = op.rows() * routing.picks;
@@ -171,12 +170,11 @@ __global__ void __launch_bounds__(32 * sort_warps) sort_entries(Route op) {
 void route(Gpu & gpu, const ggml_tensor * node, int rows) {
   const Route op{Routing(node),                  HalfRows(node->src[0]),         data_of<float>(node->src[1]),
                  data_of<float>(node->src[2]),   data_of<int32_t>(node->src[3]), data_of<int32_t>(node->src[4]),
-                 data_of<unsigned>(node->src[5]), rows};
+                 data_of<unsigned>(node->src[5]), rows, rows_per_job(gpu, node, rows)};
   if (rows == 0) return;
   gpu.run(score_experts, {op.routing.experts / 16 + 1, ceil_div(rows, score_rows), 32 * score_warps, 4 * score_warps * score_rows * 16}, op);
   if (rows > rows_in_one_block) gpu.run(choose_experts, {ceil_div(rows, choose_warps), 1, 32 * choose_warps, 0}, op);
-  gpu.run(large_job_rows(gpu, node) == many_entries ? sort_entries<many_entries> : sort_entries<fewer_entries>,
-          {1, 1, 32 * sort_warps, sizeof(Sorting)}, op);
+  gpu.run(sort_entries, {1, 1, 32 * sort_warps, sizeof(Sorting)}, op);
 }
 
 }  // namespace luce::gpu

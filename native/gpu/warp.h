@@ -17,11 +17,17 @@
 #define LUCE_PTX 1
 #endif
 #define LUCE_DEVICE __device__ __forceinline__
-// Clang for AMD's cards may leave a large lambda as a call, which moves all that it captures to scratch memory.
-#ifdef __HIP_DEVICE_COMPILE__
+// A compiler may leave a large lambda as a call, which moves all that it captures out of the registers.
+#if defined(__HIP_DEVICE_COMPILE__) || defined(__CUDA_ARCH__)
 #define LUCE_INLINED __attribute__((always_inline))
 #else
 #define LUCE_INLINED
+#endif
+// For a kernel's argument that is indexed at run time, which would otherwise be copied to local memory.
+#ifdef LUCE_PTX
+#define LUCE_IN_PLACE const __grid_constant__
+#else
+#define LUCE_IN_PLACE const
 #endif
 
 namespace luce::gpu {
@@ -68,6 +74,24 @@ LUCE_DEVICE T from_lane(T value, int lane) {
   return __shfl_sync(~0u, value, lane);
 }
 
+// Gives back a value that all lanes have, in a form that tells the compiler so. A branch on it keeps the warp together.
+LUCE_DEVICE int uniform(int value) { return from_lane(value, 0); }
+
+// A value of every lane, for the fallbacks of matrix instructions, which read many of them. The emulator exchanges them
+// once, and keeps them until the warp's next exchange.
+template <class T>
+struct AllLanes {
+#ifdef LUCE_EMULATOR
+  const uint64_t * values;
+  explicit AllLanes(T own) : values(exchange(own)) {}
+  T operator[](int lane) const { return values[lane]; }
+#else
+  T own;
+  LUCE_DEVICE explicit AllLanes(T own) : own(own) {}
+  LUCE_DEVICE T operator[](int lane) const { return from_lane(own, lane); }
+#endif
+};
+
 // Over aligned groups of `width` lanes. Every lane of a group gets the result.
 template <int width = 32, class T, class Combine>
 LUCE_DEVICE T warp_reduce(T value, Combine combine) {
@@ -113,6 +137,7 @@ using Halves = uint32_t;
 LUCE_DEVICE __half2 unpacked(Halves x) { return as<__half2>(&x); }
 LUCE_DEVICE Halves packed(__half2 x) { return as<Halves>(&x); }
 LUCE_DEVICE Halves halves(float first, float second) { return packed(__floats2half2_rn(first, second)); }
+LUCE_DEVICE Halves plus(Halves a, Halves b) { return packed(__hadd2(unpacked(a), unpacked(b))); }
 LUCE_DEVICE Halves minus(Halves a, Halves b) { return packed(__hsub2(unpacked(a), unpacked(b))); }
 LUCE_DEVICE Halves times(Halves a, Halves b) { return packed(__hmul2(unpacked(a), unpacked(b))); }
 LUCE_DEVICE Halves times_plus(Halves a, Halves b, Halves c) {
@@ -201,6 +226,16 @@ LUCE_DEVICE void prefetch_bulk([[maybe_unused]] const void * from, [[maybe_unuse
 #endif
 }
 
+// The same by a whole warp, on any card.
+LUCE_DEVICE void prefetch_run(const char * from, int bytes) {
+#if defined(LUCE_PTX) && __CUDA_ARCH__ >= 900
+  constexpr int piece = 8192;
+  for (int at = piece * lane_id(); at < bytes; at += 32 * piece) prefetch_bulk(from + at, min(piece, bytes - at));
+#else
+  for (int at = 128 * lane_id(); at < bytes; at += 32 * 128) prefetch(from + at);
+#endif
+}
+
 // Counts up to `last`, then back to zero, and gives the count before. Whoever counts later sees this warp's writes.
 LUCE_DEVICE int count_warp_in(unsigned * counter, int last) {
   int before = 0;
@@ -256,10 +291,9 @@ LUCE_DEVICE Fragment load_matrices(const char * row) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(f.at[0]), "=r"(f.at[1]), "=r"(f.at[2]), "=r"(f.at[3]) : "r"(address) : "memory");
 #else
-  const int offset = row - shared_memory(), across = lane_id() / 4, along = 2 * (lane_id() % 4);
-  const auto element = [&](int m, int r, int c) -> Halves {
-    return as<uint16_t>(shared_memory() + from_lane(offset, 8 * m + r) + 2 * c);
-  };
+  const AllLanes<uint32_t> offsets(row - shared_memory());
+  const int across = lane_id() / 4, along = 2 * (lane_id() % 4);
+  const auto element = [&](int m, int r, int c) -> Halves { return as<uint16_t>(shared_memory() + offsets[8 * m + r] + 2 * c); };
   for (int m = 0; m < 4; m++) {
     f.at[m] = transposed ? element(m, along, across) : element(m, across, along);
     f.at[m] |= (transposed ? element(m, along + 1, across) : element(m, across, along + 1)) << 16;
@@ -267,6 +301,20 @@ LUCE_DEVICE Fragment load_matrices(const char * row) {
 #endif
   return f;
 }
+
+// What a lane's four sums of a matrix instruction need of the other lanes: two rows of a, and two columns of b.
+struct Operands {
+  uint64_t rows[2][4], columns[2][4];
+
+  LUCE_DEVICE Operands(const Fragment & a, uint32_t b0, uint32_t b1) {
+    for (int i = 0; i < 2; i++) {
+      const AllLanes<uint64_t> of_a(a.at[i] | uint64_t(a.at[i + 2]) << 32);
+      for (int t = 0; t < 4; t++) rows[i][t] = of_a[(lane_id() & ~3) + t];
+    }
+    const AllLanes<uint64_t> of_b(b0 | uint64_t(b1) << 32);
+    for (int i = 0; i < 8; i++) columns[i / 4][i % 4] = of_b[8 * (lane_id() % 4) + i];
+  }
+};
 
 // c[16×8] += a[16×16] · b[16×8]. With g = lane / 4 and t = lane % 4, a lane holds
 //   of a: columns 2t and 2t + 1 of rows g and g + 8, then the same 8 columns on;
@@ -278,20 +326,27 @@ LUCE_DEVICE void multiply_add(float (&c)[4], const Fragment & a, Halves b0, Halv
       : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
       : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "r"(b0), "r"(b1));
 #else
-  const auto pair_from = [](uint64_t both, int lane, float2 (&out)[2]) {
-    both = from_lane(both, lane);
-    for (int i = 0; i < 2; i++) out[i] = __half22float2(unpacked(both >> 32 * i));
-  };
-  for (int t = 0; t < 4; t++) {
-    float2 rows[2][2], columns[2][2];
-    for (int i = 0; i < 2; i++) {
-      pair_from(a.at[i] | uint64_t(a.at[i + 2]) << 32, (lane_id() & ~3) + t, rows[i]);
-      pair_from(b0 | uint64_t(b1) << 32, 4 * (2 * (lane_id() % 4) + i) + t, columns[i]);
-    }
+  const Operands all(a, b0, b1);
+  for (int t = 0; t < 4; t++)
     for (int i = 0; i < 4; i++)
-      for (int k = 0; k < 2; k++)
-        c[i] += rows[i / 2][k].x * columns[i % 2][k].x + rows[i / 2][k].y * columns[i % 2][k].y;
-  }
+      for (int k = 0; k < 64; k += 32) {
+        const float2 x = __half22float2(unpacked(all.rows[i / 2][t] >> k)), y = __half22float2(unpacked(all.columns[i % 2][t] >> k));
+        c[i] += x.x * y.x + x.y * y.y;
+      }
+#endif
+}
+
+// The same for signed bytes, of which a register has four: c[16×8] += a[16×32] · b[32×8].
+LUCE_DEVICE void multiply_add(int (&c)[4], const Fragment & a, uint32_t b0, uint32_t b1) {
+#ifdef LUCE_PTX
+  asm("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+r"(c[0]), "+r"(c[1]), "+r"(c[2]), "+r"(c[3])
+      : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "r"(b0), "r"(b1));
+#else
+  const Operands all(a, b0, b1);
+  for (int t = 0; t < 4; t++)
+    for (int i = 0; i < 4; i++)
+      for (int k = 0; k < 64; k += 8) c[i] += int8_t(all.rows[i / 2][t] >> k) * int8_t(all.columns[i % 2][t] >> k);
 #endif
 }
 

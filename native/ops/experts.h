@@ -27,11 +27,11 @@ struct alignas(16) ExpertJob {
 // The result of a route node. `routingWords` in @luce/ggml gives its size.
 // Sources: the input in half precision, the router, the shared expert's gate, the count of rows in use, each expert's
 // place on the device or −1 and then the share to fetch, and running counts of each expert's picks and then of those
-// that were on the device. Parameters: extent, routed picks, whether the host computes experts, and a hint at the
-// entries of a job.
+// that were on the device. Parameters: extent, routed picks, whether the host computes experts, a hint at the
+// entries of a job, and whether the products are in 8 bits.
 struct Routing {
   int experts, routed, picks;
-  bool asks_host;
+  bool asks_host, in_bytes;
   int32_t * totals;  // rows in use, jobs, fetched experts
   int32_t * fetched;
   ExpertJob * jobs;
@@ -41,7 +41,7 @@ struct Routing {
 
   explicit Routing(const ggml_tensor * n)
       : experts(n->src[1]->ne[1]), routed(call_of(n).params[1]), picks(routed + (n->src[2] != nullptr)),
-        asks_host(call_of(n).params[2]) {
+        asks_host(call_of(n).params[2]), in_bytes(call_of(n).params[4]) {
     const int64_t most = picks * n->src[0]->ne[1];
     totals = data_of<int32_t>(n);
     fetched = totals + 4;
@@ -71,7 +71,7 @@ struct Mailbox {
   LUCE_SHARED float * answer(int index) const { return input(index) + width; }
 };
 
-// Sources of a combine node: the routing, the second product, its input, the residual, and then, if the host computes
+// Sources of a combine node: the routing, the second product, its input if that is in F16, the residual, and then, if the host computes
 // experts, the mailbox and the host's gate, up and down.
 inline bool waits_for_host(const ggml_tensor * node) {
   return node->op == GGML_OP_CUSTOM && call_of(node).op == Op::combine_experts && node->src[4];

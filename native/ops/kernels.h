@@ -36,14 +36,18 @@ struct Prefetcher {
 struct Kernels {
   int multiprocessors = 0;
   int capability = 0;  // 90 for compute capability 9.0, and 1151 for gfx1151
+  bool generic = false;     // it runs the kernels that any card can, and not those for Ampere and later
+  bool warpgroups = false;  // it runs those for Hopper's matrix instructions
 
   virtual ~Kernels() = default;
-  // Fills a matrix in the order that the product kernels read, from a copy on the device that has ggml's order.
+  // Fills a matrix in the order that the product kernels read, from a copy on the device that has ggml's order. Its
+  // `extra` is an F16 tensor with a value for each row, which is filled too.
   virtual void pack(ggml_tensor * matrix, const void * original) = 0;
   // The same for whole experts in the host's page-locked memory, into `size` bytes of a stack of them.
   virtual void pack_from_host(const void * from, ggml_tensor * stack, size_t offset, size_t size) = 0;
   // A node's first parameter indexes `extents`, the counts of rows and the like that are in use; −1 means all.
-  virtual void launch(const ggml_tensor * node, const int32_t * extents) = 0;
+  // `next_product` is the next product node of the graph, or null. Its first weights may be fetched ahead.
+  virtual void launch(const ggml_tensor * node, const int32_t * extents, const ggml_tensor * next_product) = 0;
 
   // Page-locked memory that the host and the kernels reach at the same address, or null if the driver refuses.
   virtual std::shared_ptr<void> allocate_locked(size_t bytes) = 0;

@@ -12,7 +12,8 @@ namespace luce {
 
 enum class Op {
   attention_prepare, paged_attention, causal_conv, gated_delta, edit_logits, sample, halve, product, scratch, few_rows,
-  route, expert_product, combine_experts, ask_host, fetch_experts, full_attention, plane_rope, block_conv
+  route, expert_product, combine_experts, ask_host, fetch_experts, full_attention, plane_rope, block_conv, round,
+  int8_product, int8_expert_product
 };
 
 // The userdata of a custom node.
@@ -87,18 +88,18 @@ struct PagedAttention {
   Table table;
   KvPools pools;
   Floats q, out;
-  float * scratch;  // GPU only
+  float *scratch, *part_scratch;  // GPU only: for the spans of decode rows, and for the parts of prompts' contexts
   int group;
-  int spans;           // GPU only: the most that a step has
+  int spans, most_parts;  // GPU only: the most that a step has
   bool checks_drafts;  // GPU only: which kernel takes the spans
   int window;          // a row sees only keys fewer than this many positions back; 0 for all
   bool bidirectional;  // a decode row and its drafts all see each other
 
   explicit PagedAttention(const ggml_tensor * n)
       : table{data_of<int32_t>(n->src[0])}, pools(n->src[1], n->src[2]), q(Floats::heads(n->src[3])),
-        out(Floats::heads(n)), scratch(data_of<float>(n->src[4])), group(n->ne[1] / pools.kv_heads),
-        spans(call_of(n).params[1]), checks_drafts(call_of(n).params[2]), window(call_of(n).params[3]),
-        bidirectional(call_of(n).params[4]) {}
+        out(Floats::heads(n)), scratch(data_of<float>(n->src[4])), part_scratch(data_of<float>(n->src[5])),
+        group(n->ne[1] / pools.kv_heads), spans(call_of(n).params[1]), most_parts(call_of(n).params[5]),
+        checks_drafts(call_of(n).params[2]), window(call_of(n).params[3]), bidirectional(call_of(n).params[4]) {}
   LUCE_SHARED int first_key(int position) const { return window && position >= window ? position - window + 1 : 0; }
 };
 

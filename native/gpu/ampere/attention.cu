@@ -1,40 +1,8 @@
-// Paged attention with a running softmax, on tensor cores. Queries are the rows of the products, 16 to a warp.
-#include "gpu/attention.h"
+// Paged attention with a running softmax, on tensor cores.
+#include "gpu/ampere/attended.h"
 
 namespace luce::gpu {
 namespace {
-
-template <int size, int threads, int keys>
-LUCE_DEVICE void load_cells(const KvPools & pools, const char * pool, const Task & task, int start, Tile<size> tile) {
-  constexpr int chunks = Tile<size>::chunks, keys_at_once = threads / chunks;
-  const int chunk = threadIdx.x % chunks, first = threadIdx.x / chunks;
-  const int64_t cell_bytes = pools.offset(1, 0);
-  if (pools.type == GGML_TYPE_F16 && keys <= 1 << task.pages.shift) {
-    const char * from = pool + pools.offset(task.pages.cell(start), task.kv_head) + 16 * chunk + first * cell_bytes;
-#pragma unroll
-    for (int key = first, i = 0; i < keys / keys_at_once; i++, key += keys_at_once, from += keys_at_once * cell_bytes)
-      copy_async(tile.chunk(key, chunk), from, start + key < task.end_key);
-    return end_copy_group();
-  }
-#pragma unroll 4
-  for (int key = first; key < keys; key += keys_at_once) {
-    const bool present = start + key < task.end_key;
-    const char * cell = pool + pools.offset(task.pages.cell(present ? start + key : start), task.kv_head);
-    if (pools.type == GGML_TYPE_F16) {
-      copy_async(tile.chunk(key, chunk), cell + 16 * chunk, present);
-      continue;
-    }
-    as<uint4>(tile.chunk(key, chunk)) = widen_q8_chunk(cell, chunk, present);
-  }
-  end_copy_group();
-}
-
-// A lane's two rows, before they are divided by their totals. Peaks are in units of log2.
-template <int size>
-struct Attended {
-  Sums<size> sums;
-  float peaks[2] = {-INFINITY, -INFINITY}, totals[2] = {};
-};
 
 template <int size, int warps, int keys>
 constexpr int shared_bytes_for = (16 * warps + 2 * keys) * Tile<size>::row_bytes;
@@ -46,21 +14,8 @@ LUCE_DEVICE void attend(const PagedAttention & op, const Task & task, Attended<s
   const Rows q{shared_memory()}, k{q.bytes + 16 * warps * Rows::row_bytes}, v{k.bytes + keys * Rows::row_bytes};
   await_inputs();
   load_cells<size, threads, keys>(op.pools, op.pools.keys, task, task.first_key, k);
-#pragma unroll 8
-  for (int i = threadIdx.x; i < 16 * warps * Rows::chunks; i += threads) {
-    const int query = task.first_query + i / Rows::chunks, chunk = i % Rows::chunks;
-    const float4 * from = &as<float4>(op.q.at(task.row + query / op.group, task.kv_head * op.group + query % op.group));
-    as<uint4>(q.chunk(i / Rows::chunks, chunk)) =
-        query < task.queries ? eight_halves(from[2 * chunk], from[2 * chunk + 1]) : uint4{};
-  }
-
-  const int first_query = task.first_query + 16 * warp_id();
-  const auto last_key_of = [&](int query) { return last_key(op, task, query); };
-  const auto first_key_of = [&](int query) { return op.first_key(task.position + query / op.group); };
-  const int first_keys[2] = {first_key_of(first_query + lane_id() / 4), first_key_of(first_query + lane_id() / 4 + 8)};
-  const int last_keys[2] = {last_key_of(first_query + lane_id() / 4), last_key_of(first_query + lane_id() / 4 + 8)};
-  const int seen_by_all = last_key_of(first_query);
-  const float scale = log2_e * rsqrtf(size);
+  load_queries<size, 16 * warps, threads>(op, task, q, threadIdx.x);
+  const Visible visible(op, task, task.first_query + 16 * warp_id());
   const Rows own_q{q.bytes + 16 * warp_id() * Rows::row_bytes};
 
   // The values arrive during the first product, and the next keys during the second.
@@ -79,24 +34,8 @@ LUCE_DEVICE void attend(const PagedAttention & op, const Task & task, Attended<s
     __syncthreads();
     if (start + keys < task.end_key) load_cells<size, threads, keys>(op.pools, op.pools.keys, task, start + keys, k);
 
-    if (start + keys - 1 > seen_by_all)
-      scores.each([&](float & score, int lower, int key) { score = start + key > last_keys[lower] ? -INFINITY : score; });
-    if (is_span && start < max(first_keys[0], first_keys[1]))
-      scores.each([&](float & score, int lower, int key) { score = start + key < first_keys[lower] ? -INFINITY : score; });
-    float peaks[2] = {-INFINITY, -INFINITY}, fades[2];
-    scores.each([&](float & score, int lower, int) { peaks[lower] = fmaxf(peaks[lower], score); });
-#pragma unroll
-    for (int i = 0; i < 2; i++) {
-      peaks[i] = fmaxf(result.peaks[i], scale * warp_reduce<4>(peaks[i], Largest()));
-      fades[i] = power_of_two(result.peaks[i] - peaks[i]);
-      result.peaks[i] = peaks[i];
-      result.totals[i] *= fades[i];
-    }
-    scores.each([&](float & score, int lower, int) {
-      result.totals[lower] += score = power_of_two(score * scale - peaks[lower]);
-    });
-    if (__any_sync(~0u, fades[0] != 1 || fades[1] != 1))
-      result.sums.each([&](float & sum, int lower, int) { sum *= fades[lower]; });
+    visible.mask<is_span>(scores, start);
+    result.weigh(scores);
 #pragma unroll
     for (int key = 0; key < keys / 16; key++) {
       const Fragment left = scores.as_left(key);
@@ -104,32 +43,17 @@ LUCE_DEVICE void attend(const PagedAttention & op, const Task & task, Attended<s
       for (int d = 0; d < size / 16; d++) result.sums.add(d, left, v.right(key, d));
     }
   }
-  for (float & total : result.totals) total = warp_reduce<4>(total, Sum());
 }
-
-template <int size>
-LUCE_DEVICE void store_row(const Sums<size> & sums, int lower, float factor, float * out) {
-#pragma unroll
-  for (int block = 0; block < size / 8; block++)
-    as<float2>(out + 8 * block + 2 * (lane_id() % 4)) = {sums.at[block][2 * lower] * factor,
-                                                         sums.at[block][2 * lower + 1] * factor};
-}
-
-constexpr int prompt_warps = 8;
 
 template <int size, int keys>
-__global__ void __launch_bounds__(32 * prompt_warps) attend_pieces(PagedAttention op) {
+__global__ void __launch_bounds__(32 * prompt_warps) attend_pieces(Prompts prompts) {
   release_next_kernel();
   Task task;
-  if (!piece_task<16 * prompt_warps>(op, task)) return leave();
+  const int parts = take_part(prompts.op, task);
+  if (parts == 0) return leave();
   Attended<size> result;
-  attend<size, prompt_warps, keys, false>(op, task, result);
-#pragma unroll
-  for (int lower = 0; lower < 2; lower++) {
-    const int query = task.first_query + 16 * warp_id() + lane_id() / 4 + 8 * lower;
-    float * out = op.out.at(task.row + query / op.group, task.kv_head * op.group + query % op.group);
-    if (query < task.queries) store_row(result.sums, lower, 1 / result.totals[lower], out);
-  }
+  attend<size, prompt_warps, keys, false>(prompts.op, task, result);
+  finish_prompt(prompts, task, parts, warp_id(), result);
 }
 
 // Gives false if there is no such task.
@@ -139,14 +63,14 @@ LUCE_DEVICE bool attend_span(const PagedAttention & op, int index) {
   SpanResults results;
   if (!span_task<16 * warps>(op, index, task, results)) return false;
   Attended<size> result;
-  result.peaks[0] = result.peaks[1] = lowest_peak;
   attend<size, warps, span_tile, true>(op, task, result);
+  result.add_up_totals();
 #pragma unroll
   for (int lower = 0; lower < 2; lower++) {
     const int query = 16 * warp_id() + lane_id() / 4 + 8 * lower;
     if (query >= task.queries) continue;
     float * out = result_of_query<size>(op, task, results, query);
-    store_row(result.sums, lower, 1, out);
+    result.store_row(lower, 1, out);
     if (lane_id() % 4 == 0) as<float2>(out + size) = {result.peaks[lower], result.totals[lower]};
   }
   return true;
@@ -169,6 +93,15 @@ __global__ void __launch_bounds__(32 * draft_warps) attend_draft_spans(PagedAtte
   leave();
 }
 
+// The count of parts with which the last wave of blocks ends soonest. Each part adds a little work.
+int parts_for(int tasks, int blocks, int room) {
+  const auto time = [&](int parts) { return ceil_div(tasks * parts, blocks) * (1.f / parts + 0.02f) + 0.005f * parts; };
+  int best = 1;
+  for (int parts = 2; tasks > 0 && tasks * parts <= room; parts++)
+    if (time(parts) < time(best)) best = parts;
+  return best;
+}
+
 template <int size>
 void launch(Gpu & gpu, const PagedAttention & op, Live live) {
   const int kv_heads = op.pools.kv_heads;
@@ -177,11 +110,13 @@ void launch(Gpu & gpu, const PagedAttention & op, Live live) {
             {kv_heads, ceil_div(op.spans, draft_rows), 32 * draft_warps, shared_bytes_for<size, draft_warps, span_tile>}, op);
   else
     gpu.run(attend_spans<size>, {kv_heads, op.spans, 32, shared_bytes_for<size, 1, span_tile>}, op);
-  const int blocks = live.pieces * blocks_per_piece<16 * prompt_warps>(op.group) * kv_heads;
-  if (shared_bytes_for<size, prompt_warps, 64> <= gpu.shared_bytes)
-    gpu.run(attend_pieces<size, 64>, {blocks, 1, 32 * prompt_warps, shared_bytes_for<size, prompt_warps, 64>}, op);
-  else
-    gpu.run(attend_pieces<size, 32>, {blocks, 1, 32 * prompt_warps, shared_bytes_for<size, prompt_warps, 32>}, op);
+  const int tasks = live.pieces * blocks_per_piece<prompt_queries>(op.group) * kv_heads;
+  const int parts = parts_for(tasks, gpu.multiprocessors, op.most_parts);
+  const Prompts prompts{op, gpu.arrivals};
+  if (gpu.warpgroups) hopper::attend_prompts(gpu, prompts, tasks, parts);
+  else if (shared_bytes_for<size, prompt_warps, 64> <= gpu.shared_bytes)
+    gpu.run(attend_pieces<size, 64>, {tasks, parts, 32 * prompt_warps, shared_bytes_for<size, prompt_warps, 64>}, prompts);
+  else gpu.run(attend_pieces<size, 32>, {tasks, parts, 32 * prompt_warps, shared_bytes_for<size, prompt_warps, 32>}, prompts);
 }
 
 }  // namespace

@@ -13,6 +13,13 @@
 
 namespace luce::gpu {
 
+// A multiple of 16 bytes on their way from global to shared memory.
+struct Run {
+  char * to;
+  const char * from;
+  int bytes;
+};
+
 // A round ends when `count` threads have arrived, and the next one begins.
 struct alignas(8) Barrier {
   unsigned arrivals, count;  // for the fallback; with PTX the 8 bytes are opaque
@@ -56,30 +63,45 @@ struct alignas(8) Barrier {
     if (lane_id() == 0) arrive();
   }
 
-  // A warp copies bytes that are read only once, a multiple of 16, to shared memory. That counts as 32 arrivals.
-  LUCE_DEVICE void stream_in(char * to, const char * from, int bytes) {
+  // A warp copies one or two runs to shared memory, which counts as 32 arrivals. The cache is the first to forget
+  // those that are `read_once`.
+  template <bool read_once>
+  LUCE_DEVICE void stream_in(Run first, Run second = {}) {
 #if defined(LUCE_PTX) && __CUDA_ARCH__ >= 900
     if (lane_id() > 0) return arrive();
-    asm volatile(
-        "{.reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy;"
-        " mbarrier.arrive.expect_tx.shared.b64 _, [%3], %2;"
-        " cp.async.bulk." LUCE_BULK_DESTINATION ".global.mbarrier::complete_tx::bytes.L2::cache_hint [%0], [%1], %2, [%3], policy;}"
-        ::"r"(shared_address(to)), "l"(from), "r"(bytes), "r"(shared_address(this)) : "memory");
+    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(shared_address(this)), "r"(first.bytes + second.bytes) : "memory");
+    const auto copy = [&](Run run) {
+      if constexpr (read_once)
+        asm volatile(
+            "{.reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy;"
+            " cp.async.bulk." LUCE_BULK_DESTINATION ".global.mbarrier::complete_tx::bytes.L2::cache_hint [%0], [%1], %2, [%3], policy;}"
+            ::"r"(shared_address(run.to)), "l"(run.from), "r"(run.bytes), "r"(shared_address(this)) : "memory");
+      else
+        asm volatile("cp.async.bulk." LUCE_BULK_DESTINATION ".global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+                     ::"r"(shared_address(run.to)), "l"(run.from), "r"(run.bytes), "r"(shared_address(this)) : "memory");
+    };
+    if (first.bytes > 0) copy(first);
+    if (second.bytes > 0) copy(second);
 #else
+    const auto copy = [](Run run) {
 #pragma unroll 4
-    for (int at = 16 * lane_id(); at < bytes; at += 16 * 32) copy_async(to + at, from + at);
+      for (int at = 16 * lane_id(); at < run.bytes; at += 16 * 32) copy_async(run.to + at, run.from + at);
+    };
+    copy(first), copy(second);
     arrive_after_copies();
 #endif
   }
 };
 
-// Follows `init`, before any thread uses the barriers.
-LUCE_DEVICE void publish_barriers() {
+// Lets Hopper's bulk copies and warpgroup products see what ordinary instructions have written to shared memory.
+LUCE_DEVICE void publish_shared_writes() {
 #if defined(LUCE_PTX) && __CUDA_ARCH__ >= 900
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 #endif
-  __syncthreads();
 }
+
+// Follows `init`, before any thread uses the barriers.
+LUCE_DEVICE void publish_barriers() { publish_shared_writes(), __syncthreads(); }
 
 // An index into a ring of pipeline stages, with a parity that flips each time that it wraps.
 struct Cursor {

@@ -26,6 +26,8 @@ struct Narrow {
   int ring_bytes;
   float * partial_sums;
   unsigned * arrivals;
+  Shares next;
+  int ahead_bytes;  // how much of its span of `next` a block brings into the cache
 };
 
 // A warp's sums: `down` blocks of 16 weight rows by `across` blocks of 8 input rows.
@@ -160,17 +162,27 @@ LUCE_DEVICE void produce_weights(const Span & span) {
   const char * from = matrix.data + span.share.offset_of(span.begin);
   Cursor at;
   for (int step = span.begin; step < span.end; step++, at.advance(span.stages)) {
-    const int bytes = (step < full_steps ? tile_units : matrix.units % tile_units) * span.share.unit_bytes;
+    const int bytes = (step < full_steps ? tile_units : matrix.units % tile_units) * matrix.unit_bytes;
     span.barriers().emptied[at.stage].await(at.parity ^ 1);
-    span.barriers().filled[at.stage].stream_in(span.weights(at), from, bytes);
+    span.barriers().filled[at.stage].stream_in<true>({span.weights(at), from, bytes});
     from += bytes;
   }
+}
+
+// The memory would otherwise be idle from this block's last read until the next product's blocks have started.
+LUCE_DEVICE void prefetch_next_product(const Narrow & op) {
+  const Share share = op.next.of_this_block();
+  const int block = blockIdx.x - share.first_block;
+  if (int(blockIdx.x) >= op.next.blocks || !share.quantised) return;
+  const int first = share.first_step_of(block), steps = share.first_step_of(block + 1) - first;
+  const int64_t begin = share.offset_of(first), size = int64_t(share.matrix.units) * share.matrix.steps * share.matrix.unit_bytes;
+  prefetch_run(share.matrix.data + begin, min(int64_t(min(op.ahead_bytes, steps * share.bytes_in_ring())), size - begin));
 }
 
 // For unquantised weights, a stage is filled once they are on their way to the cache.
 LUCE_DEVICE void prefetch_weights(const Span & span) {
   const PackedMatrix & matrix = span.share.matrix;
-  const int bytes = span.share.unit_bytes / unit_rows;
+  const int bytes = matrix.unit_bytes / unit_rows;
   Cursor at;
   for (int step = span.begin; step < span.end; step++, at.advance(span.stages)) {
     const int tile = step / matrix.steps;
@@ -265,6 +277,7 @@ __global__ void __launch_bounds__(32 * (16 / down + producers), 1) multiply_narr
   if (warp_id() > consumers) return produce_inputs(span, op.product, warp_id() - consumers - 1);
   if (span.share.quantised) produce_weights(span);
   else prefetch_weights(span);
+  prefetch_next_product(op);
 }
 
 struct Variant {
@@ -286,7 +299,10 @@ const Variant & variant_for(int rows, int warps) {
 
 }  // namespace
 
-void ampere::narrow_product(Gpu & gpu, const Product & product, const std::vector<PackedMatrix> & matrices, int warps) {
+void ampere::narrow_product(Gpu & gpu, const Product & product, const std::vector<PackedMatrix> & matrices, int warps,
+                            const std::vector<PackedMatrix> & next) {
+  static const int X_AHEAD = std::getenv("X_AHEAD") ? std::atoi(std::getenv("X_AHEAD")) << 10 : -1, X_WARPS = std::getenv("X_WARPS") ? std::atoi(std::getenv("X_WARPS")) : 0;
+  if (X_WARPS) warps = X_WARPS;
   // On a card with much shared memory, 16 KiB are left so that the small kernels that follow can start beside this one.
   const int ring_bytes = gpu.shared_bytes - (gpu.shared_bytes > 128 << 10 ? 16 << 10 : barriers_bytes);
   // The ring needs two stages, and a codebook takes room from it.
@@ -299,13 +315,14 @@ void ampere::narrow_product(Gpu & gpu, const Product & product, const std::vecto
     if (2 * (weight_bytes + variant.rows * input_row_bytes) <= ring_bytes) pass_rows = variant.rows;
 
   for (int done = 0; done < product.rows; done += pass_rows) {
-    Narrow op{product, {}, ring_bytes, gpu.partial_sums, gpu.arrivals};
+    Narrow op{product, {}, ring_bytes, gpu.partial_sums, gpu.arrivals, {}, X_AHEAD >= 0 ? X_AHEAD : gpu.cache_bytes / 3 / gpu.multiprocessors / 1024 * 1024};
     op.product.rows = std::min(pass_rows, product.rows - done);
     op.product.input.data = product.input.row(done);
     op.product.out.data = product.out.at(done);
     op.product.residual.data = product.residual.at(done);
     const Variant & variant = variant_for(op.product.rows, warps);
     op.shares = share_blocks(matrices, gpu.multiprocessors, variant.rows * input_row_bytes);
+    if (!next.empty() && done + pass_rows >= product.rows) op.next = share_blocks(next, gpu.multiprocessors, variant.rows * input_row_bytes);
     gpu.run(variant.kernel, {op.shares.blocks, 1, 32 * (variant.warps + producers), barriers_bytes + ring_bytes}, op);
   }
 }

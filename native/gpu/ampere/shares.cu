@@ -16,8 +16,8 @@ int instructions_of(const Share & share) {
 // The time of a step, in the bytes that memory delivers meanwhile. On an H100, reading quantised weights and
 // dequantising them matter about equally. Unquantised ones wait for the memory, the longer the more rows there are.
 int step_cost(const Share & share, int input_bytes) {
-  if (share.quantised) return tile_units * (share.unit_bytes + 3 * instructions_of(share)) / 2 + input_bytes;
-  return std::min(share.matrix.units + 4, tile_units) * share.unit_bytes + share.unit_bytes / 1024 * input_bytes;
+  if (share.quantised) return tile_units * (share.matrix.unit_bytes + 3 * instructions_of(share)) / 2 + input_bytes;
+  return std::min(share.matrix.units + 4, tile_units) * share.matrix.unit_bytes + share.matrix.unit_bytes / 1024 * input_bytes;
 }
 
 }  // namespace

@@ -8,21 +8,20 @@ namespace luce::gpu {
 // The blocks that one matrix gets, and where its results start.
 struct Share {
   PackedMatrix matrix;
-  int first_block = 0, blocks = 1, first_column = 0, unit_bytes = 0, codebook_bytes = 0;
+  int first_block = 0, blocks = 1, first_column = 0, codebook_bytes = 0;
   bool quantised = false;
 
   Share() = default;
   explicit Share(const PackedMatrix & matrix)
-      : matrix(matrix), unit_bytes(matrix.unit_bytes()), codebook_bytes(codebook_bytes_of(matrix.type)),
-        quantised(ggml_is_quantized(matrix.type)) {}
+      : matrix(matrix), codebook_bytes(codebook_bytes_of(matrix.type)), quantised(ggml_is_quantized(matrix.type)) {}
 
   LUCE_SHARED int steps() const { return matrix.tiles() * matrix.steps; }
-  LUCE_SHARED int bytes_in_ring() const { return quantised ? tile_units * unit_bytes : 0; }  // for each step
+  LUCE_SHARED int bytes_in_ring() const { return quantised ? tile_units * matrix.unit_bytes : 0; }  // for each step
   LUCE_DEVICE int first_step_of(int block) const { return steps() * block / blocks; }
   LUCE_DEVICE int block_of(int step) const { return ((step + 1) * blocks - 1) / steps(); }
   // Where a step starts in a quantised matrix, in bytes.
   LUCE_DEVICE int64_t offset_of(int step) const {
-    return matrix.index(step / matrix.steps * tile_units, step % matrix.steps) * unit_bytes;
+    return matrix.index(step / matrix.steps * tile_units, step % matrix.steps) * matrix.unit_bytes;
   }
 };
 

@@ -1,4 +1,5 @@
 // The emulated GPU, on the memory of ggml's CPU back end.
+// It takes the kernels of a GeForce card, or with LUCE_EMULATOR_CARD=hopper those of an H100.
 // With LUCE_EMULATOR_LOCKABLE=bytes, it refuses to page-lock more than so many at a time, as WSL2 does.
 #include <atomic>
 #include <chrono>
@@ -42,8 +43,11 @@ struct EagerPrefetcher final : Prefetcher {
 class Emulator final : public Gpu {
  public:
   Emulator() {
-    multiprocessors = 4, capability = 86;
-    shared_bytes = (generic ? 64 : 99) << 10;  // the least of any card that the kernels are for
+    const char * card = std::getenv("LUCE_EMULATOR_CARD");
+    warpgroups = !generic && card && std::string(card) == "hopper";
+    multiprocessors = 4, capability = warpgroups ? 90 : 86;
+    shared_bytes = (generic ? 64 : warpgroups ? 227 : 99) << 10;  // the least of any card that the kernels are for
+    cache_bytes = 1 << 20;
     sums.resize(multiprocessors * partial_sums_per_block), counters.resize(multiprocessors * arrivals_per_block);
     partial_sums = sums.data(), arrivals = counters.data();
   }

@@ -81,6 +81,7 @@ inline __half2 __floats2half2_rn(float x, float y) { return {_Float16(x), _Float
 inline float2 __half22float2(__half2 h) { return {h.x, h.y}; }
 inline __half2 __low2half2(__half2 h) { return {h.x, h.x}; }
 inline __half2 __high2half2(__half2 h) { return {h.y, h.y}; }
+inline __half2 __hadd2(__half2 a, __half2 b) { return __floats2half2_rn(float(a.x) + b.x, float(a.y) + b.y); }
 inline __half2 __hsub2(__half2 a, __half2 b) { return __floats2half2_rn(float(a.x) - b.x, float(a.y) - b.y); }
 inline __half2 __hmul2(__half2 a, __half2 b) { return __floats2half2_rn(float(a.x) * b.x, float(a.y) * b.y); }
 inline __half2 __hfma2(__half2 a, __half2 b, __half2 c) {

@@ -181,16 +181,29 @@ struct ByteCodes : WithoutCodebook {
   }
 };
 
-// levels[row.code(k)], for codes of 4 bits. A byte permutation looks up four of them at once among eight levels.
+// For each of the low four nibbles, that byte of the eight in `low` and `high`, or zero for a nibble of 8 or more. The
+// bytes must be below 128, because for such a nibble the instruction spreads a byte's top bit.
+LUCE_DEVICE uint32_t look_up_four(uint32_t low, uint32_t high, uint32_t nibbles) {
+#ifdef LUCE_PTX
+  asm("prmt.b32 %0, %1, %2, %3;" : "=r"(low) : "r"(low), "r"(high), "r"(nibbles));
+  return low;
+#else
+  return __byte_perm(low, high, nibbles & 0x7777) & __byte_perm(0xff, 0, nibbles >> 3 & 0x1111);
+#endif
+}
+
+// levels[row.code(k)], for codes of 4 bits. The first eight levels are at most zero, and the others at least zero, so
+// a level is the difference of two look-ups among eight magnitudes.
 template <int... levels>
 struct LevelCodes : WithoutCodebook {
   static constexpr int bytes = plane_bytes<uint4>;
   uint4 codes;
 
-  // Levels 4n to 4n + 3, as bytes biased by 128.
+  // The magnitudes of levels 4n to 4n + 3.
   template <int n>
   static LUCE_DEVICE constexpr uint32_t four_levels() {
-    constexpr int all[] = {(levels + 128)...};
+    constexpr int all[] = {(n < 2 ? -levels : levels)...};
+    static_assert(unsigned(all[4 * n] | all[4 * n + 1] | all[4 * n + 2] | all[4 * n + 3]) < 128);
     constexpr uint32_t word = all[4 * n] | all[4 * n + 1] << 8 | all[4 * n + 2] << 16 | uint32_t(all[4 * n + 3]) << 24;
     return word;
   }
@@ -198,14 +211,13 @@ struct LevelCodes : WithoutCodebook {
   LUCE_DEVICE LevelCodes(const char * planes, int side) : codes(lane_part<uint4>(planes, side)) {}
 
   LUCE_DEVICE Fragment integers(int group, const char *) const {
-    const uint32_t word = word_of(codes, group), within = word & 0x77777777, which = and_or(word >> 1, 0x44444444, 0x32103210);
+    const uint32_t word = word_of(codes, group), flipped = word ^ 0x88888888;
     Fragment f;
 #pragma unroll
     for (int j = 0; j < 2; j++) {
-      const uint32_t lower = __byte_perm(four_levels<0>(), four_levels<1>(), within >> 16 * j);
-      const uint32_t upper = __byte_perm(four_levels<2>(), four_levels<3>(), within >> 16 * j);
-      const uint32_t chosen = __byte_perm(lower, upper, which >> 16 * j);
-      for (int pair = 0; pair < 2; pair++) f.at[2 * j + pair] = bytes_as_halves<128>(chosen, pair);
+      const uint32_t negative = look_up_four(four_levels<0>(), four_levels<1>(), word >> 16 * j);
+      const uint32_t positive = look_up_four(four_levels<2>(), four_levels<3>(), flipped >> 16 * j);
+      for (int pair = 0; pair < 2; pair++) f.at[2 * j + pair] = bytes_as_halves<128>(0x80808080 + positive - negative, pair);
     }
     return f;
   }

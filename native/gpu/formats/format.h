@@ -19,6 +19,8 @@ struct Quantised {
   LUCE_DEVICE Quantised(const char * unit, int side, const char * codebook = Codes::codebook())
       : codes(unit, side), block(unit + Codes::bytes, side), codebook(codebook) {}
 
+  static LUCE_DEVICE const char * global_codebook() { return Codes::codebook(); }
+
   // The block's first `threads` threads call this, and then pass a barrier before they read the copy.
   static LUCE_DEVICE void copy_codebook(char * to, int threads) {
 #pragma unroll 4

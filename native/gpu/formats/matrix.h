@@ -9,13 +9,14 @@ struct PackedMatrix {
   char * data = nullptr;
   ggml_type type = GGML_TYPE_Q8_0;
   int units = 0, steps = 0;  // down and across
+  int unit_bytes = 0;        // zero in one that a kernel has made, which asks the format
 
   PackedMatrix() = default;
   LUCE_SHARED PackedMatrix(char * data, ggml_type type, int units, int steps) : data(data), type(type), units(units), steps(steps) {}
   explicit PackedMatrix(const ggml_tensor * t)
-      : data(data_of<char>(t)), type(t->type), units(ggml_nrows(t) / unit_rows), steps(t->ne[0] / step_columns) {}
+      : data(data_of<char>(t)), type(t->type), units(ggml_nrows(t) / unit_rows), steps(t->ne[0] / step_columns),
+        unit_bytes(unit_rows * ggml_row_size(type, step_columns)) {}
 
-  int unit_bytes() const { return unit_rows * ggml_row_size(type, step_columns); }
   LUCE_SHARED int tiles() const { return ceil_div(units, tile_units); }
   LUCE_SHARED int units_in(int tile) const { return tile < units / tile_units ? tile_units : units % tile_units; }
   // The place in memory, counted in units, of the unit that is `row` units down.

@@ -110,9 +110,9 @@ struct IQ4_XS : block_iq4_xs {
 };
 
 struct MXFP4 {
-  using Format = Quantised<LevelCodes<0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12>, PowerScales>;
+  using Format = Quantised<LevelCodes<0, -1, -2, -3, -4, -6, -8, -12, 0, 1, 2, 3, 4, 6, 8, 12>, PowerScales>;
   block_mxfp4 b[8];
-  LUCE_DEVICE int code(int k) const { return field<4, 16>(b[k / 32].qs, k % 32); }
+  LUCE_DEVICE int code(int k) const { return field<4, 16>(b[k / 32].qs, k % 32) ^ 8; }
   LUCE_DEVICE int scale(int k) const { return b[k / 32].e; }
 };
 

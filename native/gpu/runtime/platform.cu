@@ -1,4 +1,5 @@
 // Luce's kernels on the stream of ggml's CUDA or HIP back end.
+#include "gpu/hopper/warpgroup.h"
 #include "gpu/narrow.h"
 #include "gpu/runtime/host-memory.h"
 #include "gpu/runtime/stock.h"
@@ -24,8 +25,16 @@ int attribute(cudaDeviceAttr which) {
   return value;
 }
 
-// Its attributes tell whether the library has code for the device, and for which architecture.
-__global__ void probe() {}
+// Its attributes tell whether the library has code for the device, and for which architecture. Its bound on threads
+// tells whether that code has Hopper's matrix instructions.
+constexpr int threads_with_warpgroups = 128;
+__global__ void __launch_bounds__(has_warpgroups ? threads_with_warpgroups : 64) probe() {}
+
+// A card with more than another can stand in for it, with the variable set to the other's figure.
+int limited_by(const char * variable, int own) {
+  const char * limit = std::getenv(variable);
+  return limit && std::atoi(limit) > 0 ? std::min(own, std::atoi(limit)) : own;
+}
 
 struct GraphCapture final : Capture {
   cudaGraphExec_t graph = nullptr;
@@ -41,9 +50,11 @@ class Runtime final : public Gpu {
  public:
   Runtime(cudaStream_t stream, const cudaFuncAttributes & compiled)
       : stream(stream), launcher(compiled, attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)) {
-    multiprocessors = attribute(cudaDevAttrMultiProcessorCount);
+    multiprocessors = limited_by("LUCE_MULTIPROCESSORS", attribute(cudaDevAttrMultiProcessorCount));
     capability = vendor::capability(current_device());
-    shared_bytes = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+    warpgroups = !generic && compiled.maxThreadsPerBlock == threads_with_warpgroups;
+    shared_bytes = limited_by("LUCE_SHARED_BYTES", attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin));
+    cache_bytes = attribute(cudaDevAttrL2CacheSize);
     const size_t sums = multiprocessors * partial_sums_per_block, bytes = 4 * (sums + multiprocessors * arrivals_per_block);
     memory = allocate(bytes);
     check(cudaMemsetAsync(memory.get(), 0, bytes, stream));

@@ -18,7 +18,7 @@ import { readTuning } from "./tuning/file.ts";
 import type { ProductTuning } from "./tuning/table.ts";
 import { byteSize, type TensorType, tensorTypeId } from "./types.ts";
 
-const productChoices = ["luce", "ggml", "fp8"] as const;
+const productChoices = ["luce", "f16", "ggml", "fp8"] as const;
 type Products = (typeof productChoices)[number];
 
 export interface DeviceOptions {
@@ -29,8 +29,9 @@ export interface DeviceOptions {
   /** With `false`, Luce's GPU kernels are not loaded, and all products are ggml's. */
   kernels?: boolean;
   /**
-   * With "ggml", products stay with ggml's own kernels, and the rest with Luce's. With "fp8", which needs Hopper and is
-   * lossy, wide products of quantised weights round both operands to 8 bits. Default: "luce".
+   * With "luce", the default, an NVIDIA GPU multiplies quantised weights by more than a few rows in 8-bit integers.
+   * "f16" keeps those products in F16. With "ggml", products stay with ggml's own kernels, and the rest with Luce's.
+   * "fp8", which needs Hopper and is lossy, is "f16" with wide products of quantised weights in 8-bit floats.
    */
   products?: Products;
 }
@@ -40,6 +41,8 @@ export interface GpuKernels {
   readonly multiprocessors: number;
   /** 90 for compute capability 9.0, and 1151 for gfx1151. */
   readonly capability: number;
+  /** @internal "hopper" is the `ampere` family, with Hopper's matrix instructions where they help. */
+  readonly family: "generic" | "ampere" | "hopper";
 }
 
 export async function openDevice(options: DeviceOptions = {}): Promise<Device> {
@@ -56,8 +59,9 @@ export async function openDevice(options: DeviceOptions = {}): Promise<Device> {
   const channel = new Channel(info.name);
   try {
     const [properties] = await channel.call((worker, job) => worker.open(job, ggmlName(info), threads, library));
-    const [multiprocessors, capability] = new Float64Array(properties ?? new ArrayBuffer());
-    const gpu = multiprocessors ? { multiprocessors, capability: capability! } : undefined;
+    const [multiprocessors, capability, generic, warpgroups] = new Float64Array(properties ?? new ArrayBuffer());
+    const family: GpuKernels["family"] = generic ? "generic" : warpgroups ? "hopper" : "ampere";
+    const gpu = multiprocessors ? { multiprocessors, capability: capability!, family } : undefined;
     if (products === "fp8" && capability !== 90 && info.backend !== "emulator") {
       throw new DeviceError(`FP8 products need Luce's kernels on a Hopper GPU, and ${info.name} doesn't run those`);
     }

@@ -50,8 +50,11 @@ export interface EngineOptions {
   kvType?: "F16" | "Q8_0" | "F32";
   /** With `false`, each of Luce's operations is built from stock ggml operations. Default: `true`. */
   fusion?: boolean;
-  /** With "ggml", a GPU multiplies by the weights with ggml's own kernels. "fp8" is faster and lossy. Default: "luce". */
-  products?: "luce" | "ggml" | "fp8";
+  /**
+   * With "luce", the default, an NVIDIA GPU multiplies quantised weights by more than a few rows in 8-bit integers. "f16"
+   * keeps those in F16, "fp8" is faster than that on Hopper and lossy, and "ggml" takes ggml's own kernels.
+   */
+  products?: "luce" | "f16" | "ggml" | "fp8";
   /** On a GPU, how DeltaNet decodes: a column of the state to a warp, or several. Default: by device. */
   deltaKernel?: "column" | "grouped";
   /** The planner's budgets. These win over the `LUCE_*` environment variables, which win over the defaults. */

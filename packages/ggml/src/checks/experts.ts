@@ -32,7 +32,7 @@ export interface ExpertsCase extends ExpertsShape {
   readonly outliers?: boolean;
 }
 
-/** Three products and a gate add up their errors. The CPU rounds their inputs to 8 bits, and a GPU to F16. */
+/** Three products and a gate add up their errors. The CPU rounds their inputs to 8 bits, and a GPU to F16 if they are few. */
 const bounds = { eightBit: 5e-3, half: 1e-4 };
 
 interface Stacks {
@@ -159,6 +159,8 @@ async function compare({ device, random }: Rig, test: ExpertsCase): Promise<Outc
     await cache?.adapt();
   }
   const onHost = cache && result.node.sources.length > 4;
+  if (result.node.sources[1]?.node.op === "int8ExpertProduct")
+    return { ...worst(differences), route: cache ? "Luce int8, fetched" : "Luce int8", bound: bounds.eightBit };
   const route = onHost ? "Luce, with the CPU" : cache ? "Luce, fetched" : grouped ? "Luce" : "ggml";
   const sharedByGgml = stacks[1] && Object.values(stacks[1].specs).some(({ type }) => !packableTypes.includes(type));
   return { ...worst(differences), route, bound: grouped && !onHost && !sharedByGgml ? bounds.half : bounds.eightBit };

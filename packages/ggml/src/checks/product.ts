@@ -17,6 +17,8 @@ export interface ProductShape {
   readonly width: number;
   readonly matrices: readonly MatrixShape[];
   readonly residual?: boolean;
+  /** As for `project`. */
+  readonly precise?: boolean;
 }
 
 export interface ProductCase extends ProductShape {
@@ -33,6 +35,8 @@ export const stockBound = 5e-4;
 const halfBound = 1e-5;
 /** Rounding to three bits of mantissa costs each operand about 7e-4, and the worst of many short rows several times that. */
 const fp8Bound = 1e-2;
+/** A byte for each value of a rotated row costs each operand about 8e-5. */
+const rotatedBound = 8e-4;
 /** Fewer outputs than this don't average the noise of an 8-bit input, so short rows are compared in groups. */
 const minStockValues = 32;
 
@@ -81,7 +85,8 @@ async function reference(cpu: Device, test: ProductCase, matrices: Matrix[], x: 
 }
 
 export function boundOf(route: string): number {
-  return { ggml: stockBound, "Luce few rows": stockBound, "Luce FP8": fp8Bound }[route] ?? halfBound;
+  if (["ggml", "Luce few rows", "Luce int8 blocks"].includes(route)) return stockBound;
+  return { "Luce FP8": fp8Bound, "Luce int8 rotated": rotatedBound }[route] ?? halfBound;
 }
 
 function padded(values: Float32Array, length: number): Float32Array {
@@ -108,7 +113,7 @@ async function compareProduct({ device, cpu, random }: Rig, test: ProductCase): 
   const residual = test.residual ? graph.input("F32", [matrices[0]!.height, rows]) : undefined;
   const extent = test.used && graph.extent(rows);
   const operands = matrices.map((_, index) => graph.use(store.tensors[index]!));
-  const results = project(activation(test, input, weights), operands, { residual, extent });
+  const results = project(activation(test, input, weights), operands, { residual, extent, precise: test.precise });
   await using program = graph.compile(results, { replayed });
 
   const routes = new Set<string>();
@@ -142,6 +147,7 @@ export function productCheck(test: ProductCase): Check {
     `${matrices.map(({ type }) => type).join("+")} ${sizes}`,
     input !== "plain" && `${input}${test.headSize ? ` by ${test.headSize}` : ""}`,
     test.residual && "residual",
+    test.precise && "precise",
     test.outliers && "outliers",
     used && `${used.join(" then ")} used`,
     test.replayed && "replayed",

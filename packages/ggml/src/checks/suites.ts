@@ -64,6 +64,8 @@ function smallAttention(): AttentionCase[] {
       { ...shape(256, 6, 1, kvType), pageSize: 64, steps: [ranges("1@700 1@31 3@300")] },
     ]),
     { ...shape(64, 3, 1, "F16"), pageSize: 16, steps: [ranges("130@0")] },
+    // Short slices on long contexts, which are cut into parts.
+    { ...shape(64, 2, 1, "F16"), pageSize: 64, steps: [ranges("9@4160"), ranges("40@2030 3@100")] },
     { ...shape(64, 1, 1, "F16"), pageSize: 1, steps: [ranges("63@1 64@64 65@7")] },
     { ...shape(64, 16, 1, "F16"), pageSize: 256, steps: [ranges("1@1500 9@3")] },
     { ...shape(128, 2, 2, "F16"), pageSize: 16, steps: [ranges("7@9 1@40"), ranges("1@3")], spare: true },
@@ -134,6 +136,30 @@ function smallRecurrent(): Check[] {
   ];
 }
 
+/** Matrices that are tall enough for integer tensor cores. */
+function int8Products(): ProductCase[] {
+  const tall = (...types: string[]) => types.map((type, index) => ({ type, height: [136, 128, 168, 216][index]! }));
+  const quantised = packableTypes.filter((type) => !/^B?F\d/.test(type));
+  return [
+    ...quantised.map((type) => ({ width: 256, rows: 66, used: [9], matrices: tall(type) })),
+    ...["Q5_K", "Q8_0"].flatMap((type): ProductCase[] => [
+      { width: 512, rows: 256, used: [33, 65, 129, 193], matrices: tall(type), residual: true },
+      { width: 3328, rows: 70, used: [40, 3], matrices: tall(type), residual: true, replayed: true },
+      { width: 256, rows: 65, used: [8], matrices: tall(type), outliers: true },
+      ...(["norm", "sigmoidGate", "gatedNorm", "swiglu"] as const).map((input) => ({
+        input,
+        width: input === "norm" ? 2304 : 768,
+        rows: 65,
+        used: [11],
+        matrices: tall(type),
+      })),
+    ]),
+    { width: 256, rows: 1300, matrices: tall("Q4_K") },
+    { width: 256, rows: 65, used: [20], matrices: tall("IQ2_S", "IQ3_S", "Q6_K", "IQ2_S") },
+    { input: "norm", width: 512, rows: 70, matrices: [...tall("Q4_K", "Q8_0"), { type: "F32", height: 48 }] },
+  ];
+}
+
 function smallProducts(device: Device): ProductCase[] {
   const someTypes = ["Q4_K", "Q5_K", "IQ2_S", "IQ4_XS", "F16", "Q8_0", "Q6_K", "IQ3_S", "F32", "Q2_K"];
   const one = (type: string, height = 24) => [{ type, height }];
@@ -145,8 +171,9 @@ function smallProducts(device: Device): ProductCase[] {
     ...[2, 7, 8, 16, 17, 33, 64, 65, 200, 256].map((rows, index) => ({
       width: index % 2 ? 256 : 768,
       rows,
-      matrices: one(someTypes[index]!, rows < 64 ? 136 : 24),
+      matrices: one(someTypes[index]!, 136),
       residual: index % 3 === 0,
+      precise: true,
     })),
     { width: 4352, rows: 3, matrices: one("Q4_K", 16), residual: true },
     { width: 256, rows: 5, matrices: one("Q6_K", 1160) },
@@ -182,6 +209,7 @@ function smallProducts(device: Device): ProductCase[] {
     { width: 256, rows: 300, used: [290, 5, 257], matrices: one("Q5_K"), residual: true },
     { width: 256, rows: 300, used: [9, 270], matrices: several("Q4_K", "IQ1_M") },
     { input: "swiglu", width: 1024, rows: 8, used: [8, 2, 5], matrices: one("Q4_K"), residual: true, replayed: true },
+    ...(device.gpuProducts ? int8Products() : []),
   ];
 }
 
@@ -213,6 +241,9 @@ function smallMixtures(device: Device): ExpertsCase[] {
     { ...usual, width: 512, places: 3, rows: 129, used: [9, 3] },
     { ...mixture("IQ3_S", "IQ1_M", "F16", "Q8_0"), places: 2, rows: 5, used: [5, 3], replayed: true },
     { ...usual, rows: 3, outliers: true },
+    { ...usual, width: 512, rows: 300, used: [290, 7] },
+    { ...mixture("IQ3_S", "IQ2_S", "Q8_0", "Q4_K"), experts: 40, rows: 257, used: [50], outliers: true },
+    { ...mixture("Q8_0", "Q8_0", "IQ4_XS"), places: 3, rows: 257, used: [40, 9] },
   ];
   return device.gpuProducts ? [...cases, ...cached] : cases;
 }
@@ -244,6 +275,7 @@ export function smallChecks(device: Device): Check[] {
     feedForwardCheck({ type: "F16", rows: 257, gains: [1] }),
     // ggml's own quantised products overflow on these.
     feedForwardCheck({ type: device.gpuProducts ? "Q6_K" : "F32", rows: 260, gains: [1, 1e4, 1e6, 1e-5] }),
+    ...["Q4_K", "Q8_0"].map((type) => feedForwardCheck({ type, rows: 70, gains: [1] })),
     ...smallMixtures(device).map(expertsCheck),
     ...[33, 2500].map(editLogitsCheck),
     ...smallSamples(device).map(sampleCheck),

@@ -1,10 +1,15 @@
 import { Tensor } from "../tensor.ts";
+import { type Int8Form, int8Forms } from "./route.ts";
 import { aligned } from "./support.ts";
 
 /** In the order of `Halve::Mode` in the GPU library. */
 const modes = ["plain", "norm", "swiglu", "sigmoidGate", "gatedNorm", "halfSwiglu", "layerNorm", "gelu"] as const;
 /** A row in F16 is followed by its scale, padded so that rows stay aligned for tensor cores. */
 const halfRowPadding = 64;
+/** In the order of `Round::Mode`. */
+const roundModes = ["norm", "sigmoidGate", "gatedNorm", "fromHalves", "fromBfloats"] as const;
+/** The kernel that rounds has heads of this size, or of a multiple of it. */
+const sideColumns = 128;
 
 interface Recipe {
   readonly mode: (typeof modes)[number];
@@ -37,7 +42,30 @@ export function halveSwiglu(both: Tensor, firstInput: Tensor, extent: number): T
   });
 }
 
-/** The input of a product, not yet computed: a GPU fuses its norm or gate with the conversion to F16. */
+/** A row of `ByteRows` has a header of 16 bytes, and as many for the block scales of each side. */
+function byteRowSize(width: number): number {
+  return 16 + width + (16 * width) / sideColumns;
+}
+
+/** A mixture's entries, for `roundRows`. */
+export interface Entries {
+  readonly routing: Tensor;
+  readonly count: number;
+  readonly sharedForm: Int8Form;
+}
+
+/** The result of `halve` or of a gated product, as the input of a product on integer tensor cores. */
+export function roundRows(x: Tensor, extent: number, form: Int8Form, entries?: Entries): Tensor {
+  const [mode, padding] = x.type === "F16" ? (["fromHalves", halfRowPadding] as const) : (["fromBfloats", 0] as const);
+  const forms = [form, entries?.sharedForm ?? form].map((each) => int8Forms.indexOf(each));
+  return new Tensor(x.graph, "I8", [byteRowSize(x.shape[0] - padding), entries?.count ?? x.shape[1]], {
+    op: "round",
+    sources: [x, undefined, undefined, entries?.routing],
+    params: [extent, roundModes.indexOf(mode), 0, ...forms],
+  });
+}
+
+/** The input of a product, not yet computed: a GPU fuses its norm or gate with the conversion to F16 or to bytes. */
 export class Activation {
   readonly width: number;
   readonly rows: number;
@@ -112,6 +140,19 @@ export class Activation {
       op: "halve",
       sources: [x, gate, weight, bias].map((tensor) => tensor && aligned(tensor)),
       params: [extent, modes.indexOf(mode), epsilon],
+    });
+  }
+
+  /** @internal Converts to the input of a product on integer tensor cores. */
+  round(extent: number, form: Int8Form): Tensor {
+    const { mode, x, gate, weight, epsilon = 0 } = this.#recipe;
+    const index = (roundModes as readonly string[]).indexOf(mode);
+    const fits = mode === "gatedNorm" ? x.shape[0] === sideColumns : x.shape[0] % sideColumns === 0;
+    if (index < 0 || !fits) return roundRows(this.halve(extent), extent, form);
+    return new Tensor(x.graph, "I8", [byteRowSize(this.width), this.rows], {
+      op: "round",
+      sources: [x, gate, weight].map((tensor) => tensor && aligned(tensor)),
+      params: [extent, index, epsilon, int8Forms.indexOf(form)],
     });
   }
 }

@@ -3,9 +3,9 @@ import { ensure, ensureInteger } from "../errors.ts";
 import { Tensor } from "../tensor.ts";
 import { expertTileRows } from "../tuning/table.ts";
 import { byteSize } from "../types.ts";
-import { type Activation, halveSwiglu } from "./activation.ts";
+import { type Activation, halveSwiglu, roundRows } from "./activation.ts";
 import { bitsOf, type FeedForwardWeights, feedForward, isPackedTensor, type ProjectOptions } from "./project.ts";
-import { hasExpertKernels, maxExperts, specOf } from "./route.ts";
+import { expertInt8FormOf, hasExpertKernels, type Int8Form, maxExperts, specOf } from "./route.ts";
 import { aligned } from "./support.ts";
 
 /** Where the experts that a device lacks are. `ExpertCache.use` makes it. */
@@ -45,9 +45,9 @@ function allPacked(weights: FeedForwardWeights): boolean {
 }
 
 function withSharedExpert(input: Activation, { shared }: Mixture, options: ProjectOptions): Tensor | undefined {
-  const { residual, extent } = options;
+  const { residual, extent, precise } = options;
   if (!shared) return residual;
-  const weighted = feedForward(input, shared, { extent }).mul(shared.weight.mulMat(input.compute()).sigmoid());
+  const weighted = feedForward(input, shared, { extent, precise }).mul(shared.weight.mulMat(input.compute()).sigmoid());
   return residual ? weighted.add(residual) : weighted;
 }
 
@@ -78,6 +78,21 @@ function wideningBytes({ type, shape: [columns, rows] }: Tensor, jobs: number): 
   return jobs * (byteSize(type, [columns, rows]) + byteSize("F16", [columns, rows]));
 }
 
+type MatrixName = (typeof matrices)[number];
+
+/** The forms of a product by these matrices, for the routed experts and for the shared one, if both are in 8 bits. */
+function int8FormsOf(
+  experts: Experts,
+  shared: FeedForwardWeights | undefined,
+  names: readonly MatrixName[],
+  rows: number,
+): [Int8Form, Int8Form] | undefined {
+  const [routed, ofShared] = [experts, shared ?? experts].map((weights) =>
+    expertInt8FormOf(experts.gate.graph.device, names.map((name) => specOf(weights[name])), rows),
+  );
+  return routed && ofShared && [routed, ofShared];
+}
+
 function groupedMixture(input: Activation, mixture: Mixture, options: ProjectOptions): Tensor {
   const { router, picks, experts } = mixture;
   const { graph } = router;
@@ -94,6 +109,10 @@ function groupedMixture(input: Activation, mixture: Mixture, options: ProjectOpt
     new Tensor(graph, type, shape, { op, sources, params: [index, ...params], effect: op === "askHost" });
   // The CPU computes a share of the missing experts only in small steps. In large ones, fetching them is faster.
   const onHost = missing && rows <= missing.mailbox.shape[1] ? missing : undefined;
+  const [firstForms, secondForms] = [matrices.slice(0, 2), matrices.slice(2)].map((names) =>
+    options.precise ? undefined : int8FormsOf(experts, shared, names, rows),
+  );
+  const inBytes = firstForms && secondForms;
 
   const halves = input.halve(index);
   const routing = node(
@@ -104,9 +123,10 @@ function groupedMixture(input: Activation, mixture: Mixture, options: ProjectOpt
     picks,
     Number(Boolean(onHost)),
     missing ? 0 : expertTileRows(graph.device.kernels!.capability, experts.gate),
+    Number(Boolean(inBytes)),
   );
   if (onHost) node("askHost", "F32", [1], [routing, halves, onHost.mailbox]);
-  const stores = (name: (typeof matrices)[number]): (Tensor | undefined)[] => {
+  const stores = (name: MatrixName): (Tensor | undefined)[] => {
     const { type, shape } = experts[name];
     const room = Math.max(1, router.shape[1] - shape[2]);
     const all = missing?.all[name];
@@ -114,7 +134,7 @@ function groupedMixture(input: Activation, mixture: Mixture, options: ProjectOpt
     const fetched = fetches ? node("fetchExperts", type, [shape[0], shape[1], room], [routing, all]) : all;
     return [experts[name], shared?.[name], fetched];
   };
-  const product = (x: Tensor, ...names: (typeof matrices)[number][]): Tensor => {
+  const product = (x: Tensor, ...names: MatrixName[]): Tensor => {
     const stacks = names.map((name) => experts[name]);
     const isPlain = (stack: Tensor): boolean => !isPackedTensor(stack);
     const jobs = Math.min(entries, widenedJobs);
@@ -123,8 +143,16 @@ function groupedMixture(input: Activation, mixture: Mixture, options: ProjectOpt
     const shape = [stacks.length * stacks[0]!.shape[1], entries];
     return node("expertProduct", "F16", shape, sources, bitsOf(stacks, isPlain), jobs);
   };
-  const gated = halveSwiglu(product(halves, "gate", "up"), halves, index);
-  const results = product(gated, "down");
+  const int8Product = (x: Tensor, [form, sharedForm]: [Int8Form, Int8Form], ...names: MatrixName[]): Tensor => {
+    const height = experts[names[0]!].shape[1];
+    const fetchedFactors = missing && graph.scratch(2 * names.length * height * router.shape[1]);
+    const bytes = roundRows(x, index, form, { routing, count: entries, sharedForm });
+    return node("int8ExpertProduct", "BF16", [height, entries], [routing, bytes, fetchedFactors, ...names.flatMap(stores)]);
+  };
+  const gated = inBytes ? undefined : halveSwiglu(product(halves, "gate", "up"), halves, index);
+  const results = inBytes
+    ? int8Product(int8Product(halves, firstForms, "gate", "up"), secondForms, "down")
+    : product(gated!, "down");
   const host = onHost ? [onHost.mailbox, ...matrices.map((name) => onHost.all[name])] : [];
   const base = residual && aligned(residual.dense());
   return node("combineExperts", "F32", [width, rows], [routing, results, gated, base, ...host]);

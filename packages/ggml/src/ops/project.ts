@@ -2,8 +2,8 @@ import { ensure } from "../errors.ts";
 import type { Extent, Graph } from "../graph.ts";
 import { Tensor } from "../tensor.ts";
 import type { ProductHint } from "../tuning/table.ts";
-import { Activation, halveSwiglu } from "./activation.ts";
-import { type ProductPlan, planProduct, specOf, takesFewRows, takesProductNode } from "./route.ts";
+import { Activation, halveSwiglu, roundRows } from "./activation.ts";
+import { type Int8Form, int8FormOf, type ProductPlan, planProduct, specOf, takesFewRows, takesProductNode } from "./route.ts";
 import { aligned } from "./support.ts";
 
 export interface ProjectOptions {
@@ -12,7 +12,9 @@ export interface ProjectOptions {
   readonly extent?: Extent | undefined;
   /** For `project`: the input may be past the range of F16. Luce's GPU products always take that, and ggml's only so. */
   readonly unbounded?: boolean | undefined;
-  /** @internal In place of the device's table. */
+  /** Keeps Luce's GPU products in F16, where they would be in 8-bit integers. */
+  readonly precise?: boolean | undefined;
+  /** @internal In place of the device's table for the routes in F16. */
   readonly hint?: ProductHint;
 }
 
@@ -74,20 +76,51 @@ function groupIntoNodes(matrices: readonly Tensor[], rows: number, options: Proj
   return plan?.wide === "Luce FP8" && rows > plan.narrowRows ? [others, exact] : [[...others, ...exact]];
 }
 
-function fusedProducts(input: Activation, matrices: readonly Tensor[], options: ProjectOptions): Map<Tensor, Tensor> {
-  const halves = input.halve(matrices[0]!.graph.extentIndex(options.extent, input.rows));
+function formOf(matrix: Tensor, rows: number, { precise, hint }: ProjectOptions): Int8Form | undefined {
+  return precise || hint ? undefined : int8FormOf(matrix.graph.device, specOf(matrix), rows);
+}
+
+/** As `productNode`, from `bytes`. A node in BF16 has a gate and its matrix, and gives silu(gate) ⊙ that one's result. */
+function int8Node(bytes: Tensor, matrices: readonly Tensor[], options: ProjectOptions, type = "F32"): Tensor {
+  const { graph } = bytes;
+  const rows = bytes.shape[1];
+  // For the sums of split tiles: two for each multiprocessor, of 128 weight rows by up to 256 input rows.
+  const partialSums = 2 * graph.device.kernels!.multiprocessors * 128 * Math.min(256, 64 * Math.ceil(rows / 64));
+  const residual = options.residual && aligned(options.residual.dense());
+  return new Tensor(graph, type, [heightOf(type === "F32" ? matrices : matrices.slice(1)), rows], {
+    op: "int8Product",
+    sources: [bytes, residual, graph.scratch(4 * partialSums), ...matrices],
+    params: [graph.extentIndex(options.extent, rows)],
+  });
+}
+
+/** Each matrix with its columns of a node's result. */
+function sliced(all: Tensor, matrices: readonly Tensor[]): [Tensor, Tensor][] {
+  return matrices.map((matrix, index) => {
+    const height = matrix.shape[1];
+    return [matrix, height === all.shape[0] ? all : all.slice(0, heightOf(matrices.slice(0, index)), height)];
+  });
+}
+
+function halfProducts(halves: Tensor, matrices: readonly Tensor[], options: ProjectOptions): [Tensor, Tensor][] {
   // A node adds only a residual of its own shape, and one with F32 matrices can have more columns.
   const addedLater = matrices.some(isF32) ? options.residual : undefined;
-  const results = new Map<Tensor, Tensor>();
-  for (const group of groupIntoNodes(matrices, input.rows, options)) {
-    const all = productNode(halves, group, addedLater ? { ...options, residual: undefined } : options);
-    for (const [index, matrix] of group.entries()) {
-      const height = matrix.shape[1];
-      const result = height === all.shape[0] ? all : all.slice(0, heightOf(group.slice(0, index)), height);
-      results.set(matrix, addedLater ? result.add(addedLater) : result);
-    }
-  }
-  return results;
+  return groupIntoNodes(matrices, halves.shape[1], options)
+    .flatMap((group) => sliced(productNode(halves, group, addedLater ? { ...options, residual: undefined } : options), group))
+    .map(([matrix, result]) => [matrix, addedLater ? result.add(addedLater) : result]);
+}
+
+function fusedProducts(input: Activation, matrices: readonly Tensor[], options: ProjectOptions): Map<Tensor, Tensor> {
+  const extent = matrices[0]!.graph.extentIndex(options.extent, input.rows);
+  const byForm = Map.groupBy(matrices, (matrix) => formOf(matrix, input.rows, options));
+  // An input that is wanted in F16 too is rounded from that, which is less to read.
+  const halves = byForm.has(undefined) ? input.halve(extent) : undefined;
+  const products = [...byForm].flatMap(([form, group]) => {
+    if (!form) return halfProducts(halves!, group, options);
+    const bytes = halves ? roundRows(halves, extent, form) : input.round(extent, form);
+    return sliced(int8Node(bytes, group, options), group);
+  });
+  return new Map(products);
 }
 
 function separateProduct(matrix: Tensor, x: Tensor, residual: Tensor | undefined): Tensor {
@@ -145,20 +178,27 @@ export interface FeedForwardWeights {
   readonly down: Tensor;
 }
 
-/** down · (silu(gate · input) ⊙ (up · input)). Between wide products, the values stay in half precision. */
+/** down · (silu(gate · input) ⊙ (up · input)). Between products of many rows, the values have 16 bits. */
 export function feedForward(input: Activation, weights: FeedForwardWeights, options: ProjectOptions = {}): Tensor {
   const { gate, up, down } = weights;
-  const { extent, residual } = options;
+  const { extent, residual, precise } = options;
   const { rows, width } = input;
-  const wide = rows > planOf([gate, up], rows, options).narrowRows;
-  if (!wide || ![gate, up, down].every((matrix) => isFused(matrix, rows) && !isF32(matrix))) {
-    return project(Activation.swiglu(...project(input, [gate, up], { extent })), [down], options)[0];
+  const all = [gate, up, down];
+  const [gateForm, upForm, downForm] = all.map((matrix) => formOf(matrix, rows, options));
+  const inBytes = gateForm && gateForm === upForm && downForm;
+  const wide = !(gateForm || upForm || downForm) && rows > planOf([gate, up], rows, options).narrowRows;
+  if (!inBytes && !(wide && all.every((matrix) => isFused(matrix, rows) && !isF32(matrix)))) {
+    return project(Activation.swiglu(...project(input, [gate, up], { extent, precise })), [down], options)[0];
   }
   const [hidden, height] = down.shape;
   for (const matrix of [gate, up]) matrix.expect("a matrix of feedForward", matrix.type, [width, hidden]);
   down.expect("a matrix of feedForward", down.type, [hidden, height]);
   residual?.expect("the residual", "F32", [height, rows]);
   const index = gate.graph.extentIndex(extent, rows);
+  if (inBytes) {
+    const gated = int8Node(input.round(index, gateForm), [gate, up], { extent }, "BF16");
+    return int8Node(roundRows(gated, index, downForm), [down], options);
+  }
   const halves = input.halve(index);
   const both = productNode(halves, [gate, up], { extent }, "F16");
   return productNode(halveSwiglu(both, halves, index), [down], options);

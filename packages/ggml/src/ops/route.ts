@@ -4,10 +4,22 @@ import type { Device } from "../device.ts";
 import { whyNotPackable } from "../packing.ts";
 import { isPacked, type TensorSpec } from "../store.ts";
 import type { Tensor } from "../tensor.ts";
-import { defaultHint, inPlaceHint, keyOf, type ProductHint, sameKey, tileHolding } from "../tuning/table.ts";
+import { defaultHint, inPlaceHint, keyOf, type ProductHint, sameKey, shortHint, tileHolding } from "../tuning/table.ts";
 import { blockSize, type TensorType } from "../types.ts";
 
-export type RouteName = "Luce narrow" | "Luce wide" | "Luce FP8" | "Luce grouped" | "Luce few rows" | "ggml";
+export type RouteName =
+  | "Luce narrow"
+  | "Luce wide"
+  | "Luce FP8"
+  | "Luce int8 rotated"
+  | "Luce int8 blocks"
+  | "Luce grouped"
+  | "Luce few rows"
+  | "ggml";
+
+/** In the order of `Int8Form` in the GPU library, which describes them. */
+export const int8Forms = ["rotated", "blocks"] as const;
+export type Int8Form = (typeof int8Forms)[number];
 
 export interface Route {
   readonly name: RouteName;
@@ -31,6 +43,13 @@ export interface ProductPlan {
 const widenedByGgml = /^(F32|B?F16|Q[2-6]_K|Q[1-58]_0|Q[45]_1|IQ\d_[A-Z]+|(MX|NV)FP4)$/;
 /** On the CPU, ggml's kernel for one row is bound by memory, and its tiled one wins from this many rows. */
 const tiledRows = 32;
+
+/** Shorter matrices, such as DeltaNet's gates, cost little and are sensitive to rounding, so they stay in F16. */
+const minInt8Height = 128;
+/** One block of the kernel that rounds the input holds a whole row. */
+const maxInt8Width = 32_768;
+/** Up to this many rows an expert has so few that memory bounds its product, and not arithmetic. */
+const maxF16ExpertRows = 256;
 
 export const maxExperts = 512;
 const maxPicks = 30;
@@ -58,7 +77,35 @@ export function takesFewRows(device: Device, { type }: TensorSpec, rows: number)
   return device.products !== "ggml" && device.tiles(type) && rows > 1 && rows < tiledRows;
 }
 
-/** `hint` replaces the device's tuning table. */
+function hasInt8Products({ products, kernels }: Device): boolean {
+  return products === "luce" && kernels !== undefined && kernels.family !== "generic";
+}
+
+function formOfType(type: TensorType): Int8Form {
+  return type === "Q8_0" ? "blocks" : "rotated";
+}
+
+/**
+ * How a matrix is multiplied on integer tensor cores in a program for up to `rows` rows, if it is. On GeForce cards, F16
+ * has a quarter of their rate. Hopper's has half, which with many rows is faster than Q8_0's work on block scales.
+ */
+export function int8FormOf(device: Device, matrix: TensorSpec, rows: number): Int8Form | undefined {
+  const [width = 1, height = 1] = matrix.shape;
+  const fits = isPacked(device, matrix) && isQuantised(matrix.type) && height >= minInt8Height && width <= maxInt8Width;
+  if (!fits || !hasInt8Products(device)) return undefined;
+  const form = formOfType(matrix.type);
+  if (device.kernels!.family !== "hopper") return rows > 24 ? form : undefined;
+  return (form === "rotated" ? rows > 32 : rows > 64 && rows <= 256) ? form : undefined;
+}
+
+/** The form in which experts are multiplied by `stacks`, which share an input, if that is on integer tensor cores. */
+export function expertInt8FormOf(device: Device, stacks: readonly TensorSpec[], rows: number): Int8Form | undefined {
+  const forms = new Set(stacks.map(({ type }) => formOfType(type)));
+  const fits = stacks.every((stack) => isPacked(device, stack) && isQuantised(stack.type)) && forms.size === 1;
+  return fits && hasInt8Products(device) && rows > maxF16ExpertRows ? [...forms][0] : undefined;
+}
+
+/** The routes in F16. `hint` replaces the device's tuning table. */
 export function planProduct(
   device: Device,
   matrices: readonly TensorSpec[],
@@ -72,8 +119,8 @@ export function planProduct(
     matrices[0]!.shape[0]!,
     matrices.map(({ type, shape }) => ({ type, height: shape[1]! })),
   );
-  const { narrowRows, tiles } =
-    hint ?? device.tuning.find((entry) => sameKey(entry, key)) ?? (inPlace ? inPlaceHint : defaultHint);
+  const usual = inPlace ? inPlaceHint : key.height < minInt8Height ? shortHint : defaultHint;
+  const { narrowRows, tiles } = hint ?? device.tuning.find((entry) => sameKey(entry, key)) ?? usual;
   const fp8 = device.products === "fp8" && matrices.every(({ type }) => isQuantised(type));
   const warps = tiles.find((tile) => tile.rows === tileHolding(rows))?.warps ?? 0;
   return { narrowRows, warps, wide: fp8 ? "Luce FP8" : "Luce wide", inPlace };
@@ -125,10 +172,14 @@ export function productRoute(device: Device, weights: TensorSpec, rows: number, 
   if (isStack) {
     const ungrouped = whyNotGrouped(matrix, picks) ?? shared;
     if (ungrouped) return routeWithReason("ggml", ungrouped);
+    const form = expertInt8FormOf(device, [matrix], rows);
+    if (form) return { name: `Luce int8 ${form}` };
     return routeWithReason("Luce grouped", unpackable && `${unpackable}, so each step widens the experts that it uses`);
   }
   const reason = unpackable ?? shared;
   if (!takesProductNode(device, matrix, rows)) return routeWithReason("ggml", reason);
+  const form = int8FormOf(device, matrix, rows);
+  if (form) return { name: `Luce int8 ${form}` };
   const { narrowRows, wide } = planProduct(device, [matrix], rows);
   // A wide product widens a plain matrix as quickly as a packed one, but only a packed one can be rounded to FP8.
   const missesFp8 = device.products === "fp8" && isQuantised(matrix.type);
@@ -139,6 +190,7 @@ export function productRoute(device: Device, weights: TensorSpec, rows: number, 
 export function routeTaken(result: Tensor, rows: number): RouteName {
   const { op, params = [], sources } = result.node;
   if (op === "view" || op === "add") return routeTaken(sources[0]!, rows);
+  if (op === "int8Product") return `Luce int8 ${formOfType(sources[3]!.type)}`;
   if (op !== "product") return op === "fewRows" ? "Luce few rows" : "ggml";
   const [, , narrowRows, , fp8] = params;
   if (rows <= narrowRows!) return "Luce narrow";

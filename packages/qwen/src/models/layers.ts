@@ -183,5 +183,5 @@ export function finalNorm({ epsilon }: ModelConfig, weights: EndWeights, x: Tens
 }
 
 export function logitsOf(config: ModelConfig, weights: EndWeights, { x, extent }: Stream): Tensor {
-  return project(finalNorm(config, weights, x), [x.graph.use(weights.lmHead)], { extent })[0];
+  return project(finalNorm(config, weights, x), [x.graph.use(weights.lmHead)], { extent, precise: true })[0];
 }

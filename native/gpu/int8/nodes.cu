@@ -1,0 +1,80 @@
+// The nodes of products on integer tensor cores: one for dense matrices, and one for experts.
+#include "gpu/experts.h"
+#include "gpu/int8/work.h"
+
+namespace luce::gpu::int8 {
+namespace {
+
+Source source_of(const ggml_tensor * matrix) { return {PackedMatrix(matrix), row_factors_of(matrix)}; }
+
+Int8Form form_of(const Source & source) { return is_rotated_type(source.matrix.type) ? Int8Form::rotated : Int8Form::blocks; }
+
+Work work_for(const ggml_tensor * node, const ggml_tensor * input, bool gated) {
+  Work work;
+  work.input = ByteRows(input), work.gated = gated;
+  work.out = data_of<char>(node), work.bfloat_out = node->type == GGML_TYPE_BF16, work.out_stride = node->ne[0];
+  return work;
+}
+
+// Splits the tiles of the last, partial wave so that it ends soonest. The workspace limits how many parts there can be.
+void split_last_wave(Work & work, int blocks, size_t workspace_bytes) {
+  const int tiles = work.weight_tiles * work.row_tiles, rest = tiles % blocks;
+  const int room = workspace_bytes / (4 * tile_rows * work.tile_rows);
+  // In steps. Passing a part's sums through memory takes about as long as a step for every 160 input rows.
+  const auto time = [&](int parts) {
+    return ceil_div(rest * parts, blocks) * (ceil_div(work.steps(), parts) + 1.f) + (parts > 1 ? parts * (0.3f + work.tile_rows / 160.f) : 0);
+  };
+  for (int parts = 2; rest > 0 && parts <= work.steps() && rest * parts <= room; parts++)
+    if (time(parts) < time(work.parts)) work.parts = parts;
+  work.whole_tiles = work.parts > 1 ? tiles - rest : tiles;
+}
+
+}  // namespace
+
+// Sources: the input, the residual, the workspace, then the matrices, which all take one form. Their results lie side by
+// side in F32. A node in BF16 has two matrices, and gives silu(first) ⊙ second. Parameters: extent.
+void product(Gpu & gpu, const ggml_tensor * node, int rows) {
+  if (rows == 0) return;
+  Work work = work_for(node, node->src[0], node->type == GGML_TYPE_BF16);
+  work.residual = data_of<float>(node->src[1]), work.partial_sums = data_of<uint4>(node->src[2]), work.arrivals = gpu.arrivals;
+  for (int i = 0, column = 0; node->src[3 + i]; column += node->src[3 + i++]->ne[1]) {
+    Source & source = work.sources[work.gated ? i * to_gated : i] = source_of(node->src[3 + i]);
+    if (work.gated && i > 0) break;
+    source.first_tile = work.weight_tiles, source.first_column = column;
+    work.weight_tiles += ceil_div(source.matrix.units, work.tile_units());
+  }
+  const Int8Form form = form_of(work.sources[0]);
+  const int multiple = row_multiple(gpu, form);
+  work.tile_rows = multiple * ceil_div(rows, multiple * ceil_div(rows, most_tile_rows(gpu, form)));
+  work.rows = rows, work.row_tiles = ceil_div(rows, work.tile_rows);
+  split_last_wave(work, gpu.multiprocessors, ggml_nbytes(node->src[2]));
+  multiply(gpu, work, form);
+}
+
+// Sources: as for the grouped product in F16, but all stacks are packed, and the workspace is for the factors of fetched
+// experts' rows. With two matrices it gives silu(first) ⊙ second. The result is in BF16. Parameters: extent.
+void expert_product(Gpu & gpu, const ggml_tensor * node, int rows) {
+  if (rows == 0) return;
+  const Routing routing(node->src[0]);
+  Work work = work_for(node, node->src[1], node->src[3 + to_gated]);
+  work.jobs = routing.jobs, work.totals = routing.totals, work.job_rows = rows_per_job(gpu, node->src[0], rows);
+  work.expert_units = node->src[3]->ne[1] / unit_rows, work.weight_tiles = work.expert_units / work.tile_units();
+  uint16_t * factors = data_of<uint16_t>(node->src[2]);
+  for (int i = 0; i < most_sources; i++) {
+    const ggml_tensor * stack = node->src[3 + i];
+    if (stack) work.sources[i] = source_of(stack);
+    if (!stack || i % to_gated != ExpertJob::fetched) continue;
+    find_row_factors(gpu, {work.sources[i].matrix, factors, work.expert_units, 0, int(stack->ne[2]), routing.totals + 2});
+    work.sources[i].factors = factors, factors += ggml_nrows(stack);
+  }
+  const Source & shared = work.sources[ExpertJob::shared];
+  for (const Int8Form form : {Int8Form::rotated, Int8Form::blocks}) {
+    work.routed_jobs = form_of(work.sources[ExpertJob::resident]) == form;
+    work.shared_jobs = shared.matrix.data && form_of(shared) == form;
+    work.tile_rows = std::clamp(work.job_rows, row_multiple(gpu, form), most_tile_rows(gpu, form));
+    work.row_tiles = ceil_div(work.job_rows, work.tile_rows);
+    if (work.routed_jobs || work.shared_jobs) multiply(gpu, work, form);
+  }
+}
+
+}  // namespace luce::gpu::int8

@@ -1,0 +1,180 @@
+// Computes a product's input in one pass: norm or gate, the rotation, and the rounding to bytes. A thread has the 64
+// values that one of four lanes has of a step, and a row has four threads for each step.
+#include "gpu/experts.h"
+#include "gpu/int8/byte-rows.h"
+#include "gpu/int8/rotation.h"
+
+namespace luce::gpu {
+namespace {
+
+// Sources: x and gate as [size, heads, rows], the norm's weight, and a routing. With `from_halves` x is the result of
+// `halve`, and with `from_bfloats` that of a gated product. With a routing the result has a row for each entry, in the
+// order of the jobs; then halves have a row for each row of the step, and BF16 values are in that order already.
+// Parameters: extent, mode, epsilon, the form, and that for the shared expert's jobs.
+struct Round {
+  enum Mode { norm, sigmoid_gate, gated_norm, from_halves, from_bfloats };
+  Floats x, gate;
+  const float * weight;
+  HalfRows halves;
+  ByteRows out;
+  int size, rows;
+  float epsilon;
+  Int8Form form, shared_form;
+  int row_threads;  // a power of two up to 32, or the whole block
+  const ExpertJob * jobs;
+  const int32_t *job_count, *order;
+  int picks;
+};
+
+constexpr int most_threads = 512, threads_for_short_rows = 128;
+
+using Values = float[rotation_size];
+
+template <class T, class Combine>
+LUCE_DEVICE T row_reduce(const Round & op, T value, Combine combine) {
+  if (op.row_threads > 32) return block_reduce(value, combine, shared_memory());
+  for (int distance = op.row_threads / 2; distance > 0; distance /= 2) value = combine(value, __shfl_xor_sync(~0u, value, distance));
+  return value;
+}
+
+LUCE_DEVICE void read_eight(float * to, const float * from) {
+  const float4 a = as<float4>(from), b = as<float4>(from + 4);
+  to[0] = a.x, to[1] = a.y, to[2] = a.z, to[3] = a.w, to[4] = b.x, to[5] = b.y, to[6] = b.z, to[7] = b.w;
+}
+
+// Gives the factor that the whole row still lacks. A spare thread reads the last step again, and adds nothing to sums.
+template <Round::Mode mode>
+LUCE_DEVICE float compute(const Round & op, int row, int step, bool spare, Values & x) {
+  const auto column_at = [&](int group) { return step * step_columns + column_of(group / 4, group % 4, 0); };
+  if constexpr (mode >= Round::from_halves) {
+    const char * from = mode == Round::from_halves ? op.halves.row(row) : op.halves.data + int64_t(row) * 2 * op.size;
+#pragma unroll
+    for (int group = 0; group < 8; group++) {
+      const uint4 eight = as<uint4>(from + 2 * column_at(group));
+#pragma unroll
+      for (int i = 0; i < 4; i++) {
+        const float2 two = mode == Round::from_halves ? __half22float2(unpacked(word_of(eight, i))) : floats_of_bfloats(word_of(eight, i));
+        x[8 * group + 2 * i] = two.x, x[8 * group + 2 * i + 1] = two.y;
+      }
+    }
+    return mode == Round::from_halves ? op.halves.scale(row) : 1;
+  }
+  float all_squares = 0;
+#pragma unroll
+  for (int side = 0; side < 2; side++) {
+    // A head is a multiple of a side, and for `gated_norm` exactly one.
+    const int head = mode == Round::norm ? 0 : column_at(4 * side) / op.size, first = column_at(4 * side) - head * op.size;
+    float squares = 0;
+#pragma unroll
+    for (int group = 0; group < 4; group++) {
+      float *own = x + 32 * side + 8 * group, gate[8], weight[8];
+      read_eight(own, op.x.at(row, head) + first + 32 * group);
+      if (mode != Round::norm) read_eight(gate, op.gate.at(row, head) + first + 32 * group);
+      if (mode != Round::sigmoid_gate) read_eight(weight, op.weight + first + 32 * group);
+#pragma unroll
+      for (int i = 0; i < 8; i++) {
+        squares += own[i] * own[i];
+        if (mode != Round::sigmoid_gate) own[i] *= weight[i];
+        if (mode != Round::norm) own[i] *= sigmoid(gate[i]) * (mode == Round::gated_norm ? gate[i] : 1);
+      }
+    }
+    all_squares += squares;
+    if (mode != Round::gated_norm) continue;
+    const float factor = rsqrtf(warp_reduce<4>(squares, Sum()) / side_columns + op.epsilon);
+#pragma unroll
+    for (int i = 0; i < 32; i++) x[32 * side + i] *= factor;
+  }
+  return mode == Round::norm ? rsqrtf(row_reduce(op, spare ? 0 : all_squares, Sum()) / op.size + op.epsilon) : 1;
+}
+
+// The bits of the largest magnitude, which are ordered as the numbers are, with NaN above all. It is never zero.
+template <int count>
+LUCE_DEVICE uint32_t largest_bits(const float * x) {
+  uint32_t largest = __float_as_uint(0x1p-100f);
+#pragma unroll
+  for (int i = 0; i < count; i++) largest = max(largest, __float_as_uint(x[i]) & 0x7fffffff);
+  return largest;
+}
+
+// In F32, 1.5 · 2^23 + n has the signed byte n as its low byte.
+LUCE_DEVICE uint32_t four_bytes(const float * x, float factor) {
+  const auto rounded = [&](int i) { return __float_as_uint(x[i] * factor + 0x1.8p23f); };
+  return __byte_perm(__byte_perm(rounded(0), rounded(1), 0x40), __byte_perm(rounded(2), rounded(3), 0x40), 0x5410);
+}
+
+// Of four neighbouring lanes, lane t gets word t of each.
+LUCE_DEVICE uint4 transposed(const uint32_t * words) {
+  uint32_t w[4] = {words[0], words[1], words[2], words[3]};
+#pragma unroll
+  for (int distance = 1; distance < 4; distance *= 2)
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+      if (i & distance) continue;
+      const bool second = lane_id() & distance;
+      const uint32_t got = __shfl_xor_sync(~0u, second ? w[i] : w[i + distance], distance);
+      w[i] = second ? got : w[i], w[i + distance] = second ? w[i + distance] : got;
+    }
+  return {w[0], w[1], w[2], w[3]};
+}
+
+// With a routing, a row of the grid has one job.
+template <Round::Mode mode>
+__global__ void __launch_bounds__(most_threads) round_rows(Round op) {
+  release_next_kernel();
+  await_inputs();
+  if (op.jobs && int(blockIdx.y) >= *op.job_count) return;
+  const ExpertJob job = op.jobs ? op.jobs[blockIdx.y] : ExpertJob{ExpertJob::resident, 0, 0, op.rows};
+  const int first = blockIdx.x * (blockDim.x / op.row_threads), own_step = threadIdx.x % op.row_threads / 4;
+  if (first >= job.count) return;
+  const int index = first + threadIdx.x / op.row_threads, step = min(own_step, op.out.sides / 2 - 1), t = lane_id() % 4;
+  const int row = job.first + min(index, job.count - 1), entry = op.jobs ? op.order[row] : row;
+  const bool spare = index >= job.count || own_step != step;
+
+  Values x;
+  float scale = compute<mode>(op, mode == Round::from_halves ? entry / op.picks : row, step, own_step != step, x);
+  uint32_t words[rotation_size / 4];
+  if ((job.store == ExpertJob::shared ? op.shared_form : op.form) == Int8Form::rotated) {
+    rotate(x);
+    const float largest = __uint_as_float(row_reduce(op, largest_bits<rotation_size>(x), Largest())), factor = 127 / largest;
+    scale *= largest / (127 * rotation_size);
+#pragma unroll
+    for (int i = 0; i < rotation_size / 4; i++) words[i] = four_bytes(x + 4 * i, factor);
+  } else {
+#pragma unroll
+    for (int group = 0; group < 8; group++) {
+      // The product needs the last two bits of these scales to be zero.
+      const float largest = __uint_as_float(warp_reduce<4>(largest_bits<8>(x + 8 * group), Largest()));
+      const float block_scale = __uint_as_float(__float_as_uint(largest / 127) & ~3u), factor = 1 / block_scale;
+      if (!spare && t == group % 4) (&op.out.block_scales(2 * step + group / 4, row)->x)[t] = block_scale;
+      words[2 * group] = four_bytes(x + 8 * group, factor), words[2 * group + 1] = four_bytes(x + 8 * group + 4, factor);
+    }
+  }
+#pragma unroll
+  for (int quarter = 0; quarter < 4; quarter++) {
+    const uint4 chunk = transposed(words + 4 * quarter);
+    if (!spare) store_global(op.out.bytes(2 * step + quarter / 2, row) + 16 * ((4 * (quarter % 2) + t) ^ (index & 7)), chunk);
+  }
+  if (!spare && step == 0 && t == 0) *op.out.header(row) = {scale, mode == Round::from_bfloats ? entry : row};
+}
+
+}  // namespace
+
+void int8::round(Gpu & gpu, const ggml_tensor * node, int rows) {
+  const double * params = call_of(node).params;
+  const ggml_tensor *x = node->src[0], *route = node->src[3];
+  Round op{Floats::heads(x), Floats::heads(node->src[1]), data_of<float>(node->src[2]), HalfRows(x), ByteRows(node), int(x->ne[0]), rows,
+           float(params[2]), Int8Form(int(params[3])), Int8Form(int(params[4])), 4, nullptr, nullptr, nullptr, 1};
+  while (op.row_threads < 2 * op.out.sides) op.row_threads += std::min(op.row_threads, 32);
+  const int threads = op.row_threads > 32 ? op.row_threads : threads_for_short_rows;
+  int job_rows = rows, jobs = 1;
+  if (route) {
+    const Routing routing(route);
+    op.jobs = routing.jobs, op.job_count = routing.totals + 1, op.order = routing.order, op.picks = routing.picks;
+    job_rows = rows_per_job(gpu, route, rows), jobs = most_jobs(routing, rows, job_rows);
+  }
+  void (*const kernels[])(Round) = {round_rows<Round::norm>, round_rows<Round::sigmoid_gate>, round_rows<Round::gated_norm>,
+                                    round_rows<Round::from_halves>, round_rows<Round::from_bfloats>};
+  gpu.run(kernels[int(params[1])], {ceil_div(job_rows, threads / op.row_threads), jobs, threads, 128}, op);
+}
+
+}  // namespace luce::gpu

@@ -1,0 +1,101 @@
+// What a product on integer tensor cores has to do, as a list of items that its blocks take in turn. An item is a tile
+// of weight rows by a tile of input rows, over all steps or a part of them.
+#pragma once
+
+#include "gpu/int8/byte-rows.h"
+#include "gpu/int8/rotation.h"
+#include "ops/experts.h"
+
+namespace luce::gpu::int8 {
+
+// Two groups of four warps multiply. A warp has an upper and a lower unit, so a group has two runs of four units. In a
+// gated product the upper run is of the gate, and the lower one has the same rows of the other matrix.
+constexpr int groups = 2, run_units = 4, consumers = groups * run_units;
+
+// Matrix i + `to_gated` is gated by matrix i. For experts, i is the job's store.
+constexpr int most_sources = 6, to_gated = 3;
+
+struct Source {
+  PackedMatrix matrix;
+  const uint16_t * factors = nullptr;
+  int first_tile = 0, first_column = 0;  // among the matrices of a dense product
+  int codebook_at = 0;                   // in shared memory
+};
+
+struct Item {
+  int source, unit, units;  // `units` is how many the matrix has from `unit` on
+  int column, first_row, rows;
+  int first_step, end_step;
+  int split = -1, part = 0;  // its number among the tiles that are split, and its part of that one
+};
+
+struct Work {
+  ByteRows input;
+  Source sources[most_sources];
+  bool gated = false;
+  int weight_tiles = 0, tile_rows = 0;
+  char * out = nullptr;
+  bool bfloat_out = false;
+  int out_stride = 0;                // in values
+  const float * residual = nullptr;  // laid out as `out`
+
+  // A dense product. The tiles past `whole_tiles` would leave multiprocessors idle, so each is split along the input.
+  int rows = 0, row_tiles = 0, whole_tiles = 0, parts = 1;
+  uint4 * partial_sums = nullptr;
+  unsigned * arrivals = nullptr;
+
+  // Experts. The shared expert's jobs come last, and have a launch of their own if they take another form.
+  const ExpertJob * jobs = nullptr;
+  const int32_t * totals = nullptr;
+  int job_rows = 0, expert_units = 0;
+  bool routed_jobs = false, shared_jobs = false;
+
+  LUCE_SHARED int steps() const { return input.sides / 2; }
+  LUCE_SHARED int tile_units() const { return gated ? consumers : 2 * consumers; }
+  // Where a group's run starts in its item.
+  LUCE_DEVICE int run_start(int group, int lower) const { return run_units * (gated ? group : 2 * group + lower); }
+  LUCE_DEVICE const Source & source_of(const Item & item, int lower) const { return sources[item.source + (gated && lower ? to_gated : 0)]; }
+
+  LUCE_SHARED int dense_items() const { return whole_tiles + (weight_tiles * row_tiles - whole_tiles) * parts; }
+
+  // Gives the block's first item and the end of all. For experts, it must follow `await_inputs`.
+  LUCE_DEVICE void range(int & first, int & end) const {
+    first = blockIdx.x, end = dense_items();
+    if (!jobs) return;
+    const int first_shared = totals[1] - (sources[ExpertJob::shared].matrix.data ? ceil_div(totals[0], job_rows) : 0);
+    first += (routed_jobs ? 0 : first_shared) * row_tiles * weight_tiles;
+    end = (shared_jobs ? totals[1] : first_shared) * row_tiles * weight_tiles;
+  }
+
+  // An item of an expert may have no rows.
+  LUCE_DEVICE Item item(int index) const { return jobs ? expert_item(index) : dense_item(index); }
+
+ private:
+  LUCE_DEVICE Item expert_item(int index) const {
+    const ExpertJob job = jobs[index / weight_tiles / row_tiles];
+    const int unit = index % weight_tiles * tile_units(), done = index / weight_tiles % row_tiles * tile_rows;
+    return {job.store, job.index * expert_units + unit, tile_units(), unit * unit_rows, job.first + done, min(job.count - done, tile_rows), 0, steps()};
+  }
+
+  // Tiles that run at the same time share a band of input rows and a few weight rows, so that most reads hit the cache.
+  LUCE_DEVICE Item dense_item(int index) const {
+    constexpr int band_tiles = 8;
+    const int split = index < whole_tiles ? -1 : (index - whole_tiles) / parts, pieces = split < 0 ? 1 : parts;
+    const int tile = split < 0 ? index : whole_tiles + split, part = split < 0 ? 0 : (index - whole_tiles) % parts;
+    const int band = tile / (band_tiles * weight_tiles), within = tile % (band_tiles * weight_tiles);
+    const int across = min(band_tiles, row_tiles - band * band_tiles), first_row = (band * band_tiles + within % across) * tile_rows;
+    int source = 0;
+    while (!gated && sources[source + 1].matrix.data && within / across >= sources[source + 1].first_tile) source++;
+    const int unit = (within / across - sources[source].first_tile) * tile_units();
+    return {source, unit, sources[source].matrix.units - unit, sources[source].first_column + unit * unit_rows, first_row,
+            min(rows - first_row, tile_rows), steps() * part / pieces, steps() * (part + 1) / pieces, split, part};
+  }
+};
+
+// The most input rows in a tile, and the multiple that the kernel computes them in.
+inline int most_tile_rows(const Gpu & gpu, Int8Form form) { return gpu.warpgroups && form == Int8Form::rotated ? 256 : 128; }
+inline int row_multiple(const Gpu & gpu, Int8Form form) { return most_tile_rows(gpu, form) / 4; }
+
+void multiply(Gpu & gpu, Work work, Int8Form form);
+
+}  // namespace luce::gpu::int8
