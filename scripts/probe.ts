@@ -120,7 +120,7 @@ async function types(name: string, gigabytesPerSecond: number, height = 34_816):
     const shares: string[] = [];
     for (const rows of [1, 8, 32]) {
       const seconds = await secondsOfProduct(device, Object.values(store.tensors), rows, random);
-      const share = ((100 * store.tensors[0].bytes) / seconds / speed).toFixed(0);
+      const share = ((100 * store.tensors[0]!.bytes) / seconds / speed).toFixed(0);
       shares.push(`${rows} rows ${(1e6 * seconds).toFixed(1).padStart(6)} µs ${share.padStart(3)}%`);
     }
     console.log(`${type.padEnd(8)} ${shares.join("   ")}`);
@@ -138,7 +138,9 @@ async function products(name: string, ...cases: string[]): Promise<void> {
     const results: string[] = [];
     for (const rows of counts.split(",").map(Number)) {
       const seconds = await secondsOfProduct(device, Object.values(store.tensors), rows, random);
-      results.push(`${rows} rows ${(1e6 * seconds).toFixed(0)} µs ${((2e-12 * width * height * rows) / seconds).toFixed(0)}`);
+      results.push(
+        `${rows} rows ${(1e6 * seconds).toFixed(0)} µs ${((2e-12 * width * height * rows) / seconds).toFixed(0)}`,
+      );
     }
     console.log(`${type} ${sizes}, in TOP/s with the input's rounding: ${results.join(", ")}`);
   }

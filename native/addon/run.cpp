@@ -16,7 +16,9 @@ std::string describe(const ggml_tensor * tensor) {
 }
 
 const ggml_tensor * product_after(const ggml_cgraph * graph, int index) {
-  const auto is_product = [](const ggml_tensor * node) { return node->op == GGML_OP_CUSTOM && call_of(node).op == Op::product; };
+  const auto is_product = [](const ggml_tensor * node) {
+    return node->op == GGML_OP_CUSTOM && (call_of(node).op == Op::product || call_of(node).op == Op::lone_row);
+  };
   if (!is_product(graph->nodes[index])) return nullptr;
   const auto end = graph->nodes + graph->n_nodes, found = std::find_if(graph->nodes + index + 1, end, is_product);
   return found == end ? nullptr : *found;

@@ -1,5 +1,5 @@
 file(GLOB COMMON_SOURCES CONFIGURE_DEPENDS *.cu generic/*.cu)
-file(GLOB AMPERE_SOURCES CONFIGURE_DEPENDS ampere/*.cu hopper/*.cu int8/*.cu)
+file(GLOB AMPERE_SOURCES CONFIGURE_DEPENDS ampere/*.cu hopper/*.cu tiled/*.cu)
 file(GLOB RUNTIME_SOURCES CONFIGURE_DEPENDS runtime/*.cu)
 
 # Luce's library reads the structures of ggml's back end, so it takes that one's definitions. The back end is a module,

@@ -23,7 +23,7 @@ __global__ void __launch_bounds__(threads) combine_rows(Combine op) {
   if (row >= op.routing.rows()) return;
   const int own_entry = row * picks + min(lane_id(), picks - 1);
   const Pick own = op.routing.entries[own_entry];
-  const float own_factor = own.weight * (op.routing.in_bytes ? 1 : half_result_scale * op.inputs.scale(own_entry));
+  const float own_factor = own.weight * (op.routing.tiled ? 1 : half_result_scale * op.inputs.scale(own_entry));
   float4 sum = op.residual.data ? as<float4>(op.residual.at(row) + column) : float4{};
   const float4 hosts = __any_sync(~0u, own.expert < 0) ? load_from_host(op.mailbox.answer(row) + column) : float4{};
 #pragma unroll 9
@@ -31,7 +31,7 @@ __global__ void __launch_bounds__(threads) combine_rows(Combine op) {
     const uint2 pairs = as<uint2>(op.results + (int64_t(row) * picks + pick) * op.width + column);
     const float factor = from_lane(own_factor, pick);
     if (from_lane(own.expert, pick) < 0) continue;
-    const auto floats = [&](uint32_t pair) { return op.routing.in_bytes ? floats_of_bfloats(pair) : __half22float2(unpacked(pair)); };
+    const auto floats = [&](uint32_t pair) { return op.routing.tiled ? floats_of_bfloats(pair) : __half22float2(unpacked(pair)); };
     const float2 a = floats(pairs.x), b = floats(pairs.y);
     sum = {sum.x + factor * a.x, sum.y + factor * a.y, sum.z + factor * b.x, sum.w + factor * b.y};
   }

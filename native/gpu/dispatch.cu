@@ -16,9 +16,10 @@ void Gpu::launch(const ggml_tensor * node, const int32_t * extents, const ggml_t
     case Op::full_attention:
       if constexpr (has_ampere_kernels) return ampere::full_attention(*this, FullAttention(node));
       else return lacking();
-    case Op::round: return by_family(*this, [&](auto) { int8::round(*this, node, rows()); }, lacking);
-    case Op::int8_product: return by_family(*this, [&](auto) { int8::product(*this, node, rows()); }, lacking);
-    case Op::int8_expert_product: return by_family(*this, [&](auto) { int8::expert_product(*this, node, rows()); }, lacking);
+    case Op::round_input: return by_family(*this, [&](auto) { tiled::round_input(*this, node, rows()); }, lacking);
+    case Op::round_weights: return by_family(*this, [&](auto) { tiled::round_weights(*this, node); }, lacking);
+    case Op::tiled_product: return by_family(*this, [&](auto) { tiled::product(*this, node, rows()); }, lacking);
+    case Op::tiled_expert_product: return by_family(*this, [&](auto) { tiled::expert_product(*this, node, rows()); }, lacking);
     case Op::plane_rope: return plane_rope(*this, PlaneRope(node));
     case Op::causal_conv: return causal_conv(*this, CausalConv(node), live());
     case Op::block_conv: return block_conv(*this, BlockConv(node), rows());
@@ -29,6 +30,7 @@ void Gpu::launch(const ggml_tensor * node, const int32_t * extents, const ggml_t
     case Op::sample: return sample(*this, Sample(node), rows());
     case Op::halve: return halve(*this, node, rows());
     case Op::product: return product(*this, node, rows(), next_product);
+    case Op::lone_row: return lone_row(*this, node, rows(), next_product);
     case Op::route: return route(*this, node, extents[extent]);
     case Op::expert_product: return expert_product(*this, node, extents[extent]);
     case Op::combine_experts: return combine_experts(*this, node, extents[extent]);

@@ -46,12 +46,28 @@ inline bool generic_is_asked_for() {
   return family && std::string(family) == "generic";
 }
 
+// A sum on its way from one block to another. It travels in one word with the sign that it is there, so no fence is needed.
+struct PassedSum {
+  unsigned long long word;
+
+  LUCE_DEVICE void give(float sum) volatile { word = 1ull << 32 | __float_as_uint(sum); }
+  // Waits for it, and leaves the place empty.
+  LUCE_DEVICE float take() volatile {
+    unsigned long long seen;
+    do seen = word;
+    while (!seen);
+    word = 0;
+    return __uint_as_float(unsigned(seen));
+  }
+};
+
 struct Gpu : Kernels {
   int shared_bytes = 0;  // the most that a block can have
   int cache_bytes = 0;   // of the cache that all multiprocessors share
-  // For work that blocks share. The counters are zero between launches.
+  // For work that blocks share. The counters and the passed sums are zero between launches.
   float * partial_sums = nullptr;
   unsigned * arrivals = nullptr;
+  PassedSum * passed_sums = nullptr;
 
   Gpu() { generic = !has_ampere_kernels || generic_is_asked_for(); }
 
@@ -95,6 +111,7 @@ void edit_logits(Gpu & gpu, const EditLogits & op, int rows);
 void sample(Gpu & gpu, const Sample & op, int rows);
 void halve(Gpu & gpu, const ggml_tensor * node, int rows);
 void product(Gpu & gpu, const ggml_tensor * node, int rows, const ggml_tensor * next);
+void lone_row(Gpu & gpu, const ggml_tensor * node, int rows, const ggml_tensor * next);
 void route(Gpu & gpu, const ggml_tensor * node, int rows);
 void expert_product(Gpu & gpu, const ggml_tensor * node, int rows);
 void combine_experts(Gpu & gpu, const ggml_tensor * node, int rows);
@@ -106,9 +123,10 @@ void delta_chunks(Gpu & gpu, const GatedDelta & op, Live live);
 void full_attention(Gpu & gpu, const FullAttention & op);
 }
 
-// Products on integer tensor cores, which belong to the `ampere` family.
-namespace int8 {
-void round(Gpu & gpu, const ggml_tensor * node, int rows);
+// Products of more than a few rows, which belong to the `ampere` family.
+namespace tiled {
+void round_input(Gpu & gpu, const ggml_tensor * node, int rows);
+void round_weights(Gpu & gpu, const ggml_tensor * node);
 void product(Gpu & gpu, const ggml_tensor * node, int rows);
 void expert_product(Gpu & gpu, const ggml_tensor * node, int rows);
 }

@@ -14,7 +14,7 @@ LUCE_DEVICE float4 four_floats(const uint16_t * from, float scale) {
   return {scale * a.x, scale * a.y, scale * b.x, scale * b.y};
 }
 
-// Results of products in 8 bits pass between kernels in BF16, whose range needs no scale. The first is in the low bits.
+// Results of tiled products pass between kernels in BF16, whose range needs no scale. The first is in the low bits.
 LUCE_DEVICE uint32_t two_bfloats(float first, float second) {
 #ifdef LUCE_PTX
   uint32_t both;

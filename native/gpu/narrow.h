@@ -10,8 +10,8 @@ namespace luce::gpu {
 
 constexpr int max_matrices = 4, max_narrow_rows = 64;
 
-// What each multiprocessor needs of `Gpu::partial_sums` and `Gpu::arrivals`.
-constexpr int partial_sums_per_block = 2 * tile_rows * max_narrow_rows, arrivals_per_block = 16;
+// What each multiprocessor needs of `Gpu::partial_sums`, `Gpu::arrivals` and `Gpu::passed_sums`.
+constexpr int partial_sums_per_block = 2 * tile_rows * max_narrow_rows, arrivals_per_block = 16, passed_sums_per_block = tile_rows;
 
 struct Product {
   HalfRows input;
@@ -24,6 +24,7 @@ struct Product {
 namespace ampere {
 void narrow_product(Gpu & gpu, const Product & product, const std::vector<PackedMatrix> & matrices, int warps,
                     const std::vector<PackedMatrix> & next);
+void lone_row_product(Gpu & gpu, const ggml_tensor * node, const std::vector<PackedMatrix> & matrices, const std::vector<PackedMatrix> & next);
 }
 namespace generic {
 void narrow_product(Gpu & gpu, const Product & product, const std::vector<PackedMatrix> & matrices);

@@ -1,6 +1,6 @@
 // From ggml's layout to the packed one: a matrix as it is loaded or streamed, and experts on their way from the host's memory.
 #include "gpu/experts.h"
-#include "gpu/int8/rotation.h"
+#include "gpu/tiled/rotation.h"
 
 namespace luce::gpu {
 namespace {

@@ -67,7 +67,7 @@ std::vector<ggml_tensor *> matrices_of(const ggml_tensor * node) { return {node-
 
 // Empty unless a node's run of so many rows takes the narrow kernel.
 std::vector<PackedMatrix> narrow_matrices_of(const ggml_tensor * node, int rows) {
-  if (!node || rows > call_of(node).params[2]) return {};
+  if (!node || (call_of(node).op == Op::product && rows > call_of(node).params[2])) return {};
   const std::vector<ggml_tensor *> matrices = matrices_of(node);
   return {matrices.begin(), matrices.end()};
 }
@@ -111,6 +111,14 @@ void product(Gpu & gpu, const ggml_tensor * node, int rows, const ggml_tensor * 
     gpu.multiply(gemm);
   }
   if (!half_out) gpu.run(finish_rows, {ceil_div(rows, warps), 1, 32 * warps, 0}, Finish{op, height, second_terms});
+}
+
+// A narrow product of one row that computes its input too. Sources: x, the residual, the gate, the matrices, and as the
+// ninth the norm's weight. Parameters: extent, the activation's mode, and epsilon.
+void lone_row(Gpu & gpu, const ggml_tensor * node, int rows, const ggml_tensor * next) {
+  if (rows == 0) return;
+  by_family(gpu, [&](auto) { ampere::lone_row_product(gpu, node, narrow_matrices_of(node, 1), narrow_matrices_of(next, 1)); },
+            [] { throw std::runtime_error("the generic kernels have no product for a lone row"); });
 }
 
 }  // namespace luce::gpu

@@ -202,6 +202,23 @@ LUCE_DEVICE void store_global(void * to, uint4 x) {
 #endif
 }
 
+// A store with a condition in place of a branch, so that the compiler can interleave the work of many.
+LUCE_DEVICE void store_global_if(bool condition, float * to, float x) {
+#ifdef LUCE_PTX
+  asm volatile("{.reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.f32 [%1], %2;}" ::"r"(int(condition)), "l"(to), "f"(x));
+#else
+  if (condition) *to = x;
+#endif
+}
+
+LUCE_DEVICE void store_global_if(bool condition, uint16_t * to, uint16_t x) {
+#ifdef LUCE_PTX
+  asm volatile("{.reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.b16 [%1], %2;}" ::"r"(int(condition)), "l"(to), "h"(x));
+#else
+  if (condition) *to = x;
+#endif
+}
+
 // For memory that the host rewrites while kernels overlap, so that nothing else would drop a cached copy.
 LUCE_DEVICE float4 load_from_host(const float * from) {
 #ifdef LUCE_PTX

@@ -28,10 +28,10 @@ struct alignas(16) ExpertJob {
 // Sources: the input in half precision, the router, the shared expert's gate, the count of rows in use, each expert's
 // place on the device or −1 and then the share to fetch, and running counts of each expert's picks and then of those
 // that were on the device. Parameters: extent, routed picks, whether the host computes experts, a hint at the
-// entries of a job, and whether the products are in 8 bits.
+// entries of a job, and whether the products are tiled.
 struct Routing {
   int experts, routed, picks;
-  bool asks_host, in_bytes;
+  bool asks_host, tiled;
   int32_t * totals;  // rows in use, jobs, fetched experts
   int32_t * fetched;
   ExpertJob * jobs;
@@ -41,7 +41,7 @@ struct Routing {
 
   explicit Routing(const ggml_tensor * n)
       : experts(n->src[1]->ne[1]), routed(call_of(n).params[1]), picks(routed + (n->src[2] != nullptr)),
-        asks_host(call_of(n).params[2]), in_bytes(call_of(n).params[4]) {
+        asks_host(call_of(n).params[2]), tiled(call_of(n).params[4]) {
     const int64_t most = picks * n->src[0]->ne[1];
     totals = data_of<int32_t>(n);
     fetched = totals + 4;

@@ -11,9 +11,9 @@
 namespace luce {
 
 enum class Op {
-  attention_prepare, paged_attention, causal_conv, gated_delta, edit_logits, sample, halve, product, scratch, few_rows,
-  route, expert_product, combine_experts, ask_host, fetch_experts, full_attention, plane_rope, block_conv, round,
-  int8_product, int8_expert_product
+  attention_prepare, paged_attention, causal_conv, gated_delta, edit_logits, sample, halve, product, lone_row, scratch, few_rows,
+  route, expert_product, combine_experts, ask_host, fetch_experts, full_attention, plane_rope, block_conv,
+  round_input, round_weights, tiled_product, tiled_expert_product
 };
 
 // The userdata of a custom node.

@@ -58,6 +58,14 @@ struct alignas(8) Barrier {
   LUCE_DEVICE void await(int parity) {
     while (!ended(parity)) {}
   }
+  // For a warp with time to spare. Before Hopper, waiting is a busy loop that takes issue slots from other warps.
+  LUCE_DEVICE void await_patiently(int parity) {
+    while (!ended(parity)) {
+#if defined(LUCE_PTX) && __CUDA_ARCH__ < 900
+      __nanosleep(40);
+#endif
+    }
+  }
   LUCE_DEVICE void arrive_as_warp() {
     __syncwarp();
     if (lane_id() == 0) arrive();

@@ -5,23 +5,24 @@
 // where P_ts = d_ts·(q_t·k_s) and W_ts = d_ts·M_ts·β_s for s ≤ t, and M inverts I + β·(K·Kᵀ below the diagonal).
 // W and P don't depend on the state, so a first kernel makes them for all pieces at once. A second one walks each
 // segment with the state in its accumulators. Rows past a piece's end have β = 0 and no decay.
+#include "gpu/ampere/ring.h"
 #include "gpu/gpu.h"
-#include "gpu/tile.h"
+#include "gpu/hopper/warpgroup.h"
 
 namespace luce::gpu {
 namespace {
 
 constexpr int size = 128, rows = piece_rows;
-using Vectors = Tile<size>;
-using Square = Tile<rows>;
+static_assert(rows == 64, "a matrix of a piece's rows by its rows is one panel");
+using Vectors = Panels<rows>;
 
 // The scratch memory holds these for each piece, as the second kernel wants them in shared memory.
 struct KeyHead {
-  char q[rows * Vectors::row_bytes], k[rows * Vectors::row_bytes];
+  char q[2 * size * rows], k[2 * size * rows];
 };
 struct ValueHead {
-  char w[rows * Square::row_bytes], p[rows * Square::row_bytes];
-  float g[rows];  // in units of log2
+  char w[2 * rows * rows], p[2 * rows * rows];  // P is divided by √size
+  float decays[rows], tails[rows];              // e^G and d_T
 };
 
 LUCE_DEVICE char * piece_scratch(const GatedDelta & op, int piece) {
@@ -44,7 +45,7 @@ struct Preparation {
       float kk[rows][rows], qk[rows][rows];
     } dots;
   };
-  float g[most_teams][rows], beta[most_teams][rows];
+  float g[most_teams][rows], beta[most_teams][rows];  // G is in units of log2
 };
 
 LUCE_DEVICE void normalise(const GatedDelta & op, const Piece & piece, KeyHead & shared, KeyHead & stored) {
@@ -64,9 +65,8 @@ LUCE_DEVICE void normalise(const GatedDelta & op, const Piece & piece, KeyHead &
     for (int i = 0; i < at_once; i++) {
       const float s = rsqrtf(warp_reduce<16>(dot(x[i][0], x[i][0]) + dot(x[i][1], x[i][1]), Sum()) + delta_norm_epsilon);
       for (float4 & quad : x[i]) quad = {quad.x * s, quad.y * s, quad.z * s, quad.w * s};
-      // k follows q, so the two are one tile of 2 · rows rows.
-      as<uint4>(Vectors{shared.q}.chunk(first + i, chunk)) = as<uint4>(Vectors{stored.q}.chunk(first + i, chunk)) =
-          eight_halves(x[i][0], x[i][1]);
+      as<uint4>(Vectors{is_k ? shared.k : shared.q}.chunk(first % rows + i, chunk)) =
+          as<uint4>(Vectors{is_k ? stored.k : stored.q}.chunk(first % rows + i, chunk)) = eight_halves(x[i][0], x[i][1]);
     }
   }
 }
@@ -78,11 +78,11 @@ LUCE_DEVICE void dot_all(Preparation & shared) {
   if (down < rows / 16) {
 #pragma unroll
     for (int d = 0; d < size / 16; d++) {
-      const Fragment left_k = k.left(down, d), left_q = q.left(down, d);
+      const Fragment left_k = k.panel(d / 4).left(down, d % 4), left_q = q.panel(d / 4).left(down, d % 4);
 #pragma unroll
       for (int across = 0; across < rows / 16; across++) {
         if (across > down) continue;
-        const Fragment right = k.right_transposed(across, d);
+        const Fragment right = k.panel(d / 4).right_transposed(across, d % 4);
         kk.add(across, left_k, right), qk.add(across, left_q, right);
       }
     }
@@ -96,7 +96,8 @@ LUCE_DEVICE void dot_all(Preparation & shared) {
 // A thread makes column s of W and P. The substitution is in F32, since it is where errors would grow.
 LUCE_DEVICE void solve(const Preparation & shared, int team, int s, ValueHead & out) {
   const float *g = shared.g[team], *beta = shared.beta[team];
-  const float own_g = out.g[s] = g[s], own_beta = beta[s];
+  const float own_g = g[s], own_beta = beta[s];
+  out.decays[s] = power_of_two(own_g), out.tails[s] = power_of_two(g[rows - 1] - own_g);
   float m[rows];
 #pragma unroll
   for (int t = 0; t < rows; t++) {
@@ -111,9 +112,9 @@ LUCE_DEVICE void solve(const Preparation & shared, int team, int s, ValueHead & 
     }
     m[t] = t == s ? 1 : -beta[t] * (sums[0] + sums[1]);
     const float decay = t < s ? 0 : power_of_two(g[t] - own_g);
-    const Halves both = halves(decay * m[t] * own_beta, decay * shared.dots.qk[t][s]);
-    as<uint16_t>(Square{out.w}.element(t, s)) = both;
-    as<uint16_t>(Square{out.p}.element(t, s)) = both >> 16;
+    const Halves both = halves(decay * m[t] * own_beta, decay * shared.dots.qk[t][s] * rsqrtf(size));
+    as<uint16_t>(Panel{out.w}.element(t, s)) = both;
+    as<uint16_t>(Panel{out.p}.element(t, s)) = both >> 16;
   }
 }
 
@@ -146,100 +147,124 @@ __global__ void __launch_bounds__(most_teams * rows, 2) prepare_pieces(GatedDelt
   }
 }
 
-// A warp has 16 value columns, and works on the transposes of the formulas above, so that it needs no other warp.
-constexpr int walk_warps = 4, blocks_per_head = size / 16 / walk_warps;
+// A warp has 16 value columns, and works on the transposes of the formulas above, so that it needs no other warp's
+// results. One more warp copies the pieces to a ring.
+constexpr int walk_warps = 4, blocks_per_head = size / 16 / walk_warps, most_stages = 4, barriers_bytes = 1024;
 
 struct Stage {
   KeyHead key;
   ValueHead value;
+  char up_to_next_panel[1024 - sizeof(ValueHead) % 1024];
 };
 
-template <class T>
-LUCE_DEVICE void fetch(T & to, const T & from) {
-#pragma unroll
-  for (int done = 0; done < int(sizeof(T)); done += 16 * 32 * walk_warps) {
-    const int at = done + 16 * threadIdx.x;
-    if (at < int(sizeof(T))) copy_async(reinterpret_cast<char *>(&to) + at, reinterpret_cast<const char *>(&from) + at);
-  }
+struct Walk {
+  GatedDelta op;
+  int stages;
+};
+
+// The warp's columns of some rows of F32 values.
+struct Columns {
+  float * first;
+  uint32_t row_bytes;
+
+  LUCE_DEVICE float * at(int row, int lower) const { return &as<float>(&as<char>(first) + uint64_t(row_bytes) * uint32_t(row)) + 8 * lower; }
+};
+
+// Rows past the piece's end repeat its last one, and count for nothing.
+LUCE_DEVICE void load_values(Sums<rows> & v, Columns values, const Piece & piece) {
+  v.each([&](float & x, int lower, int t) { x = *values.at(piece.row + min(t, piece.length - 1), lower); });
 }
 
-LUCE_DEVICE void advance(const GatedDelta & op, const Piece & piece, int head, int column, Stage & stage, Sums<size> & state) {
+template <int columns>
+LUCE_DEVICE void as_lefts(const Sums<columns> & sums, Fragment (&lefts)[columns / 16]) {
+#pragma unroll
+  for (int i = 0; i < columns / 16; i++) lefts[i] = sums.as_left(i);
+  pin(lefts);
+}
+
+// to += left · matrixᵀ
+template <int parts>
+LUCE_DEVICE void start_product(Sums<rows> & to, const Fragment (&left)[parts], Vectors matrix) {
+  pin(to.at), begin_products();
+#pragma unroll
+  for (int i = 0; i < parts; i++) add_by_transposed(to.at, left[i], matrix.panel(i / 4), i % 4);
+  end_product_group();
+}
+
+// `v` has the piece's values, and `load_next` replaces them once they are used.
+template <class LoadNext>
+LUCE_DEVICE void advance(const Piece & piece, Stage & stage, Sums<size> & state, Sums<rows> & v, Columns outs, LoadNext load_next) {
   const Vectors q{stage.key.q}, k{stage.key.k};
-  const Square w{stage.value.w}, p{stage.value.p};
-  const float * g = stage.value.g;
-  Sums<rows> v, residue, out, update;
-  const float * values = op.v(piece.row, head) + column;
-  const int value_stride = op.qkv.row_stride, out_stride = op.out.row_stride;
-  v.each([&](float & x, int lower, int t) { x = t < piece.length ? values[t * value_stride + 8 * lower] : 0; });
-
-#pragma unroll
-  for (int d = 0; d < size / 16; d++) {
-    const Fragment left = state.as_left(d);
-#pragma unroll
-    for (int t = 0; t < rows / 16; t++) residue.add(t, left, k.right_transposed(t, d)), out.add(t, left, q.right_transposed(t, d));
-  }
-#pragma unroll
-  for (int block = 0; block < rows / 8; block++)
-#pragma unroll
-    for (int i = 0; i < 4; i++) {
-      const float decay = power_of_two(g[8 * block + 2 * (lane_id() % 4) + i % 2]);
-      residue.at[block][i] = v.at[block][i] - decay * residue.at[block][i];
-      out.at[block][i] *= decay;
-    }
-  const auto add_triangular = [](Sums<rows> & to, const Sums<rows> & from, Square matrix) {
-#pragma unroll
-    for (int s = 0; s < rows / 16; s++) {
-      const Fragment left = from.as_left(s);
-#pragma unroll
-      for (int t = s; t < rows / 16; t++) to.add(t, left, matrix.right_transposed(t, s));
-    }
-  };
-  add_triangular(update, residue, w);
-  add_triangular(out, update, p);
-  float * outs = op.out.at(piece.row, head) + column;
-  out.each([&](float & x, int lower, int t) {
-    if (t < piece.length) outs[t * out_stride + 8 * lower] = x * rsqrtf(size);
-  });
-
-  const float last = g[rows - 1], decay = power_of_two(last);
-  update.each([&](float & x, int, int s) { x *= power_of_two(last - g[s]); });
+  const float *decays = stage.value.decays, *tails = stage.value.tails;
+  Sums<rows> residue, out, update;
+  Fragment entering[size / 16], lefts[rows / 16];
+  as_lefts(state, entering);
+  pin(out.at), start_product(residue, entering, k), start_product(out, entering, q);
+  const float decay = decays[rows - 1];
   state.each([&](float & x, int, int) { x *= decay; });
+  await_products<0>(), pin(residue.at), pin(out.at);
 #pragma unroll
-  for (int s = 0; s < rows / 16; s++) {
-    const Fragment left = update.as_left(s);
+  for (int i = 0; i < rows / 2; i++) {
+    float & x = residue.at[i / 4][i % 4];
+    x = v.at[i / 4][i % 4] - decays[i / 4 * 8 + 2 * (lane_id() % 4) + i % 2] * x;
+  }
+  as_lefts(residue, lefts);
+  start_product(update, lefts, {stage.value.w});
+  load_next();
+  out.each([&](float & x, int, int t) { x *= decays[t] * rsqrtf(size); });
+  await_products<0>(), pin(update.at);
+
+  Fragment faded[rows / 16];
+  as_lefts(update, lefts);
+  update.each([&](float & x, int, int s) { x *= tails[s]; });
+  as_lefts(update, faded);
+  pin(state.at), start_product(out, lefts, {stage.value.p});
 #pragma unroll
-    for (int d = 0; d < size / 16; d++) state.add(d, left, k.right(s, d));
+  for (int i = 0; i < rows / 16 * size / 64; i++) add_by_rows(state.at + 8 * (i % 2), faded[i / 2], k.panel(i % 2), i / 2);
+  end_product_group(), await_products<0>(), pin(out.at), pin(state.at);
+  out.each([&](float & x, int lower, int t) { store_global_if(t < piece.length, outs.at(piece.row + t, lower), x); });
+}
+
+// It also brings each piece's values into the cache, well before they are loaded.
+LUCE_DEVICE void produce(const GatedDelta & op, const Segment & segment, int head, int first_column, Ring ring) {
+  for (int index = segment.first_piece; index < segment.first_piece + segment.pieces; index++, ring.advance()) {
+    const Piece piece = op.table.piece(index);
+    for (int t = lane_id() / 2; t < piece.length; t += 16) prefetch(op.v(piece.row + t, head) + first_column + 32 * (lane_id() % 2));
+    Stage & stage = as<Stage>(ring.await_empty());
+    ring.filled().stream_in<false>({stage.key.q, key_head_of(op, index, head).q, sizeof(KeyHead)},
+                                   {stage.value.w, value_head_of(op, index, head).w, sizeof(ValueHead)});
   }
 }
 
-__global__ void __launch_bounds__(32 * walk_warps) walk_pieces(GatedDelta op) {
+__global__ void __launch_bounds__(32 * (walk_warps + 1), 1) walk_pieces(Walk walk) {
   release_next_kernel();
+  const GatedDelta & op = walk.op;
   if (int(blockIdx.y) >= op.table.segments()) return leave();
   const Segment segment = op.table.segment(blockIdx.y);
-  if (segment.pieces == 0) return leave();
-  const int head = blockIdx.x / blocks_per_head;
-  const int column = 16 * (blockIdx.x % blocks_per_head * walk_warps + warp_id()) + lane_id() / 4;
-  Stage * stages = &as<Stage>(shared_memory());
-  const auto fetch_piece = [&](int index) {
-    fetch(stages[index % 2].key, key_head_of(op, segment.first_piece + index, head));
-    fetch(stages[index % 2].value, value_head_of(op, segment.first_piece + index, head));
-    end_copy_group();
-  };
-  const auto cell = [&](int slot, int lower, int key) -> float & {
-    return op.state(slot, head)[(column + 8 * lower) * size + key];
-  };
+  const int pieces = uniform(segment.pieces);
+  if (pieces == 0) return leave();
+  Ring ring{&as<StageBarriers>(shared_memory()), shared_memory() + barriers_bytes, walk.stages, sizeof(Stage)};
+  ring.init(32, walk_warps);
+  publish_barriers();
   await_inputs();
-  fetch_piece(0);
+  const int head = blockIdx.x / blocks_per_head, first_column = 16 * walk_warps * (blockIdx.x % blocks_per_head);
+  if (uniform(warp_id()) == walk_warps) return produce(op, segment, head, first_column, ring);
+
+  const int column = first_column + 16 * warp_id() + lane_id() / 4;
+  const auto cell = [&](int slot, int lower, int key) -> float & { return op.state(slot, head)[(column + 8 * lower) * size + key]; };
+  const Columns values{const_cast<float *>(op.v(0, head)) + column, uint32_t(4 * op.qkv.row_stride)};
+  const Columns outs{op.out.at(0, head) + column, uint32_t(4 * op.out.row_stride)};
+  const auto piece_at = [&](int index) { return op.table.piece(segment.first_piece + min(index, pieces - 1)); };
+  Piece next = piece_at(0);
+  Sums<rows> v;
+  load_values(v, values, next);
   Sums<size> state;
   if (segment.read_slot != no_slot) state.each([&](float & x, int lower, int key) { x = cell(segment.read_slot, lower, key); });
-
-  Piece next = op.table.piece(segment.first_piece);
-  for (int index = 0; index < segment.pieces; index++) {
+#pragma unroll 1
+  for (int index = 0; index < pieces; index++, ring.release()) {
     const Piece piece = next;
-    await_copies<0>();
-    __syncthreads();
-    if (index + 1 < segment.pieces) next = op.table.piece(segment.first_piece + index + 1), fetch_piece(index + 1);
-    advance(op, piece, head, column, stages[index % 2], state);
+    next = piece_at(index + 1);
+    advance(piece, as<Stage>(ring.await_filled()), state, v, outs, [&] { load_values(v, values, next); });
     if (piece.write_slot != no_slot) state.each([&](float & x, int lower, int key) { cell(piece.write_slot, lower, key) = x; });
   }
 }
@@ -249,7 +274,8 @@ __global__ void __launch_bounds__(32 * walk_warps) walk_pieces(GatedDelta op) {
 void ampere::delta_chunks(Gpu & gpu, const GatedDelta & op, Live live) {
   const int teams = std::clamp(op.heads / op.key_heads, 2, most_teams);
   gpu.run(prepare_pieces, {op.key_heads, live.pieces, teams * rows, sizeof(Preparation)}, op);
-  gpu.run(walk_pieces, {op.heads * blocks_per_head, live.segments, 32 * walk_warps, 2 * sizeof(Stage)}, op);
+  const int stages = std::min<int>(most_stages, (gpu.shared_bytes - barriers_bytes) / sizeof(Stage));
+  gpu.run(walk_pieces, {op.heads * blocks_per_head, live.segments, 32 * (walk_warps + 1), barriers_bytes + stages * int(sizeof(Stage))}, Walk{op, stages});
 }
 
 }  // namespace luce::gpu

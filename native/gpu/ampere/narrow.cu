@@ -1,12 +1,9 @@
 // Products for few rows, straight from packed weights, which are dequantised in registers into tensor-core fragments.
 //
-// Each multiprocessor gets one block, and each block an equal span of one matrix's steps, which is contiguous in memory.
-// Three producer warps copy weights and inputs to a ring in shared memory, the weights while earlier kernels still run.
-// Each other warp multiplies one side of 16 or 32 weight rows. Unquantised weights would not fit the ring, so those
-// warps read them from global memory. Where blocks share a tile, the last to finish adds up their partial sums, in a
-// fixed order.
-#include "gpu/ampere/barrier.h"
-#include "gpu/ampere/shares.h"
+// Each multiprocessor gets one block, and each block an equal span of one matrix's steps. One warp copies their weights
+// to a ring in shared memory, and two their inputs. Each other warp multiplies one side of 16 or 32 weight rows. Where
+// blocks share a tile, the last to finish adds up their partial sums, in a fixed order.
+#include "gpu/ampere/weight-stream.h"
 
 namespace luce::gpu {
 namespace {
@@ -14,7 +11,8 @@ namespace {
 constexpr int max_stages = 12, input_row_bytes = 2 * step_columns, producers = 3, barriers_bytes = 256;
 
 struct Barriers {
-  Barrier filled[max_stages], emptied[max_stages], sides, codebook;
+  StageBarriers stages[max_stages];
+  Barrier sides, codebook;
 };
 
 // Shared memory has the barriers, the format's codebook if it has one, and then the ring.
@@ -22,12 +20,10 @@ LUCE_DEVICE char * codebook() { return shared_memory() + barriers_bytes; }
 
 struct Narrow {
   Product product;
-  Shares shares;
-  int ring_bytes;
+  WeightStream weights;
+  int shared_bytes;
   float * partial_sums;
   unsigned * arrivals;
-  Shares next;
-  int ahead_bytes;  // how much of its span of `next` a block brings into the cache
 };
 
 // A warp's sums: `down` blocks of 16 weight rows by `across` blocks of 8 input rows.
@@ -145,80 +141,33 @@ LUCE_DEVICE void finish_tile(const Narrow & op, const Share & share, int tile, W
   });
 }
 
-// A block's span of steps, and the ring that they pass through. A stage is a step's inputs, then its weights.
-struct Span {
-  Share share;
-  char *shared, *ring;
-  int begin, end, input_bytes, stage_bytes, stages;
-
-  LUCE_DEVICE Barriers & barriers() const { return as<Barriers>(shared); }
-  LUCE_DEVICE char * inputs(Cursor at) const { return ring + at.stage * stage_bytes; }
-  LUCE_DEVICE char * weights(Cursor at) const { return inputs(at) + input_bytes; }
-};
-
-LUCE_DEVICE void produce_weights(const Span & span) {
-  const PackedMatrix & matrix = span.share.matrix;
-  const int full_steps = matrix.units / tile_units * matrix.steps;
-  const char * from = matrix.data + span.share.offset_of(span.begin);
-  Cursor at;
-  for (int step = span.begin; step < span.end; step++, at.advance(span.stages)) {
-    const int bytes = (step < full_steps ? tile_units : matrix.units % tile_units) * matrix.unit_bytes;
-    span.barriers().emptied[at.stage].await(at.parity ^ 1);
-    span.barriers().filled[at.stage].stream_in<true>({span.weights(at), from, bytes});
-    from += bytes;
-  }
-}
-
-// The memory would otherwise be idle from this block's last read until the next product's blocks have started.
-LUCE_DEVICE void prefetch_next_product(const Narrow & op) {
-  const Share share = op.next.of_this_block();
-  const int block = blockIdx.x - share.first_block;
-  if (int(blockIdx.x) >= op.next.blocks || !share.quantised) return;
-  const int first = share.first_step_of(block), steps = share.first_step_of(block + 1) - first;
-  const int64_t begin = share.offset_of(first), size = int64_t(share.matrix.units) * share.matrix.steps * share.matrix.unit_bytes;
-  prefetch_run(share.matrix.data + begin, min(int64_t(min(op.ahead_bytes, steps * share.bytes_in_ring())), size - begin));
-}
-
-// For unquantised weights, a stage is filled once they are on their way to the cache.
-LUCE_DEVICE void prefetch_weights(const Span & span) {
-  const PackedMatrix & matrix = span.share.matrix;
-  const int bytes = matrix.unit_bytes / unit_rows;
-  Cursor at;
-  for (int step = span.begin; step < span.end; step++, at.advance(span.stages)) {
-    const int tile = step / matrix.steps;
-    span.barriers().emptied[at.stage].await(at.parity ^ 1);
-    for (int row = lane_id(); row < unit_rows * matrix.units_in(tile); row += 32)
-      prefetch_bulk(matrix.data + (int64_t(tile * tile_rows + row) * matrix.steps + step % matrix.steps) * bytes, bytes);
-    span.barriers().filled[at.stage].arrive();
-  }
-}
-
 // Each of the two producers has the even or the odd rows.
-LUCE_DEVICE void produce_inputs(const Span & span, const Product & product, int producer) {
+LUCE_DEVICE void produce_inputs(const Span & span, Ring ring, const Product & product, int producer) {
   const int steps = span.share.matrix.steps, rows = (product.rows - producer + 1) / 2, stride = 2 * product.input.row_bytes();
   await_inputs();
-  Cursor at;
-  for (int left = span.end - span.begin, step = span.begin % steps; left > 0; left--, at.advance(span.stages)) {
+  for (int left = span.end - span.begin, step = span.begin % steps; left > 0; left--, ring.advance()) {
     const char * from = product.input.row(producer) + step * input_row_bytes + 16 * lane_id();
-    char * to = span.inputs(at) + producer * input_row_bytes + 16 * (lane_id() ^ 4 * producer);
-    span.barriers().emptied[at.stage].await(at.parity ^ 1);
+    char * to = ring.await_empty() + producer * input_row_bytes + 16 * (lane_id() ^ 4 * producer);
 #pragma unroll 4
     for (int i = 0; i < rows; i++, from += stride) copy_async(to + 2 * i * input_row_bytes, from);
-    span.barriers().filled[at.stage].arrive_after_copies();
+    ring.filled().arrive_after_copies();
     if (++step == steps) step = 0;
   }
 }
 
+// A stage is a step's inputs, then its weights.
+template <int across>
+constexpr int input_bytes = 8 * across * input_row_bytes;
+
 template <int down, int across>
-LUCE_DEVICE void consume(const Narrow & op, const Span & span) {
+LUCE_DEVICE void consume(const Narrow & op, const Span & span, Ring ring, Barriers & barriers) {
   const PackedMatrix & matrix = span.share.matrix;
-  Barriers & barriers = span.barriers();
   WarpSums<down, across> sums;
-  Cursor at;
   for (int done = span.begin, tile = done / matrix.steps; done < span.end; tile++) {
     const int count = min((tile + 1) * matrix.steps, span.end) - done;
     done += count;
     sums.clear();
+    char * stage = nullptr;
     with_format(matrix.type, [&](auto tag) {
       using Format = typename decltype(tag)::type;
       if constexpr (Format::codebook_bytes > 0) {
@@ -228,26 +177,24 @@ LUCE_DEVICE void consume(const Narrow & op, const Span & span) {
       // Otherwise the addresses of all formats are computed ahead of the loop over tiles, and fill the registers.
       const int side = computed_here(sums.side()), first_unit = computed_here(sums.first_unit());
 #pragma unroll 1
-      for (int left = count;; at.advance(span.stages)) {
-        barriers.filled[at.stage].await(at.parity);
+      for (int left = count;; ring.release()) {
+        stage = ring.await_filled();
         if constexpr (Format::quantised) {
-          sums.template multiply<Format>([&](int i) { return span.weights(at) + (first_unit + i) * Format::unit_bytes; }, side, span.inputs(at));
+          sums.template multiply<Format>([&](int i) { return stage + input_bytes<across> + (first_unit + i) * Format::unit_bytes; }, side, stage);
         } else if (const int row = tile * tile_units + first_unit; row < matrix.units) {
           const int step = done - left - tile * matrix.steps;
-          sums.template multiply<Format>([&](int i) { return matrix.unit<Format>(min(row + i, matrix.units - 1), step); }, side, span.inputs(at));
+          sums.template multiply<Format>([&](int i) { return matrix.unit<Format>(min(row + i, matrix.units - 1), step); }, side, stage);
         }
         if (--left == 0) break;
-        barriers.emptied[at.stage].arrive_as_warp();
       }
     });
     // Side 1 hands its sums to side 0 through the last stage's inputs, which have just their size.
-    float4 * handed = &as<float4>(span.inputs(at));
+    float4 * handed = &as<float4>(stage);
     barriers.sides.arrive_as_warp(), barriers.sides.await(0);
     if (sums.side() == 1) sums.store(handed);
     barriers.sides.arrive_as_warp(), barriers.sides.await(1);
     if (sums.side() == 0) sums.add(handed);
-    barriers.emptied[at.stage].arrive_as_warp();
-    at.advance(span.stages);
+    ring.release();
     // Until here these warps waited for the inputs through the ring only, so that they were ready when those came.
     await_inputs();
     if (sums.side() == 0) finish_tile(op, span.share, tile, sums);
@@ -258,26 +205,19 @@ template <int down, int across>
 __global__ void __launch_bounds__(32 * (16 / down + producers), 1) multiply_narrow(Narrow op) {
   constexpr int consumers = 16 / down;
   release_next_kernel();
-  Span span;
-  span.share = op.shares.of_this_block();
-  span.shared = kept_in_register(shared_memory());
-  span.ring = span.shared + barriers_bytes + span.share.codebook_bytes;
-  span.begin = span.share.first_step_of(blockIdx.x - span.share.first_block);
-  span.end = span.share.first_step_of(blockIdx.x - span.share.first_block + 1);
-  span.input_bytes = 8 * across * input_row_bytes;
-  span.stage_bytes = span.input_bytes + span.share.bytes_in_ring();
-  // Prefetching further than two steps of a large unquantised matrix would overflow the cache.
-  const int wanted = span.share.quantised || span.share.matrix.tiles() == 1 ? max_stages : 2;
-  span.stages = min((op.ring_bytes - span.share.codebook_bytes) / span.stage_bytes, wanted);
-  if (threadIdx.x < max_stages) span.barriers().filled[threadIdx.x].init(32 * producers), span.barriers().emptied[threadIdx.x].init(consumers);
-  if (threadIdx.x == 0) span.barriers().sides.init(consumers), span.barriers().codebook.init(consumers);
+  const Span span(op.weights.shares);
+  char * shared = kept_in_register(shared_memory());
+  Barriers & barriers = as<Barriers>(shared);
+  const int before_ring = barriers_bytes + span.share.codebook_bytes, stage_bytes = input_bytes<across> + span.share.bytes_in_ring();
+  const Ring ring{barriers.stages, shared + before_ring, span.stages_in(op.shared_bytes - before_ring, stage_bytes, max_stages), stage_bytes};
+  ring.init(32 * producers, consumers);
+  if (threadIdx.x == 0) barriers.sides.init(consumers), barriers.codebook.init(consumers);
   publish_barriers();
 
-  if (warp_id() < consumers) return consume<down, across>(op, span);
-  if (warp_id() > consumers) return produce_inputs(span, op.product, warp_id() - consumers - 1);
-  if (span.share.quantised) produce_weights(span);
-  else prefetch_weights(span);
-  prefetch_next_product(op);
+  const int warp = uniform(warp_id());
+  if (warp < consumers) consume<down, across>(op, span, ring, barriers);
+  else if (warp > consumers) produce_inputs(span, ring, op.product, warp - consumers - 1);
+  else stream_weights(op.weights, span, ring, input_bytes<across>);
 }
 
 struct Variant {
@@ -301,10 +241,7 @@ const Variant & variant_for(int rows, int warps) {
 
 void ampere::narrow_product(Gpu & gpu, const Product & product, const std::vector<PackedMatrix> & matrices, int warps,
                             const std::vector<PackedMatrix> & next) {
-  static const int X_AHEAD = std::getenv("X_AHEAD") ? std::atoi(std::getenv("X_AHEAD")) << 10 : -1, X_WARPS = std::getenv("X_WARPS") ? std::atoi(std::getenv("X_WARPS")) : 0;
-  if (X_WARPS) warps = X_WARPS;
-  // On a card with much shared memory, 16 KiB are left so that the small kernels that follow can start beside this one.
-  const int ring_bytes = gpu.shared_bytes - (gpu.shared_bytes > 128 << 10 ? 16 << 10 : barriers_bytes);
+  const int shared_bytes = narrow_shared_bytes(gpu);
   // The ring needs two stages, and a codebook takes room from it.
   int weight_bytes = 0, pass_rows = 0;
   for (const PackedMatrix & matrix : matrices) {
@@ -312,18 +249,17 @@ void ampere::narrow_product(Gpu & gpu, const Product & product, const std::vecto
     weight_bytes = std::max(weight_bytes, share.bytes_in_ring() + share.codebook_bytes / 2);
   }
   for (const Variant & variant : variants)
-    if (2 * (weight_bytes + variant.rows * input_row_bytes) <= ring_bytes) pass_rows = variant.rows;
+    if (2 * (weight_bytes + variant.rows * input_row_bytes) <= shared_bytes - barriers_bytes) pass_rows = variant.rows;
 
   for (int done = 0; done < product.rows; done += pass_rows) {
-    Narrow op{product, {}, ring_bytes, gpu.partial_sums, gpu.arrivals, {}, X_AHEAD >= 0 ? X_AHEAD : gpu.cache_bytes / 3 / gpu.multiprocessors / 1024 * 1024};
+    Narrow op{product, {}, shared_bytes, gpu.partial_sums, gpu.arrivals};
     op.product.rows = std::min(pass_rows, product.rows - done);
     op.product.input.data = product.input.row(done);
     op.product.out.data = product.out.at(done);
     op.product.residual.data = product.residual.at(done);
     const Variant & variant = variant_for(op.product.rows, warps);
-    op.shares = share_blocks(matrices, gpu.multiprocessors, variant.rows * input_row_bytes);
-    if (!next.empty() && done + pass_rows >= product.rows) op.next = share_blocks(next, gpu.multiprocessors, variant.rows * input_row_bytes);
-    gpu.run(variant.kernel, {op.shares.blocks, 1, 32 * (variant.warps + producers), barriers_bytes + ring_bytes}, op);
+    op.weights = WeightStream(gpu, matrices, done + pass_rows < product.rows ? matrices : next, variant.rows * input_row_bytes);
+    gpu.run(variant.kernel, {op.weights.shares.blocks, 1, 32 * (variant.warps + producers), shared_bytes}, op);
   }
 }
 

@@ -22,7 +22,7 @@ struct Ring {
   LUCE_DEVICE void advance() { at.advance(stages); }
   LUCE_DEVICE Barrier & filled() const { return barriers[at.stage].filled; }
 
-  LUCE_DEVICE char * await_empty() const { return barriers[at.stage].emptied.await(at.parity ^ 1), bytes + at.stage * stage_bytes; }
+  LUCE_DEVICE char * await_empty() const { return barriers[at.stage].emptied.await_patiently(at.parity ^ 1), bytes + at.stage * stage_bytes; }
   LUCE_DEVICE char * await_filled() const { return filled().await(at.parity), bytes + at.stage * stage_bytes; }
   // The warp has read the stage, and moves to the next.
   LUCE_DEVICE void release() { barriers[at.stage].emptied.arrive_as_warp(), advance(); }

@@ -49,7 +49,8 @@ class Emulator final : public Gpu {
     shared_bytes = (generic ? 64 : warpgroups ? 227 : 99) << 10;  // the least of any card that the kernels are for
     cache_bytes = 1 << 20;
     sums.resize(multiprocessors * partial_sums_per_block), counters.resize(multiprocessors * arrivals_per_block);
-    partial_sums = sums.data(), arrivals = counters.data();
+    passed.resize(multiprocessors * passed_sums_per_block);
+    partial_sums = sums.data(), arrivals = counters.data(), passed_sums = passed.data();
   }
 
   void multiply(const Gemm & gemm) override {
@@ -109,6 +110,7 @@ class Emulator final : public Gpu {
 
   std::vector<float> sums;
   std::vector<unsigned> counters;
+  std::vector<PassedSum> passed;
   std::vector<std::chrono::steady_clock::time_point> marks;
 };
 

@@ -212,4 +212,11 @@ LUCE_DEVICE void with_format(ggml_type type, Use use) {
   });
 }
 
+// The block's first `threads` threads call this, and then pass a barrier before they read the copy.
+LUCE_DEVICE void copy_codebook_of(ggml_type type, char * to, int threads) {
+  with_format(type, [&](auto tag) {
+    if constexpr (decltype(tag)::type::codebook_bytes > 0) decltype(tag)::type::copy_codebook(to, threads);
+  });
+}
+
 }  // namespace luce::gpu

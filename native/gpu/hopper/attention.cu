@@ -10,15 +10,6 @@ namespace {
 // Stages hold keys and values in turn.
 constexpr int keys = 64, stages = 4, barriers_bytes = 1024, threads = warpgroup_threads + 32 * prompt_warps;
 
-// Rows of F16 values, as a panel for every 64 columns.
-template <int rows>
-struct Panels {
-  char * bytes;
-
-  LUCE_DEVICE Panel panel(int index) const { return {bytes + index * rows * Panel::row_bytes}; }
-  LUCE_DEVICE char * chunk(int row, int index) const { return panel(index / Panel::chunks).chunk(row, index % Panel::chunks); }
-};
-
 template <int size>
 LUCE_DEVICE void produce(const KvPools & pools, const Task & task, Ring ring) {
 #pragma unroll 1
@@ -40,9 +31,9 @@ LUCE_DEVICE void consume(const Task & task, const Visible & visible, Panels<prom
     Sums<keys> scores;
     const Panels<keys> k{ring.await_filled()};
     begin_products();
-    add_by_transposed<false>(scores.at, q.panel(0), k.panel(0), 0);
+    add_panels<false>(scores.at, q.panel(0), k.panel(0), 0);
 #pragma unroll
-    for (int d = 1; d < size / 16; d++) add_by_transposed<true>(scores.at, q.panel(d / 4), k.panel(d / 4), d % 4);
+    for (int d = 1; d < size / 16; d++) add_panels<true>(scores.at, q.panel(d / 4), k.panel(d / 4), d % 4);
     end_product_group(), await_products<0>(), pin(scores.at);
     ring.release();
 
@@ -50,7 +41,7 @@ LUCE_DEVICE void consume(const Task & task, const Visible & visible, Panels<prom
     result.weigh(scores);
     Fragment weights[keys / 16];
 #pragma unroll
-    for (int key = 0; key < keys / 16; key++) weights[key] = scores.as_left(key), pin(weights[key].at);
+    for (int key = 0; key < keys / 16; key++) weights[key] = scores.as_left(key), pin(weights[key]);
     const Panels<keys> v{ring.await_filled()};
     pin(result.sums.at), begin_products();
 #pragma unroll

@@ -55,11 +55,13 @@ class Runtime final : public Gpu {
     warpgroups = !generic && compiled.maxThreadsPerBlock == threads_with_warpgroups;
     shared_bytes = limited_by("LUCE_SHARED_BYTES", attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin));
     cache_bytes = attribute(cudaDevAttrL2CacheSize);
-    const size_t sums = multiprocessors * partial_sums_per_block, bytes = 4 * (sums + multiprocessors * arrivals_per_block);
+    const size_t sums = multiprocessors * partial_sums_per_block, counters = multiprocessors * arrivals_per_block;
+    const size_t bytes = 4 * (sums + counters) + multiprocessors * passed_sums_per_block * sizeof(PassedSum);
     memory = allocate(bytes);
     check(cudaMemsetAsync(memory.get(), 0, bytes, stream));
     partial_sums = static_cast<float *>(memory.get());
     arrivals = static_cast<unsigned *>(memory.get()) + sums;
+    passed_sums = reinterpret_cast<PassedSum *>(arrivals + counters);
   }
 
   void multiply(const Gemm & gemm) override { blas.multiply(gemm, stream); }

@@ -31,6 +31,7 @@ export { type Choice, type RowOptions, Sampler, type SampleSettings } from "./op
 export { type HeadShapes, hasKernels } from "./ops/support.ts";
 export type { OperationTime, Program } from "./program.ts";
 export { type ImageSize, resizeRgb } from "./resize.ts";
+export { keepRounded, roundedBytes } from "./rounded-weights.ts";
 export type { JournalRows, Segment } from "./segments.ts";
 export type { ByteRange, Copy, Store, StoredTensor, TensorSpec } from "./store.ts";
 export { StreamedWeights, type StreamingOptions } from "./streamed-weights.ts";

@@ -13,6 +13,8 @@ export interface TensorSpec {
   readonly onHost?: boolean;
   /** It lies in the host's page-locked memory, where `getRows` reaches it on a GPU with Luce's kernels. */
   readonly mapped?: boolean;
+  /** @internal It holds a matrix's rotated weights as bytes. */
+  readonly holdsRounded?: boolean;
   /** @internal It has no memory of its own, and lies `offset` bytes into a tensor that outlives it. */
   readonly within?: { readonly tensor: StoredTensor; readonly offset: number };
 }
@@ -36,6 +38,7 @@ export function isPacked(device: Device, { type, shape, productOnly = false }: T
 function layoutOn(device: Device, spec: TensorSpec): (typeof layouts)[number] {
   if (spec.onHost) return "host";
   if (spec.mapped) return "mapped";
+  if (spec.holdsRounded) return "packed";
   if (!spec.productOnly) return "plain";
   if (spec.shape.length === 3) return isPacked(device, spec) && spec.shape[1]! % 256 === 0 ? "packed" : "plain";
   ensure(spec.shape.length === 2, () => `a matrix has 2 sizes, and a stack of them 3, not ${spec.shape.length}`);
@@ -60,6 +63,8 @@ export class StoredTensor {
   readonly productOnly: boolean;
   /** @internal */
   readonly device: Device;
+  /** @internal The copy that `keepRounded` has made of it. */
+  rounded: StoredTensor | undefined;
   readonly #name: string;
   readonly #store: { disposed: boolean };
 

@@ -70,6 +70,8 @@ export interface StageInfo {
   readonly layers: number;
   /** On the device. */
   readonly weightBytes: number;
+  /** Present if it had memory to spare for a copy of its matrices in 8 bits, which makes prompts faster. */
+  readonly roundedBytes?: number;
   /** Present if it holds only some of each layer's experts. The host then has them all. */
   readonly experts?: { readonly held: number; readonly of: number; readonly hostBytes: number };
   /** Present if the host holds the feed-forward weights of so many of its layers, which every step then reads there. */

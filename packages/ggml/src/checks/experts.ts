@@ -3,7 +3,7 @@ import { byMatrix, ExpertCache, type ExpertStacks } from "../expert-cache.ts";
 import { Graph } from "../graph.ts";
 import { Activation } from "../ops/activation.ts";
 import { type Experts, matrices, mixtureOfExperts } from "../ops/experts.ts";
-import { hasExpertKernels } from "../ops/route.ts";
+import { hasExpertKernels, inputForms, routeOfForm } from "../ops/route.ts";
 import { packableTypes } from "../packing.ts";
 import type { StoredTensor, TensorSpec } from "../store.ts";
 import type { TensorType } from "../types.ts";
@@ -32,7 +32,7 @@ export interface ExpertsCase extends ExpertsShape {
   readonly outliers?: boolean;
 }
 
-/** Three products and a gate add up their errors. The CPU rounds their inputs to 8 bits, and a GPU to F16 if they are few. */
+/** Three products and a gate add up their errors. The CPU rounds their inputs to 8 bits, and a GPU to those or to F16. */
 const bounds = { eightBit: 5e-3, half: 1e-4 };
 
 interface Stacks {
@@ -159,11 +159,16 @@ async function compare({ device, random }: Rig, test: ExpertsCase): Promise<Outc
     await cache?.adapt();
   }
   const onHost = cache && result.node.sources.length > 4;
-  if (result.node.sources[1]?.node.op === "int8ExpertProduct")
-    return { ...worst(differences), route: cache ? "Luce int8, fetched" : "Luce int8", bound: bounds.eightBit };
-  const route = onHost ? "Luce, with the CPU" : cache ? "Luce, fetched" : grouped ? "Luce" : "ggml";
+  const { op, params } = result.node.sources[1]?.node ?? {};
+  const form = op === "tiledExpertProduct" ? inputForms[params![1]!] : undefined;
+  const name = form ? routeOfForm[form] : "Luce";
+  const route = onHost ? `${name}, with the CPU` : cache ? `${name}, fetched` : grouped ? name : "ggml";
   const sharedByGgml = stacks[1] && Object.values(stacks[1].specs).some(({ type }) => !packableTypes.includes(type));
-  return { ...worst(differences), route, bound: grouped && !onHost && !sharedByGgml ? bounds.half : bounds.eightBit };
+  return {
+    ...worst(differences),
+    route,
+    bound: grouped && !onHost && !sharedByGgml && (form ?? "halves") === "halves" ? bounds.half : bounds.eightBit,
+  };
 }
 
 export function expertsCheck(test: ExpertsCase): Check {

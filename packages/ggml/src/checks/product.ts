@@ -3,6 +3,7 @@ import { Graph } from "../graph.ts";
 import { Activation } from "../ops/activation.ts";
 import { project } from "../ops/project.ts";
 import { routeTaken } from "../ops/route.ts";
+import { keepRounded } from "../rounded-weights.ts";
 import type { Tensor } from "../tensor.ts";
 import { compareRows, type Difference, worst } from "./compare.ts";
 import { distinctRows, expandProduct, type Matrix, type MatrixShape, randomMatrix } from "./matrix.ts";
@@ -26,6 +27,8 @@ export interface ProductCase extends ProductShape {
   /** Runs the program once for each count, under an extent. The other rows hold NaN. */
   readonly used?: readonly number[];
   readonly replayed?: boolean;
+  /** The device keeps rounded copies of the matrices. */
+  readonly keepsRounded?: boolean;
   /** Rows lie far above and below the range of F16. */
   readonly outliers?: boolean;
 }
@@ -105,6 +108,7 @@ async function compareProduct({ device, cpu, random }: Rig, test: ProductCase): 
   ]);
   await using store = await device.allocate(Object.fromEntries(specs));
   for (const [index, { bytes }] of matrices.entries()) await store.tensors[index]!.write(bytes);
+  await using _copies = await keepRounded(device, test.keepsRounded ? Object.values(store.tensors) : []);
 
   const graph = new Graph(device);
   const weights = random.floats(width, 0.8, 1.2);
@@ -147,6 +151,7 @@ export function productCheck(test: ProductCase): Check {
     `${matrices.map(({ type }) => type).join("+")} ${sizes}`,
     input !== "plain" && `${input}${test.headSize ? ` by ${test.headSize}` : ""}`,
     test.residual && "residual",
+    test.keepsRounded && "kept rounded",
     test.precise && "precise",
     test.outliers && "outliers",
     used && `${used.join(" then ")} used`,

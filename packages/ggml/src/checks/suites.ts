@@ -136,8 +136,22 @@ function smallRecurrent(): Check[] {
   ];
 }
 
-/** Matrices that are tall enough for integer tensor cores. */
-function int8Products(): ProductCase[] {
+/** One row with a norm or a gate, which a GPU computes inside the product. */
+function loneRows(): ProductCase[] {
+  const modes = ["norm", "swiglu", "sigmoidGate", "gatedNorm"] as const;
+  const cases: Omit<ProductCase, "rows">[] = [
+    ...packableTypes.map((type, index) => ({ input: modes[index % 4]!, width: 768, matrices: [{ type, height: 40 }] })),
+    ...modes.flatMap((input) => [
+      { input, width: 8448, matrices: [{ type: "Q4_K", height: 16 }], residual: true, used: [1, 1], replayed: true },
+      { input, width: 1280, matrices: [{ type: "Q6_K", height: 392 }], residual: true, outliers: true },
+    ]),
+    { input: "norm", width: 512, matrices: ["Q4_K", "F32", "IQ2_S", "F32"].map((type) => ({ type, height: 128 })) },
+  ];
+  return cases.map((test) => ({ ...test, rows: 1 }));
+}
+
+/** Matrices that are tall enough for every tiled product. */
+function tiledProducts(): ProductCase[] {
   const tall = (...types: string[]) => types.map((type, index) => ({ type, height: [136, 128, 168, 216][index]! }));
   const quantised = packableTypes.filter((type) => !/^B?F\d/.test(type));
   return [
@@ -154,7 +168,10 @@ function int8Products(): ProductCase[] {
         matrices: tall(type),
       })),
     ]),
-    { width: 256, rows: 1300, matrices: tall("Q4_K") },
+    ...quantised.map((type) => ({ width: 256, rows: 1025, used: [5], matrices: tall(type) })),
+    { width: 256, rows: 1300, used: [1300, 150], matrices: tall("Q4_K") },
+    { input: "norm", width: 2304, rows: 1025, used: [70], matrices: tall("Q6_K", "Q2_K", "Q8_0") },
+    { width: 512, rows: 130, used: [30], matrices: tall("Q4_K"), residual: true, keepsRounded: true },
     { width: 256, rows: 65, used: [20], matrices: tall("IQ2_S", "IQ3_S", "Q6_K", "IQ2_S") },
     { input: "norm", width: 512, rows: 70, matrices: [...tall("Q4_K", "Q8_0"), { type: "F32", height: 48 }] },
   ];
@@ -204,12 +221,13 @@ function smallProducts(device: Device): ProductCase[] {
       { input, width: 272, rows: 257, matrices: one("F16", 16), residual: true },
       { input, width: 256, rows: 5, matrices: one(device.gpuProducts ? "Q4_K" : "F32"), outliers: true },
     ]),
+    ...(device.gpuProducts ? loneRows() : []),
     { input: "swiglu", width: 9216, rows: 2, matrices: one("Q8_0", 16) },
     { input: "norm", width: 256, rows: 64, used: [3, 64, 17], matrices: several("Q4_K", "Q6_K") },
     { width: 256, rows: 300, used: [290, 5, 257], matrices: one("Q5_K"), residual: true },
     { width: 256, rows: 300, used: [9, 270], matrices: several("Q4_K", "IQ1_M") },
     { input: "swiglu", width: 1024, rows: 8, used: [8, 2, 5], matrices: one("Q4_K"), residual: true, replayed: true },
-    ...(device.gpuProducts ? int8Products() : []),
+    ...(device.gpuProducts ? tiledProducts() : []),
   ];
 }
 
@@ -242,7 +260,7 @@ function smallMixtures(device: Device): ExpertsCase[] {
     { ...mixture("IQ3_S", "IQ1_M", "F16", "Q8_0"), places: 2, rows: 5, used: [5, 3], replayed: true },
     { ...usual, rows: 3, outliers: true },
     { ...usual, width: 512, rows: 300, used: [290, 7] },
-    { ...mixture("IQ3_S", "IQ2_S", "Q8_0", "Q4_K"), experts: 40, rows: 257, used: [50], outliers: true },
+    { ...mixture("IQ3_S", "IQ3_S", "Q8_0", "Q4_K"), experts: 40, rows: 257, used: [50], outliers: true },
     { ...mixture("Q8_0", "Q8_0", "IQ4_XS"), places: 3, rows: 257, used: [40, 9] },
   ];
   return device.gpuProducts ? [...cases, ...cached] : cases;
@@ -276,6 +294,7 @@ export function smallChecks(device: Device): Check[] {
     // ggml's own quantised products overflow on these.
     feedForwardCheck({ type: device.gpuProducts ? "Q6_K" : "F32", rows: 260, gains: [1, 1e4, 1e6, 1e-5] }),
     ...["Q4_K", "Q8_0"].map((type) => feedForwardCheck({ type, rows: 70, gains: [1] })),
+    ...(device.gpuProducts ? [feedForwardCheck({ type: "Q5_K", rows: 1025, gains: [1, 1e6] })] : []),
     ...smallMixtures(device).map(expertsCheck),
     ...[33, 2500].map(editLogitsCheck),
     ...smallSamples(device).map(sampleCheck),

@@ -1,8 +1,8 @@
 import { Tensor } from "../tensor.ts";
-import { type Int8Form, int8Forms } from "./route.ts";
-import { aligned } from "./support.ts";
+import { type InputForm, inputForms } from "./route.ts";
+import { aligned, heightOf } from "./support.ts";
 
-/** In the order of `Halve::Mode` in the GPU library. */
+/** In the order of `Activation::Mode` in the GPU library. */
 const modes = ["plain", "norm", "swiglu", "sigmoidGate", "gatedNorm", "halfSwiglu", "layerNorm", "gelu"] as const;
 /** A row in F16 is followed by its scale, padded so that rows stay aligned for tensor cores. */
 const halfRowPadding = 64;
@@ -42,24 +42,24 @@ export function halveSwiglu(both: Tensor, firstInput: Tensor, extent: number): T
   });
 }
 
-/** A row of `ByteRows` has a header of 16 bytes, and as many for the block scales of each side. */
-function byteRowSize(width: number): number {
-  return 16 + width + (16 * width) / sideColumns;
+/** A row of `TiledInput` has a header of 16 bytes, and as many for the block scales of every 128. */
+function tiledRowBytes(width: number, form: InputForm): number {
+  return 16 + (form === "halves" ? 2 : 1) * (width + width / 8);
 }
 
 /** A mixture's entries, for `roundRows`. */
 export interface Entries {
   readonly routing: Tensor;
   readonly count: number;
-  readonly sharedForm: Int8Form;
+  readonly sharedForm: InputForm;
 }
 
-/** The result of `halve` or of a gated product, as the input of a product on integer tensor cores. */
-export function roundRows(x: Tensor, extent: number, form: Int8Form, entries?: Entries): Tensor {
+/** The result of `halve` or of a gated product, as the input of a tiled product. */
+export function roundRows(x: Tensor, extent: number, form: InputForm, entries?: Entries): Tensor {
   const [mode, padding] = x.type === "F16" ? (["fromHalves", halfRowPadding] as const) : (["fromBfloats", 0] as const);
-  const forms = [form, entries?.sharedForm ?? form].map((each) => int8Forms.indexOf(each));
-  return new Tensor(x.graph, "I8", [byteRowSize(x.shape[0] - padding), entries?.count ?? x.shape[1]], {
-    op: "round",
+  const forms = [form, entries?.sharedForm ?? form].map((each) => inputForms.indexOf(each));
+  return new Tensor(x.graph, "I8", [tiledRowBytes(x.shape[0] - padding, form), entries?.count ?? x.shape[1]], {
+    op: "roundInput",
     sources: [x, undefined, undefined, entries?.routing],
     params: [extent, roundModes.indexOf(mode), 0, ...forms],
   });
@@ -143,16 +143,29 @@ export class Activation {
     });
   }
 
-  /** @internal Converts to the input of a product on integer tensor cores. */
-  round(extent: number, form: Int8Form): Tensor {
+  /** @internal The product of a lone row, which computes that row too. Gives nothing for an activation that it lacks. */
+  loneRowProduct(matrices: readonly Tensor[], residual: Tensor | undefined, extent: number): Tensor | undefined {
+    const { mode, x, gate, weight, epsilon = 0 } = this.#recipe;
+    const fits = mode === "gatedNorm" ? x.shape[0] === 128 : x.shape[0] % 4 === 0;
+    if (!fits || !["norm", "swiglu", "sigmoidGate", "gatedNorm"].includes(mode)) return undefined;
+    const [ownX, ownGate, ownWeight] = [x, gate, weight].map((tensor) => tensor && aligned(tensor));
+    return new Tensor(x.graph, "F32", [heightOf(matrices), 1], {
+      op: "loneRow",
+      sources: [ownX, residual?.dense(), ownGate, ...Array.from({ length: 5 }, (_, index) => matrices[index]), ownWeight],
+      params: [extent, modes.indexOf(mode), epsilon],
+    });
+  }
+
+  /** @internal Converts to the input of a tiled product. */
+  round(extent: number, form: InputForm): Tensor {
     const { mode, x, gate, weight, epsilon = 0 } = this.#recipe;
     const index = (roundModes as readonly string[]).indexOf(mode);
     const fits = mode === "gatedNorm" ? x.shape[0] === sideColumns : x.shape[0] % sideColumns === 0;
     if (index < 0 || !fits) return roundRows(this.halve(extent), extent, form);
-    return new Tensor(x.graph, "I8", [byteRowSize(this.width), this.rows], {
-      op: "round",
+    return new Tensor(x.graph, "I8", [tiledRowBytes(this.width, form), this.rows], {
+      op: "roundInput",
       sources: [x, gate, weight].map((tensor) => tensor && aligned(tensor)),
-      params: [extent, index, epsilon, int8Forms.indexOf(form)],
+      params: [extent, index, epsilon, inputForms.indexOf(form)],
     });
   }
 }

@@ -5,7 +5,7 @@ import { expertTileRows } from "../tuning/table.ts";
 import { byteSize } from "../types.ts";
 import { type Activation, halveSwiglu, roundRows } from "./activation.ts";
 import { bitsOf, type FeedForwardWeights, feedForward, isPackedTensor, type ProjectOptions } from "./project.ts";
-import { expertInt8FormOf, hasExpertKernels, type Int8Form, maxExperts, specOf } from "./route.ts";
+import { expertFormOf, hasExpertKernels, type InputForm, inputForms, maxExperts, specOf } from "./route.ts";
 import { aligned } from "./support.ts";
 
 /** Where the experts that a device lacks are. `ExpertCache.use` makes it. */
@@ -80,15 +80,19 @@ function wideningBytes({ type, shape: [columns, rows] }: Tensor, jobs: number): 
 
 type MatrixName = (typeof matrices)[number];
 
-/** The forms of a product by these matrices, for the routed experts and for the shared one, if both are in 8 bits. */
-function int8FormsOf(
+/** The forms of a product by these matrices, for the routed experts and for the shared one, if both are tiled. */
+function formsOf(
   experts: Experts,
   shared: FeedForwardWeights | undefined,
   names: readonly MatrixName[],
   rows: number,
-): [Int8Form, Int8Form] | undefined {
+): [InputForm, InputForm] | undefined {
   const [routed, ofShared] = [experts, shared ?? experts].map((weights) =>
-    expertInt8FormOf(experts.gate.graph.device, names.map((name) => specOf(weights[name])), rows),
+    expertFormOf(
+      experts.gate.graph.device,
+      names.map((name) => specOf(weights[name])),
+      rows,
+    ),
   );
   return routed && ofShared && [routed, ofShared];
 }
@@ -110,9 +114,9 @@ function groupedMixture(input: Activation, mixture: Mixture, options: ProjectOpt
   // The CPU computes a share of the missing experts only in small steps. In large ones, fetching them is faster.
   const onHost = missing && rows <= missing.mailbox.shape[1] ? missing : undefined;
   const [firstForms, secondForms] = [matrices.slice(0, 2), matrices.slice(2)].map((names) =>
-    options.precise ? undefined : int8FormsOf(experts, shared, names, rows),
+    options.precise ? undefined : formsOf(experts, shared, names, rows),
   );
-  const inBytes = firstForms && secondForms;
+  const tiled = firstForms && secondForms;
 
   const halves = input.halve(index);
   const routing = node(
@@ -123,7 +127,7 @@ function groupedMixture(input: Activation, mixture: Mixture, options: ProjectOpt
     picks,
     Number(Boolean(onHost)),
     missing ? 0 : expertTileRows(graph.device.kernels!.capability, experts.gate),
-    Number(Boolean(inBytes)),
+    Number(Boolean(tiled)),
   );
   if (onHost) node("askHost", "F32", [1], [routing, halves, onHost.mailbox]);
   const stores = (name: MatrixName): (Tensor | undefined)[] => {
@@ -143,15 +147,22 @@ function groupedMixture(input: Activation, mixture: Mixture, options: ProjectOpt
     const shape = [stacks.length * stacks[0]!.shape[1], entries];
     return node("expertProduct", "F16", shape, sources, bitsOf(stacks, isPlain), jobs);
   };
-  const int8Product = (x: Tensor, [form, sharedForm]: [Int8Form, Int8Form], ...names: MatrixName[]): Tensor => {
+  const tiledProduct = (x: Tensor, [form, sharedForm]: [InputForm, InputForm], ...names: MatrixName[]): Tensor => {
     const height = experts[names[0]!].shape[1];
     const fetchedFactors = missing && graph.scratch(2 * names.length * height * router.shape[1]);
-    const bytes = roundRows(x, index, form, { routing, count: entries, sharedForm });
-    return node("int8ExpertProduct", "BF16", [height, entries], [routing, bytes, fetchedFactors, ...names.flatMap(stores)]);
+    const rounded = roundRows(x, index, form, { routing, count: entries, sharedForm });
+    const sources = [routing, rounded, fetchedFactors, ...names.flatMap(stores)];
+    return node(
+      "tiledExpertProduct",
+      "BF16",
+      [height, entries],
+      sources,
+      ...[form, sharedForm].map((each) => inputForms.indexOf(each)),
+    );
   };
-  const gated = inBytes ? undefined : halveSwiglu(product(halves, "gate", "up"), halves, index);
-  const results = inBytes
-    ? int8Product(int8Product(halves, firstForms, "gate", "up"), secondForms, "down")
+  const gated = tiled ? undefined : halveSwiglu(product(halves, "gate", "up"), halves, index);
+  const results = tiled
+    ? tiledProduct(tiledProduct(halves, firstForms, "gate", "up"), secondForms, "down")
     : product(gated!, "down");
   const host = onHost ? [onHost.mailbox, ...matrices.map((name) => onHost.all[name])] : [];
   const base = residual && aligned(residual.dense());

@@ -3,8 +3,9 @@ import type { Extent, Graph } from "../graph.ts";
 import { Tensor } from "../tensor.ts";
 import type { ProductHint } from "../tuning/table.ts";
 import { Activation, halveSwiglu, roundRows } from "./activation.ts";
-import { type Int8Form, int8FormOf, type ProductPlan, planProduct, specOf, takesFewRows, takesProductNode } from "./route.ts";
-import { aligned } from "./support.ts";
+import { type ProductPlan, planProduct, specOf, takesFewRows, takesLoneRow, takesProductNode } from "./route.ts";
+import { aligned, heightOf } from "./support.ts";
+import { canGate, tiledNode, tilingIn } from "./tiled.ts";
 
 export interface ProjectOptions {
   /** Added to the product, of which there must be one. */
@@ -14,7 +15,7 @@ export interface ProjectOptions {
   readonly unbounded?: boolean | undefined;
   /** Keeps Luce's GPU products in F16, where they would be in 8-bit integers. */
   readonly precise?: boolean | undefined;
-  /** @internal In place of the device's table for the routes in F16. */
+  /** @internal In place of the device's table for the narrow and wide routes, which are then the only ones. */
   readonly hint?: ProductHint;
 }
 
@@ -26,10 +27,6 @@ function isFused(matrix: Tensor, rows: number): boolean {
 
 function isF32({ type }: Tensor): boolean {
   return type === "F32";
-}
-
-function heightOf(matrices: readonly Tensor[]): number {
-  return matrices.reduce((sum, { shape }) => sum + shape[1], 0);
 }
 
 /** A bit for each matrix of which `test` holds, as a node's parameter. */
@@ -76,24 +73,6 @@ function groupIntoNodes(matrices: readonly Tensor[], rows: number, options: Proj
   return plan?.wide === "Luce FP8" && rows > plan.narrowRows ? [others, exact] : [[...others, ...exact]];
 }
 
-function formOf(matrix: Tensor, rows: number, { precise, hint }: ProjectOptions): Int8Form | undefined {
-  return precise || hint ? undefined : int8FormOf(matrix.graph.device, specOf(matrix), rows);
-}
-
-/** As `productNode`, from `bytes`. A node in BF16 has a gate and its matrix, and gives silu(gate) ⊙ that one's result. */
-function int8Node(bytes: Tensor, matrices: readonly Tensor[], options: ProjectOptions, type = "F32"): Tensor {
-  const { graph } = bytes;
-  const rows = bytes.shape[1];
-  // For the sums of split tiles: two for each multiprocessor, of 128 weight rows by up to 256 input rows.
-  const partialSums = 2 * graph.device.kernels!.multiprocessors * 128 * Math.min(256, 64 * Math.ceil(rows / 64));
-  const residual = options.residual && aligned(options.residual.dense());
-  return new Tensor(graph, type, [heightOf(type === "F32" ? matrices : matrices.slice(1)), rows], {
-    op: "int8Product",
-    sources: [bytes, residual, graph.scratch(4 * partialSums), ...matrices],
-    params: [graph.extentIndex(options.extent, rows)],
-  });
-}
-
 /** Each matrix with its columns of a node's result. */
 function sliced(all: Tensor, matrices: readonly Tensor[]): [Tensor, Tensor][] {
   return matrices.map((matrix, index) => {
@@ -106,19 +85,27 @@ function halfProducts(halves: Tensor, matrices: readonly Tensor[], options: Proj
   // A node adds only a residual of its own shape, and one with F32 matrices can have more columns.
   const addedLater = matrices.some(isF32) ? options.residual : undefined;
   return groupIntoNodes(matrices, halves.shape[1], options)
-    .flatMap((group) => sliced(productNode(halves, group, addedLater ? { ...options, residual: undefined } : options), group))
+    .flatMap((group) =>
+      sliced(productNode(halves, group, addedLater ? { ...options, residual: undefined } : options), group),
+    )
     .map(([matrix, result]) => [matrix, addedLater ? result.add(addedLater) : result]);
 }
 
 function fusedProducts(input: Activation, matrices: readonly Tensor[], options: ProjectOptions): Map<Tensor, Tensor> {
   const extent = matrices[0]!.graph.extentIndex(options.extent, input.rows);
-  const byForm = Map.groupBy(matrices, (matrix) => formOf(matrix, input.rows, options));
+  const isLone = !options.hint && takesLoneRow(matrices[0]!.graph.device, matrices.map(specOf), input.rows);
+  const ofLoneRow = isLone && input.loneRowProduct(matrices, options.residual, extent);
+  if (ofLoneRow) return new Map(sliced(ofLoneRow, matrices));
+  const byForm = Map.groupBy(matrices, (matrix) => tilingIn(matrix, input.rows, options)?.form);
   // An input that is wanted in F16 too is rounded from that, which is less to read.
   const halves = byForm.has(undefined) ? input.halve(extent) : undefined;
+  // On short matrices that are left beside a tiled product, the narrow kernel would mostly join partial sums.
+  const leftOver = byForm.size > 1 && heightOf(byForm.get(undefined) ?? []) <= 256;
   const products = [...byForm].flatMap(([form, group]) => {
-    if (!form) return halfProducts(halves!, group, options);
-    const bytes = halves ? roundRows(halves, extent, form) : input.round(extent, form);
-    return sliced(int8Node(bytes, group, options), group);
+    if (!form)
+      return halfProducts(halves!, group, leftOver ? { ...options, hint: { narrowRows: 0, tiles: [] } } : options);
+    const rounded = halves ? roundRows(halves, extent, form) : input.round(extent, form);
+    return sliced(tiledNode(rounded, group, options), group);
   });
   return new Map(products);
 }
@@ -184,10 +171,10 @@ export function feedForward(input: Activation, weights: FeedForwardWeights, opti
   const { extent, residual, precise } = options;
   const { rows, width } = input;
   const all = [gate, up, down];
-  const [gateForm, upForm, downForm] = all.map((matrix) => formOf(matrix, rows, options));
-  const inBytes = gateForm && gateForm === upForm && downForm;
-  const wide = !(gateForm || upForm || downForm) && rows > planOf([gate, up], rows, options).narrowRows;
-  if (!inBytes && !(wide && all.every((matrix) => isFused(matrix, rows) && !isF32(matrix)))) {
+  const [ofGate, ofUp, ofDown] = all.map((matrix) => tilingIn(matrix, rows, options));
+  const tiled = ofGate && ofDown && canGate(gate, up, rows, options);
+  const wide = !(ofGate || ofUp || ofDown) && rows > planOf([gate, up], rows, options).narrowRows;
+  if (!tiled && !(wide && all.every((matrix) => isFused(matrix, rows) && !isF32(matrix)))) {
     return project(Activation.swiglu(...project(input, [gate, up], { extent, precise })), [down], options)[0];
   }
   const [hidden, height] = down.shape;
@@ -195,9 +182,9 @@ export function feedForward(input: Activation, weights: FeedForwardWeights, opti
   down.expect("a matrix of feedForward", down.type, [hidden, height]);
   residual?.expect("the residual", "F32", [height, rows]);
   const index = gate.graph.extentIndex(extent, rows);
-  if (inBytes) {
-    const gated = int8Node(input.round(index, gateForm), [gate, up], { extent }, "BF16");
-    return int8Node(roundRows(gated, index, downForm), [down], options);
+  if (tiled) {
+    const gated = tiledNode(input.round(index, ofGate.form), [gate, up], { extent, precise }, "BF16");
+    return tiledNode(roundRows(gated, index, ofDown.form), [down], options);
   }
   const halves = input.halve(index);
   const both = productNode(halves, [gate, up], { extent }, "F16");

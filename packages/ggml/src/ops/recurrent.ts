@@ -97,7 +97,7 @@ export interface DeltaInputs {
 
 /** What the GPU's chunked kernels keep for a piece: q and k of each key head; two matrices and decays of each head. */
 function chunkBytes(size: number, heads: number, keyHeads: number): number {
-  return pieceRows * (keyHeads * 2 * size * 2 + heads * (2 * pieceRows * 2 + 4));
+  return pieceRows * (keyHeads * 2 * size * 2 + heads * (2 * pieceRows * 2 + 8));
 }
 
 /**

@@ -4,7 +4,7 @@ import type { Device } from "../device.ts";
 import { whyNotPackable } from "../packing.ts";
 import { isPacked, type TensorSpec } from "../store.ts";
 import type { Tensor } from "../tensor.ts";
-import { defaultHint, inPlaceHint, keyOf, type ProductHint, sameKey, shortHint, tileHolding } from "../tuning/table.ts";
+import { defaultHint, inPlaceHint, keyOf, type ProductHint, sameKey, tileHolding } from "../tuning/table.ts";
 import { blockSize, type TensorType } from "../types.ts";
 
 export type RouteName =
@@ -13,13 +13,27 @@ export type RouteName =
   | "Luce FP8"
   | "Luce int8 rotated"
   | "Luce int8 blocks"
+  | "Luce F16 tiles"
   | "Luce grouped"
   | "Luce few rows"
   | "ggml";
 
-/** In the order of `Int8Form` in the GPU library, which describes them. */
-export const int8Forms = ["rotated", "blocks"] as const;
-export type Int8Form = (typeof int8Forms)[number];
+/** How a tiled product takes its input, in the order of `InputForm` in the GPU library, which describes them. */
+export const inputForms = ["rotated", "blocks", "halves"] as const;
+export type InputForm = (typeof inputForms)[number];
+
+export const routeOfForm = {
+  rotated: "Luce int8 rotated",
+  blocks: "Luce int8 blocks",
+  halves: "Luce F16 tiles",
+} as const satisfies Record<InputForm, RouteName>;
+
+/** How a tiled product multiplies by a matrix. */
+export interface Tiling {
+  readonly form: InputForm;
+  /** The matrix is rotated and rounded before the product, and not anew for each tile of rows. */
+  readonly roundsFirst: boolean;
+}
 
 export interface Route {
   readonly name: RouteName;
@@ -47,9 +61,21 @@ const tiledRows = 32;
 /** Shorter matrices, such as DeltaNet's gates, cost little and are sensitive to rounding, so they stay in F16. */
 const minInt8Height = 128;
 /** One block of the kernel that rounds the input holds a whole row. */
-const maxInt8Width = 32_768;
-/** Up to this many rows an expert has so few that memory bounds its product, and not arithmetic. */
-const maxF16ExpertRows = 256;
+const maxTiledWidth = 32_768;
+/** A lone row lies in shared memory, beside the weights. */
+const maxLoneWidth = 24_576;
+
+/** The most rows of a program that keep to each way of multiplying, by kernel family. */
+const crossovers = {
+  // On GeForce cards, F16 has a quarter of the integer rate. Experts have so few rows each that memory bounds them longer.
+  ampere: { narrow: 24, narrowExperts: 256, unrounded: 1024, unroundedIfKept: 128 },
+  hopper: {
+    narrow: Number(process.env.X_NARROW ?? 24),
+    narrowExperts: Number(process.env.X_EXPERTS ?? 4),
+    unrounded: 512,
+    unroundedIfKept: 128,
+  },
+};
 
 export const maxExperts = 512;
 const maxPicks = 30;
@@ -77,35 +103,58 @@ export function takesFewRows(device: Device, { type }: TensorSpec, rows: number)
   return device.products !== "ggml" && device.tiles(type) && rows > 1 && rows < tiledRows;
 }
 
-function hasInt8Products({ products, kernels }: Device): boolean {
-  return products === "luce" && kernels !== undefined && kernels.family !== "generic";
+/** Whether the narrow product by these matrices has the kernel for one row, whose blocks hold it in shared memory. */
+export function takesLoneRow(device: Device, matrices: readonly TensorSpec[], rows: number): boolean {
+  const fits = matrices.every((matrix) => isPacked(device, matrix) && matrix.shape[0]! <= maxLoneWidth);
+  return rows === 1 && fits && device.kernels!.family !== "generic" && !process.env.X_NOLONE;
 }
 
-function formOfType(type: TensorType): Int8Form {
-  return type === "Q8_0" ? "blocks" : "rotated";
+function tiledFamily({ gpuProducts, products, kernels }: Device): "ampere" | "hopper" | undefined {
+  return gpuProducts && products !== "fp8" && kernels!.family !== "generic" ? kernels!.family : undefined;
+}
+
+function fitsTiles(device: Device, matrix: TensorSpec): boolean {
+  return isPacked(device, matrix) && isQuantised(matrix.type) && matrix.shape[0]! <= maxTiledWidth;
+}
+
+/** Whether wide products by this matrix are rotated, so that a rounded copy of it would spare them work. */
+export function isRotated(device: Device, matrix: TensorSpec): boolean {
+  const { type, shape } = matrix;
+  const takesBytes = tiledFamily(device) !== undefined && device.products === "luce" && fitsTiles(device, matrix);
+  return takesBytes && type !== "Q8_0" && shape[1]! >= minInt8Height && (shape[2] ?? 1) === 1;
 }
 
 /**
- * How a matrix is multiplied on integer tensor cores in a program for up to `rows` rows, if it is. On GeForce cards, F16
- * has a quarter of their rate. Hopper's has half, which with many rows is faster than Q8_0's work on block scales.
+ * The tiled product by a matrix in a program for up to `rows` rows, if it takes one. With `precise` that is in F16, and
+ * with `kept` the device has a rounded copy of the matrix.
  */
-export function int8FormOf(device: Device, matrix: TensorSpec, rows: number): Int8Form | undefined {
-  const [width = 1, height = 1] = matrix.shape;
-  const fits = isPacked(device, matrix) && isQuantised(matrix.type) && height >= minInt8Height && width <= maxInt8Width;
-  if (!fits || !hasInt8Products(device)) return undefined;
-  const form = formOfType(matrix.type);
-  if (device.kernels!.family !== "hopper") return rows > 24 ? form : undefined;
-  return (form === "rotated" ? rows > 32 : rows > 64 && rows <= 256) ? form : undefined;
+export function tilingOf(
+  device: Device,
+  matrix: TensorSpec,
+  rows: number,
+  { precise = false, kept = false } = {},
+): Tiling | undefined {
+  const family = tiledFamily(device);
+  if (!family || !fitsTiles(device, matrix) || rows <= crossovers[family].narrow) return undefined;
+  const rotated = !precise && isRotated(device, matrix);
+  if (rotated && rows > crossovers[family][kept ? "unroundedIfKept" : "unrounded"])
+    return { form: "rotated", roundsFirst: true };
+  if (family === "hopper") return { form: "halves", roundsFirst: false };
+  if (precise || device.products !== "luce" || matrix.shape[1]! < minInt8Height) return undefined;
+  return { form: rotated ? "rotated" : "blocks", roundsFirst: false };
 }
 
-/** The form in which experts are multiplied by `stacks`, which share an input, if that is on integer tensor cores. */
-export function expertInt8FormOf(device: Device, stacks: readonly TensorSpec[], rows: number): Int8Form | undefined {
-  const forms = new Set(stacks.map(({ type }) => formOfType(type)));
-  const fits = stacks.every((stack) => isPacked(device, stack) && isQuantised(stack.type)) && forms.size === 1;
-  return fits && hasInt8Products(device) && rows > maxF16ExpertRows ? [...forms][0] : undefined;
+/** The form of a tiled product by `stacks` of experts, which share an input, if they take one. */
+export function expertFormOf(device: Device, stacks: readonly TensorSpec[], rows: number): InputForm | undefined {
+  const family = tiledFamily(device);
+  const { type } = stacks[0]!;
+  const fits = stacks.every((stack) => stack.type === type && fitsTiles(device, stack));
+  if (!family || !fits || rows <= crossovers[family].narrowExperts) return undefined;
+  if (family === "hopper") return "halves";
+  return device.products === "luce" ? (type === "Q8_0" ? "blocks" : "rotated") : undefined;
 }
 
-/** The routes in F16. `hint` replaces the device's tuning table. */
+/** The routes that are not tiled. `hint` replaces the device's tuning table. */
 export function planProduct(
   device: Device,
   matrices: readonly TensorSpec[],
@@ -119,8 +168,8 @@ export function planProduct(
     matrices[0]!.shape[0]!,
     matrices.map(({ type, shape }) => ({ type, height: shape[1]! })),
   );
-  const usual = inPlace ? inPlaceHint : key.height < minInt8Height ? shortHint : defaultHint;
-  const { narrowRows, tiles } = hint ?? device.tuning.find((entry) => sameKey(entry, key)) ?? usual;
+  const { narrowRows, tiles } =
+    hint ?? device.tuning.find((entry) => sameKey(entry, key)) ?? (inPlace ? inPlaceHint : defaultHint);
   const fp8 = device.products === "fp8" && matrices.every(({ type }) => isQuantised(type));
   const warps = tiles.find((tile) => tile.rows === tileHolding(rows))?.warps ?? 0;
   return { narrowRows, warps, wide: fp8 ? "Luce FP8" : "Luce wide", inPlace };
@@ -172,14 +221,14 @@ export function productRoute(device: Device, weights: TensorSpec, rows: number, 
   if (isStack) {
     const ungrouped = whyNotGrouped(matrix, picks) ?? shared;
     if (ungrouped) return routeWithReason("ggml", ungrouped);
-    const form = expertInt8FormOf(device, [matrix], rows);
-    if (form) return { name: `Luce int8 ${form}` };
+    const form = expertFormOf(device, [matrix], rows);
+    if (form) return { name: routeOfForm[form] };
     return routeWithReason("Luce grouped", unpackable && `${unpackable}, so each step widens the experts that it uses`);
   }
   const reason = unpackable ?? shared;
   if (!takesProductNode(device, matrix, rows)) return routeWithReason("ggml", reason);
-  const form = int8FormOf(device, matrix, rows);
-  if (form) return { name: `Luce int8 ${form}` };
+  const tiling = tilingOf(device, matrix, rows);
+  if (tiling) return { name: routeOfForm[tiling.form] };
   const { narrowRows, wide } = planProduct(device, [matrix], rows);
   // A wide product widens a plain matrix as quickly as a packed one, but only a packed one can be rounded to FP8.
   const missesFp8 = device.products === "fp8" && isQuantised(matrix.type);
@@ -190,7 +239,8 @@ export function productRoute(device: Device, weights: TensorSpec, rows: number, 
 export function routeTaken(result: Tensor, rows: number): RouteName {
   const { op, params = [], sources } = result.node;
   if (op === "view" || op === "add") return routeTaken(sources[0]!, rows);
-  if (op === "int8Product") return `Luce int8 ${formOfType(sources[3]!.type)}`;
+  if (op === "loneRow") return "Luce narrow";
+  if (op === "tiledProduct") return routeOfForm[inputForms[params[1]!]!];
   if (op !== "product") return op === "fewRows" ? "Luce few rows" : "ggml";
   const [, , narrowRows, , fp8] = params;
   if (rows <= narrowRows!) return "Luce narrow";

@@ -52,3 +52,7 @@ export function concatAll(parts: readonly Tensor[], axis: number): Tensor {
 export function atLeast(x: Tensor, bound: Tensor): Tensor {
   return x.sub(bound).scale(-1).step().scale(-1, 1);
 }
+
+export function heightOf(matrices: readonly Tensor[]): number {
+  return matrices.reduce((sum, { shape }) => sum + shape[1], 0);
+}

@@ -24,9 +24,6 @@ export const defaultHint: ProductHint = { narrowRows: 256, tiles: [] };
 /** The BLAS library reads weights that lie in F16 once for any number of rows, and the narrow kernel once for every 64. */
 export const inPlaceHint: ProductHint = { narrowRows: 32, tiles: [] };
 
-/** A matrix of a few rows is quick to widen, and each further pass of the narrow kernel is a launch. */
-export const shortHint: ProductHint = { narrowRows: 64, tiles: [] };
-
 /** Experts' tiles that replace 64 rows in large steps. They come from published timings, so each is opt-in by its variable. */
 const expertTiles = [
   { variable: "LUCE_GFX906_EXPERT_TILE", capability: 906, type: "Q4_K", width: 2048, hidden: 512, rows: 48 },

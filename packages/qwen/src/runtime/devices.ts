@@ -10,7 +10,7 @@ import { needsOf, type PoolDemand, workingBytes } from "./needs.ts";
 import { type Capacity, type LayerRange, place } from "./placement.ts";
 import { type Reserve, reserveHolder } from "./reserve.ts";
 import { type CheckedDevice, openChecked } from "./self-check.ts";
-import { gibibytes, journalRowsFor, PAGE_SIZE } from "./sizing.ts";
+import { gibibytes, journalRowsFor, PAGE_SIZE, USEFUL_SEQUENCES } from "./sizing.ts";
 import type { LoadControl } from "./upload.ts";
 import { allocateWeights, type StageWeights } from "./weight-memory.ts";
 import { bytesOf, expertsAreGrouped, partOf, weightSpecs } from "./weights.ts";
@@ -115,7 +115,7 @@ interface Attempt {
   readonly reserved: number;
 }
 
-function workingFor({ config }: ServedModel, { maxSequences = 64 }: EngineOptions, rows: number): number {
+function workingFor({ config }: ServedModel, { maxSequences = USEFUL_SEQUENCES.gpu }: EngineOptions, rows: number): number {
   return workingBytes(config, rows, maxSequences + 32);
 }
 

@@ -7,6 +7,7 @@ import type { ServedModel } from "./draft-model.ts";
 import { isOutOfMemory, SNAPSHOTS_PER_STEP, type StepLimits, withPromptsUpTo } from "./limits.ts";
 import { onHost } from "./memory.ts";
 import { type Reserve, reserveHolder } from "./reserve.ts";
+import { keepRoundedIfRoomy } from "./rounded-weights.ts";
 import { Runner } from "./runner.ts";
 import {
   checkOptions,
@@ -19,6 +20,7 @@ import {
   type Sizes,
   type SizingContext,
   sizePools,
+  USEFUL_SEQUENCES,
 } from "./sizing.ts";
 import { Stage } from "./stage.ts";
 import { type LoadControl, uploadWeights } from "./upload.ts";
@@ -130,7 +132,7 @@ export async function openRunner(wanted: ServedModel, given: RunnerOptions): Pro
   const stages = placements.map((placement) => new Stage(placement, model, options));
 
   const trainedContext = model.config.contextLength;
-  const usefulSequences = stages.some(({ device }) => onHost(device)) ? 16 : 64;
+  const usefulSequences = stages.some(({ device }) => onHost(device)) ? USEFUL_SEQUENCES.host : USEFUL_SEQUENCES.gpu;
   const { maxSequences = usefulSequences, contextLength = trainedContext } = options;
   const draftsBlocks = (model.draftModel?.blockRows ?? 1) > 1;
   const journalRows = options.speculation ? journalRowsFor(maxSequences, draftsBlocks) : 0;
@@ -144,7 +146,8 @@ export async function openRunner(wanted: ServedModel, given: RunnerOptions): Pro
     draftsBlocks,
     canShare: stages.every(({ canShare }) => canShare),
   };
-  const sizes = await fitPools(stages, measured, context, options);
+  const rooms = await keepRoundedIfRoomy(stages, measured.rooms, context, options);
+  const sizes = await fitPools(stages, { ...measured, rooms }, context, options);
   await notePageableSnapshots(stages, options);
   return new Runner(stages, sizes, measured.policy, devices.move());
 }

@@ -25,8 +25,8 @@ const DECODE_BUCKETS = [1, 4, 8, 16, 24, 32, 48, 64, 96, 128, 192];
 /** In sequences. */
 const DRAFT_BUCKETS = [1, 4, 8];
 const BLOCK_BUCKETS = [1, 2, 4];
-/** A program takes one arithmetic for all of its runs, so the first keeps short prompts in F16, which is faster there. */
-const MIXED_BUCKETS = [24, 64, 256, 1024];
+/** A program's products take one route for all of its runs, so these are the counts at which the best one changes. */
+const MIXED_BUCKETS = [24, 128, 256, 512, 1024];
 const MAX_KEPT_PROGRAMS = 64;
 
 function bucketsUpTo(buckets: readonly number[], max: number): number[] {

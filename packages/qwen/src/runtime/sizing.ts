@@ -7,6 +7,8 @@ import { ModelError, optionError } from "../errors.ts";
 export const PAGE_SIZE = 64;
 /** The LM head takes all wanted rows of a step as one narrow product. */
 const MAX_SEQUENCES = 256;
+/** The most sequences that a device gains much from running at once. */
+export const USEFUL_SEQUENCES = { host: 16, gpu: 128 };
 /** By default, there are as many slots as there is room for sequences of this length. */
 const TYPICAL_TOKENS = 2048;
 /** By default, snapshots get this share of what the weights leave, and of the host's free memory. */

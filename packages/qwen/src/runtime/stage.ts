@@ -25,7 +25,7 @@ export type Piece = { readonly page: number } | { readonly slot: number; readonl
 
 export class Stage {
   readonly device: Device;
-  readonly info: StageInfo;
+  info: StageInfo;
   readonly costs: Room["costs"];
   /** Whether it runs Luce's own attention and recurrences. */
   readonly fused: boolean;
@@ -73,6 +73,14 @@ export class Stage {
       ...(streamed && { streamed }),
       ...(dropped.length > 0 && { dropped }),
     };
+  }
+
+  get weights(): StageTensors["weights"] {
+    return this.#fixed.weights;
+  }
+
+  noteRounded(roundedBytes: number): void {
+    if (roundedBytes > 0) this.info = { ...this.info, roundedBytes };
   }
 
   get tensors(): StageTensors {

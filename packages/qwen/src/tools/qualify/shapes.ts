@@ -36,7 +36,9 @@ export function modelShapes(config: ModelConfig, specs: Record<string, TensorSpe
       ...(layer === config.layers.length ? [product(prefix, ["nextn.eh_proj"], {})] : []),
     ];
   });
-  products.push(product("", [specs["output.weight"] ? "output" : "token_embd"], { input: "norm", maxRows: 32, precise: true }));
+  products.push(
+    product("", [specs["output.weight"] ? "output" : "token_embd"], { input: "norm", maxRows: 32, precise: true }),
+  );
   const mixtures = (experts ? layers : []).flatMap((layer) => {
     const types = (suffix: string) => {
       const typeOf = (name: string): string => specs[`blk.${layer}.ffn_${name}_${suffix}.weight`]!.type;

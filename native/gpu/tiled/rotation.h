@@ -31,21 +31,26 @@ constexpr bool is_rotated = Format::quantised && !std::is_same_v<Format, types::
 
 inline bool is_rotated_type(ggml_type type) { return ggml_is_quantized(type) && type != GGML_TYPE_Q8_0; }
 
+template <class Use>
+LUCE_DEVICE void with_rotated_format(ggml_type type, Use use) {
+  with_format(type, [&](auto tag) LUCE_INLINED {
+    if constexpr (is_rotated<typename decltype(tag)::type>) use(tag);
+  });
+}
+
+// Weights that have been rotated and rounded are a packed matrix of this type. A unit holds the lanes' first words side
+// by side, then their second ones, and so on.
+constexpr ggml_type rounded_type = GGML_TYPE_I8;
+
 // A lane's weights of one unit, rotated in F16. That rounds a tenth as much as the bytes will.
 struct RotatedWeights {
   Halves pairs[rotation_size / 2];
 
-  // codebook_of(tag) gives the codebook of that format.
-  template <class CodebookOf>
-  LUCE_DEVICE RotatedWeights(ggml_type type, const char * unit, CodebookOf codebook_of) {
-    with_format(type, [&](auto tag) {
-      using Format = typename decltype(tag)::type;
-      if constexpr (is_rotated<Format>) {
-        const Format sides[2] = {Format(unit, 0, codebook_of(tag)), Format(unit, 1, codebook_of(tag))};
+  template <class Format>
+  LUCE_DEVICE RotatedWeights(Tag<Format>, const char * unit, const char * codebook) {
+    const Format sides[2] = {Format(unit, 0, codebook), Format(unit, 1, codebook)};
 #pragma unroll
-        for (int group = 0; group < 8; group++) as<Fragment>(pairs + 4 * group) = sides[group / 4].fragment(group % 4);
-      }
-    });
+    for (int group = 0; group < 8; group++) as<Fragment>(pairs + 4 * group) = sides[group / 4].fragment(group % 4);
     constexpr Halves plus_and_minus_one = 0xbc003c00;
 #pragma unroll
     for (Halves & x : pairs) x = times_plus(twice(x, 1), plus_and_minus_one, twice(x, 0));
@@ -63,7 +68,11 @@ struct RotatedWeights {
 };
 
 // For each row of a packed matrix, the F16 factor that takes its largest rotated weight to 127.
-inline uint16_t * row_factors_of(const ggml_tensor * matrix) { return data_of<uint16_t>(static_cast<ggml_tensor *>(matrix->extra)); }
+// Null for experts that a step fetches.
+inline uint16_t * row_factors_of(const ggml_tensor * matrix) {
+  if (matrix->type == rounded_type && !matrix->extra) return row_factors_of(matrix->src[0]);
+  return data_of<uint16_t>(static_cast<ggml_tensor *>(matrix->extra));
+}
 
 // Some consecutive matrices of a stack, or a lone one.
 struct RowFactors {

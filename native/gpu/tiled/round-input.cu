@@ -1,8 +1,8 @@
-// Computes a product's input in one pass: norm or gate, the rotation, and the rounding to bytes. A thread has the 64
+// Computes a tiled product's input in one pass: norm or gate, any rotation, and the rounding. A thread has the 64
 // values that one of four lanes has of a step, and a row has four threads for each step.
 #include "gpu/experts.h"
-#include "gpu/int8/byte-rows.h"
-#include "gpu/int8/rotation.h"
+#include "gpu/tiled/input.h"
+#include "gpu/tiled/rotation.h"
 
 namespace luce::gpu {
 namespace {
@@ -16,10 +16,10 @@ struct Round {
   Floats x, gate;
   const float * weight;
   HalfRows halves;
-  ByteRows out;
-  int size, rows;
+  TiledInput out;
+  int size, steps, rows;
   float epsilon;
-  Int8Form form, shared_form;
+  InputForm form, shared_form;
   int row_threads;  // a power of two up to 32, or the whole block
   const ExpertJob * jobs;
   const int32_t *job_count, *order;
@@ -29,6 +29,11 @@ struct Round {
 constexpr int most_threads = 512, threads_for_short_rows = 128;
 
 using Values = float[rotation_size];
+
+template <InputForm form>
+struct PanelsOf {
+  LUCE_DEVICE constexpr operator int() const { return panels_per_step(form); }
+};
 
 template <class T, class Combine>
 LUCE_DEVICE T row_reduce(const Round & op, T value, Combine combine) {
@@ -80,7 +85,7 @@ LUCE_DEVICE float compute(const Round & op, int row, int step, bool spare, Value
     }
     all_squares += squares;
     if (mode != Round::gated_norm) continue;
-    const float factor = rsqrtf(warp_reduce<4>(squares, Sum()) / side_columns + op.epsilon);
+    const float factor = rsqrtf(warp_reduce<4>(squares, Sum()) / (step_columns / 2) + op.epsilon);
 #pragma unroll
     for (int i = 0; i < 32; i++) x[32 * side + i] *= factor;
   }
@@ -88,12 +93,13 @@ LUCE_DEVICE float compute(const Round & op, int row, int step, bool spare, Value
 }
 
 // The bits of the largest magnitude, which are ordered as the numbers are, with NaN above all. It is never zero.
+// NaN counts only as the first value, which after a rotation is the sum of all.
 template <int count>
 LUCE_DEVICE uint32_t largest_bits(const float * x) {
-  uint32_t largest = __float_as_uint(0x1p-100f);
+  float largest = 0x1p-100f;
 #pragma unroll
-  for (int i = 0; i < count; i++) largest = max(largest, __float_as_uint(x[i]) & 0x7fffffff);
-  return largest;
+  for (int i = 1; i < count; i++) largest = fmaxf(largest, fabsf(x[i]));
+  return max(__float_as_uint(largest), __float_as_uint(x[0]) & 0x7fffffff);
 }
 
 // In F32, 1.5 · 2^23 + n has the signed byte n as its low byte.
@@ -126,45 +132,56 @@ __global__ void __launch_bounds__(most_threads) round_rows(Round op) {
   const ExpertJob job = op.jobs ? op.jobs[blockIdx.y] : ExpertJob{ExpertJob::resident, 0, 0, op.rows};
   const int first = blockIdx.x * (blockDim.x / op.row_threads), own_step = threadIdx.x % op.row_threads / 4;
   if (first >= job.count) return;
-  const int index = first + threadIdx.x / op.row_threads, step = min(own_step, op.out.sides / 2 - 1), t = lane_id() % 4;
+  const int index = first + threadIdx.x / op.row_threads, step = min(own_step, op.steps - 1), t = lane_id() % 4;
   const int row = job.first + min(index, job.count - 1), entry = op.jobs ? op.order[row] : row;
   const bool spare = index >= job.count || own_step != step;
 
   Values x;
   float scale = compute<mode>(op, mode == Round::from_halves ? entry / op.picks : row, step, own_step != step, x);
-  uint32_t words[rotation_size / 4];
-  if ((job.store == ExpertJob::shared ? op.shared_form : op.form) == Int8Form::rotated) {
+  // word_at(i) is the thread's word i of the step.
+  const auto store = [&](auto panels, auto word_at) LUCE_INLINED {
+#pragma unroll
+    for (int half = 0; half < 2 * panels; half++) {
+      const uint32_t words[4] = {word_at(4 * half), word_at(4 * half + 1), word_at(4 * half + 2), word_at(4 * half + 3)};
+      const uint4 chunk = transposed(words);
+      if (!spare) store_global(op.out.bytes(panels * step + half / 2, row) + 16 * ((4 * (half % 2) + t) ^ (index & 7)), chunk);
+    }
+  };
+  const InputForm form = job.store == ExpertJob::shared ? op.shared_form : op.form;
+  if (form == InputForm::rotated) {
     rotate(x);
     const float largest = __uint_as_float(row_reduce(op, largest_bits<rotation_size>(x), Largest())), factor = 127 / largest;
     scale *= largest / (127 * rotation_size);
-#pragma unroll
-    for (int i = 0; i < rotation_size / 4; i++) words[i] = four_bytes(x + 4 * i, factor);
+    store(PanelsOf<InputForm::rotated>(), [&](int i) { return four_bytes(x + 4 * i, factor); });
+  } else if (form == InputForm::halves) {
+    // A power of two takes the largest value to between 128 and 256.
+    const float size = __uint_as_float(row_reduce(op, largest_bits<rotation_size>(x), Largest()) & 0x7f800000) / 128, factor = 1 / size;
+    scale *= size;
+    store(PanelsOf<InputForm::halves>(), [&](int i) { return halves(x[2 * i] * factor, x[2 * i + 1] * factor); });
   } else {
+    float factors[8];
 #pragma unroll
     for (int group = 0; group < 8; group++) {
       // The product needs the last two bits of these scales to be zero.
       const float largest = __uint_as_float(warp_reduce<4>(largest_bits<8>(x + 8 * group), Largest()));
-      const float block_scale = __uint_as_float(__float_as_uint(largest / 127) & ~3u), factor = 1 / block_scale;
+      const float block_scale = __uint_as_float(__float_as_uint(largest / 127) & ~3u);
       if (!spare && t == group % 4) (&op.out.block_scales(2 * step + group / 4, row)->x)[t] = block_scale;
-      words[2 * group] = four_bytes(x + 8 * group, factor), words[2 * group + 1] = four_bytes(x + 8 * group + 4, factor);
+      factors[group] = 1 / block_scale;
     }
-  }
-#pragma unroll
-  for (int quarter = 0; quarter < 4; quarter++) {
-    const uint4 chunk = transposed(words + 4 * quarter);
-    if (!spare) store_global(op.out.bytes(2 * step + quarter / 2, row) + 16 * ((4 * (quarter % 2) + t) ^ (index & 7)), chunk);
+    store(PanelsOf<InputForm::blocks>(), [&](int i) { return four_bytes(x + 4 * i, factors[i / 2]); });
   }
   if (!spare && step == 0 && t == 0) *op.out.header(row) = {scale, mode == Round::from_bfloats ? entry : row};
 }
 
 }  // namespace
 
-void int8::round(Gpu & gpu, const ggml_tensor * node, int rows) {
+void tiled::round_input(Gpu & gpu, const ggml_tensor * node, int rows) {
   const double * params = call_of(node).params;
   const ggml_tensor *x = node->src[0], *route = node->src[3];
-  Round op{Floats::heads(x), Floats::heads(node->src[1]), data_of<float>(node->src[2]), HalfRows(x), ByteRows(node), int(x->ne[0]), rows,
-           float(params[2]), Int8Form(int(params[3])), Int8Form(int(params[4])), 4, nullptr, nullptr, nullptr, 1};
-  while (op.row_threads < 2 * op.out.sides) op.row_threads += std::min(op.row_threads, 32);
+  Round op{Floats::heads(x), Floats::heads(node->src[1]), data_of<float>(node->src[2]), HalfRows(x), TiledInput(node), int(x->ne[0]),
+           0, rows, float(params[2]), InputForm(int(params[3])), InputForm(int(params[4])), 4, nullptr, nullptr, nullptr, 1};
+  op.steps = op.out.panels / panels_per_step(op.form);
+  while (op.row_threads < 4 * op.steps) op.row_threads += std::min(op.row_threads, 32);
   const int threads = op.row_threads > 32 ? op.row_threads : threads_for_short_rows;
   int job_rows = rows, jobs = 1;
   if (route) {

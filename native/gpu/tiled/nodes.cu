@@ -1,17 +1,15 @@
-// The nodes of products on integer tensor cores: one for dense matrices, and one for experts.
+// The nodes of tiled products: one for dense matrices, and one for experts.
 #include "gpu/experts.h"
-#include "gpu/int8/work.h"
+#include "gpu/tiled/work.h"
 
-namespace luce::gpu::int8 {
+namespace luce::gpu::tiled {
 namespace {
 
 Source source_of(const ggml_tensor * matrix) { return {PackedMatrix(matrix), row_factors_of(matrix)}; }
 
-Int8Form form_of(const Source & source) { return is_rotated_type(source.matrix.type) ? Int8Form::rotated : Int8Form::blocks; }
-
 Work work_for(const ggml_tensor * node, const ggml_tensor * input, bool gated) {
   Work work;
-  work.input = ByteRows(input), work.gated = gated;
+  work.input = TiledInput(input), work.gated = gated;
   work.out = data_of<char>(node), work.bfloat_out = node->type == GGML_TYPE_BF16, work.out_stride = node->ne[0];
   return work;
 }
@@ -32,7 +30,7 @@ void split_last_wave(Work & work, int blocks, size_t workspace_bytes) {
 }  // namespace
 
 // Sources: the input, the residual, the workspace, then the matrices, which all take one form. Their results lie side by
-// side in F32. A node in BF16 has two matrices, and gives silu(first) ⊙ second. Parameters: extent.
+// side in F32. A node in BF16 has two matrices, and gives silu(first) ⊙ second. Parameters: extent, and the form.
 void product(Gpu & gpu, const ggml_tensor * node, int rows) {
   if (rows == 0) return;
   Work work = work_for(node, node->src[0], node->type == GGML_TYPE_BF16);
@@ -43,38 +41,38 @@ void product(Gpu & gpu, const ggml_tensor * node, int rows) {
     source.first_tile = work.weight_tiles, source.first_column = column;
     work.weight_tiles += ceil_div(source.matrix.units, work.tile_units());
   }
-  const Int8Form form = form_of(work.sources[0]);
-  const int multiple = row_multiple(gpu, form);
-  work.tile_rows = multiple * ceil_div(rows, multiple * ceil_div(rows, most_tile_rows(gpu, form)));
+  const InputForm form = InputForm(int(call_of(node).params[1]));
+  const int multiple = row_multiple(gpu);
+  work.tile_rows = multiple * ceil_div(rows, multiple * ceil_div(rows, most_tile_rows(gpu)));
   work.rows = rows, work.row_tiles = ceil_div(rows, work.tile_rows);
   split_last_wave(work, gpu.multiprocessors, ggml_nbytes(node->src[2]));
   multiply(gpu, work, form);
 }
 
 // Sources: as for the grouped product in F16, but all stacks are packed, and the workspace is for the factors of fetched
-// experts' rows. With two matrices it gives silu(first) ⊙ second. The result is in BF16. Parameters: extent.
+// experts' rows. With two matrices it gives silu(first) ⊙ second. The result is in BF16.
+// Parameters: extent, the form of the routed experts, and that of the shared one.
 void expert_product(Gpu & gpu, const ggml_tensor * node, int rows) {
   if (rows == 0) return;
   const Routing routing(node->src[0]);
   Work work = work_for(node, node->src[1], node->src[3 + to_gated]);
   work.jobs = routing.jobs, work.totals = routing.totals, work.job_rows = rows_per_job(gpu, node->src[0], rows);
   work.expert_units = node->src[3]->ne[1] / unit_rows, work.weight_tiles = work.expert_units / work.tile_units();
+  const InputForm routed_form = InputForm(int(call_of(node).params[1])), shared_form = InputForm(int(call_of(node).params[2]));
   uint16_t * factors = data_of<uint16_t>(node->src[2]);
   for (int i = 0; i < most_sources; i++) {
     const ggml_tensor * stack = node->src[3 + i];
     if (stack) work.sources[i] = source_of(stack);
-    if (!stack || i % to_gated != ExpertJob::fetched) continue;
+    if (!stack || i % to_gated != ExpertJob::fetched || routed_form != InputForm::rotated) continue;
     find_row_factors(gpu, {work.sources[i].matrix, factors, work.expert_units, 0, int(stack->ne[2]), routing.totals + 2});
     work.sources[i].factors = factors, factors += ggml_nrows(stack);
   }
-  const Source & shared = work.sources[ExpertJob::shared];
-  for (const Int8Form form : {Int8Form::rotated, Int8Form::blocks}) {
-    work.routed_jobs = form_of(work.sources[ExpertJob::resident]) == form;
-    work.shared_jobs = shared.matrix.data && form_of(shared) == form;
-    work.tile_rows = std::clamp(work.job_rows, row_multiple(gpu, form), most_tile_rows(gpu, form));
-    work.row_tiles = ceil_div(work.job_rows, work.tile_rows);
-    if (work.routed_jobs || work.shared_jobs) multiply(gpu, work, form);
-  }
+  work.tile_rows = std::max(work.job_rows, row_multiple(gpu));
+  work.routed_jobs = true, work.shared_jobs = shared_form == routed_form;
+  multiply(gpu, work, routed_form);
+  if (work.shared_jobs) return;
+  work.routed_jobs = false, work.shared_jobs = true;
+  multiply(gpu, work, shared_form);
 }
 
-}  // namespace luce::gpu::int8
+}  // namespace luce::gpu::tiled

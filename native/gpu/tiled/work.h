@@ -1,15 +1,15 @@
-// What a product on integer tensor cores has to do, as a list of items that its blocks take in turn. An item is a tile
-// of weight rows by a tile of input rows, over all steps or a part of them.
+// What a tiled product has to do, as a list of items that its blocks take in turn. An item is a tile of weight rows
+// by a tile of input rows, over all steps or a part of them.
 #pragma once
 
-#include "gpu/int8/byte-rows.h"
-#include "gpu/int8/rotation.h"
+#include "gpu/tiled/input.h"
+#include "gpu/tiled/rotation.h"
 #include "ops/experts.h"
 
-namespace luce::gpu::int8 {
+namespace luce::gpu::tiled {
 
 // Two groups of four warps multiply. A warp has an upper and a lower unit, so a group has two runs of four units. In a
-// gated product the upper run is of the gate, and the lower one has the same rows of the other matrix.
+// gated product the upper run is of the gate, and the lower one has the same rows of the other matrix, of the same type.
 constexpr int groups = 2, run_units = 4, consumers = groups * run_units;
 
 // Matrix i + `to_gated` is gated by matrix i. For experts, i is the job's store.
@@ -30,7 +30,7 @@ struct Item {
 };
 
 struct Work {
-  ByteRows input;
+  TiledInput input;
   Source sources[most_sources];
   bool gated = false;
   int weight_tiles = 0, tile_rows = 0;
@@ -50,7 +50,7 @@ struct Work {
   int job_rows = 0, expert_units = 0;
   bool routed_jobs = false, shared_jobs = false;
 
-  LUCE_SHARED int steps() const { return input.sides / 2; }
+  LUCE_SHARED int steps() const { return sources[0].matrix.steps; }
   LUCE_SHARED int tile_units() const { return gated ? consumers : 2 * consumers; }
   // Where a group's run starts in its item.
   LUCE_DEVICE int run_start(int group, int lower) const { return run_units * (gated ? group : 2 * group + lower); }
@@ -63,18 +63,17 @@ struct Work {
     first = blockIdx.x, end = dense_items();
     if (!jobs) return;
     const int first_shared = totals[1] - (sources[ExpertJob::shared].matrix.data ? ceil_div(totals[0], job_rows) : 0);
-    first += (routed_jobs ? 0 : first_shared) * row_tiles * weight_tiles;
-    end = (shared_jobs ? totals[1] : first_shared) * row_tiles * weight_tiles;
+    first += (routed_jobs ? 0 : first_shared) * weight_tiles;
+    end = (shared_jobs ? totals[1] : first_shared) * weight_tiles;
   }
 
-  // An item of an expert may have no rows.
   LUCE_DEVICE Item item(int index) const { return jobs ? expert_item(index) : dense_item(index); }
 
  private:
   LUCE_DEVICE Item expert_item(int index) const {
-    const ExpertJob job = jobs[index / weight_tiles / row_tiles];
-    const int unit = index % weight_tiles * tile_units(), done = index / weight_tiles % row_tiles * tile_rows;
-    return {job.store, job.index * expert_units + unit, tile_units(), unit * unit_rows, job.first + done, min(job.count - done, tile_rows), 0, steps()};
+    const ExpertJob job = jobs[index / weight_tiles];
+    const int unit = index % weight_tiles * tile_units();
+    return {job.store, job.index * expert_units + unit, tile_units(), unit * unit_rows, job.first, job.count, 0, steps()};
   }
 
   // Tiles that run at the same time share a band of input rows and a few weight rows, so that most reads hit the cache.
@@ -93,9 +92,9 @@ struct Work {
 };
 
 // The most input rows in a tile, and the multiple that the kernel computes them in.
-inline int most_tile_rows(const Gpu & gpu, Int8Form form) { return gpu.warpgroups && form == Int8Form::rotated ? 256 : 128; }
-inline int row_multiple(const Gpu & gpu, Int8Form form) { return most_tile_rows(gpu, form) / 4; }
+inline int most_tile_rows(const Gpu & gpu) { return gpu.warpgroups ? 256 : 128; }
+inline int row_multiple(const Gpu & gpu) { return most_tile_rows(gpu) / 4; }
 
-void multiply(Gpu & gpu, Work work, Int8Form form);
+void multiply(Gpu & gpu, const Work & work, InputForm form);
 
-}  // namespace luce::gpu::int8
+}  // namespace luce::gpu::tiled

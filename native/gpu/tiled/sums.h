@@ -1,0 +1,214 @@
+// A warp's sums in a tiled product: its two units of weight rows by a tile's input rows. Each kind has
+//   with_weights(type, use)     calls `use` with a tag for that type of weights
+//   open(lower, source, row)    before an item, with the lane's weight row
+//   add_step(tag, feed, rows)   takes the next step from both rings
+//   weight_scale(lower)         what the sums of that row still lack
+#pragma once
+
+#include "gpu/ampere/ring.h"
+#include "gpu/hopper/warpgroup.h"
+#include "gpu/tiled/work.h"
+
+namespace luce::gpu::tiled {
+
+// Where a warp's operands come from. The second group starts when the first has converted a step's weights.
+struct Feed {
+  Ring weights, inputs;
+  Barrier * head_start;
+  bool owes_head_start = false;
+  int own_unit = 0;  // its place in a run
+  const char * codebook = nullptr;
+
+  LUCE_DEVICE const char * await_upper_unit() const { return weights.await_filled() + own_unit; }
+  LUCE_DEVICE int to_lower_unit() const { return weights.stage_bytes / 2; }
+  LUCE_DEVICE void give_head_start() {
+    if (owes_head_start) head_start->arrive_as_warp();
+    owes_head_start = false;
+  }
+  // The next stage is the other group's.
+  LUCE_DEVICE void release_weights() { weights.release(), weights.advance(), give_head_start(); }
+};
+
+// Weights for two panels of inputs, as eight left operands.
+struct Fragments {
+  Fragment at[8];
+
+  LUCE_DEVICE uint32_t & word(int lower, int index) { return at[index / 2].at[2 * (index % 2) + lower]; }
+};
+
+// Ampere, Ada and Blackwell.
+LUCE_DEVICE void multiply_by_warp(int (&sums)[16][4], const Fragments & left, Ring & inputs, int rows) {
+#pragma unroll
+  for (int half = 0; half < 2; half++, inputs.release()) {
+    char * stage = inputs.await_filled();
+#pragma unroll
+    for (int first = 0; first < 128; first += 32) {
+      if (first >= rows) break;
+#pragma unroll
+      for (int part = 0; part < 4; part++) add_by_transposed<32>(sums + first / 8, left.at[4 * half + part], {stage + first * panel_bytes}, part);
+    }
+  }
+}
+
+template <int rows, class Sum>
+LUCE_DEVICE void multiply_rows_by_warpgroup(Sum (&sums)[32][4], Fragments & left, Ring & inputs) {
+  Ring ahead = inputs;
+  pin(left.at), pin(sums);
+#pragma unroll
+  for (int half = 0; half < 2; half++, ahead.advance()) {
+    const Panel panel{ahead.await_filled()};
+    begin_products();
+#pragma unroll
+    for (int part = 0; part < 4; part++) add_by_transposed<rows>(sums, left.at[4 * half + part], panel, part);
+    end_product_group();
+  }
+  await_products<1>(), inputs.release();
+  await_products<0>(), inputs.release();
+  pin(sums);
+}
+
+// Hopper.
+template <class Sum>
+LUCE_DEVICE void multiply_by_warpgroup(Sum (&sums)[32][4], Fragments & left, Ring & inputs, int rows) {
+  if (rows > 192) multiply_rows_by_warpgroup<256>(sums, left, inputs);
+  else if (rows > 128) multiply_rows_by_warpgroup<192>(sums, left, inputs);
+  else if (rows > 64) multiply_rows_by_warpgroup<128>(sums, left, inputs);
+  else multiply_rows_by_warpgroup<64>(sums, left, inputs);
+}
+
+template <class Sum, bool warpgroups, InputForm input_form>
+struct SumsOf {
+  static constexpr bool by_warpgroups = warpgroups;
+  static constexpr int most_rows = warpgroups ? 256 : 128;
+  static constexpr InputForm form = input_form;
+  Sum at[most_rows / 8][4] = {};
+
+  template <class Use>
+  static LUCE_DEVICE void with_weights(ggml_type, Use use) { use(0); }
+  LUCE_DEVICE void open(int, const Source &, int) {}
+  LUCE_DEVICE float weight_scale(int) const { return 1; }
+};
+
+template <bool warpgroups>
+struct SumsWithFactors : SumsOf<int, warpgroups, InputForm::rotated> {
+  uint16_t factors[2];
+
+  LUCE_DEVICE void open(int lower, const Source & source, int row) { factors[lower] = source.factors[row]; }
+  LUCE_DEVICE float weight_scale(int lower) const { return __fdividef(1, float_of_half(factors[lower])); }
+};
+
+// Weights that were rotated and rounded before.
+template <bool warpgroups>
+struct RoundedSums : SumsWithFactors<warpgroups> {
+  LUCE_DEVICE void add_step(int, Feed & feed, int rows) {
+    const char * row = feed.await_upper_unit() + lane_id() / 8 % 2 * feed.to_lower_unit() + lane_id() / 16 * 128 + lane_id() % 8 * 16;
+    Fragments left;
+#pragma unroll
+    for (int i = 0; i < 8; i++) left.at[i] = load_matrices<false>(row + 256 * i);
+    feed.release_weights();
+    if constexpr (warpgroups) multiply_by_warpgroup(this->at, left, feed.inputs, rows);
+    else multiply_by_warp(this->at, left, feed.inputs, rows);
+  }
+};
+
+// Packed weights, which are rotated and rounded here, to the same bytes.
+struct RotatedSums : SumsWithFactors<false> {
+  template <class Use>
+  static LUCE_DEVICE void with_weights(ggml_type type, Use use) { with_rotated_format(type, use); }
+
+  template <class Format>
+  LUCE_DEVICE void add_step(Tag<Format> tag, Feed & feed, int rows) {
+    const char * unit = feed.await_upper_unit();
+    Fragments left;
+#pragma unroll
+    for (int lower = 0; lower < 2; lower++) {
+      const RotatedWeights weights(tag, unit + lower * feed.to_lower_unit(), feed.codebook);
+#pragma unroll
+      for (int i = 0; i < 16; i++) left.word(lower, i) = weights.four_bytes(i, twice(factors[lower], 0));
+    }
+    feed.release_weights();
+    multiply_by_warp(at, left, feed.inputs, rows);
+  }
+};
+
+// Packed weights in F16, on Hopper. Its tensor cores are so fast that rotating weights would cost more than bytes save.
+struct HalfSums : SumsOf<float, true, InputForm::halves> {
+  template <class Use>
+  static LUCE_DEVICE void with_weights(ggml_type type, Use use) {
+    with_format(type, [&](auto tag) LUCE_INLINED {
+      if constexpr (decltype(tag)::type::quantised) use(tag);
+    });
+  }
+
+  template <class Format>
+  LUCE_DEVICE void add_step(Tag<Format>, Feed & feed, int rows) {
+    const char * unit = feed.await_upper_unit();
+#pragma unroll 1
+    for (int side = 0; side < 2; side++) {
+      const Format upper(unit, side, feed.codebook), lower(unit + feed.to_lower_unit(), side, feed.codebook);
+      Fragments left;
+#pragma unroll
+      for (int group = 0; group < 4; group++) {
+        const Fragment both[2] = {upper.fragment(group), lower.fragment(group)};
+#pragma unroll
+        for (int i = 0; i < 8; i++) left.word(i / 4, 4 * group + i % 4) = both[i / 4].at[i % 4];
+      }
+      if (side == 1) feed.release_weights();
+      multiply_by_warpgroup(at, left, feed.inputs, rows);
+    }
+  }
+};
+
+// Q8_0's own bytes and scales, by inputs in blocks of 32. A stage has the inputs' scales in its last ninth.
+struct BlockSums : SumsOf<float, false, InputForm::blocks> {
+  // An integer sum that starts from the bits of this number is, as a float, this number plus the sum. Its product with
+  // an input's scale is exact, so one instruction converts and scales.
+  static constexpr float carrier = 0x1.8p23f;
+
+  LUCE_DEVICE void add_eight_rows(float (&sums)[4], const Fragment * lefts, const float (&weight_scales)[2][4], Panel panel, const float4 * input_scales) {
+    const float4 both[2] = {input_scales[2 * (lane_id() % 4)], input_scales[2 * (lane_id() % 4) + 1]};
+#pragma unroll
+    for (int half = 0; half < 2; half++) {
+      const Fragment right = load_matrices<false>(panel.chunk(lane_id() % 8, 4 * half + lane_id() / 8));
+#pragma unroll
+      for (int j = 0; j < 2; j++) {
+        const int block = 2 * half + j, start = __float_as_uint(carrier);
+        int c[4] = {start, start, start, start};
+        multiply_add(c, lefts[block], right.at[2 * j], right.at[2 * j + 1]);
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+          const float4 & four = both[i % 2];
+          const float scale = block == 0 ? four.x : block == 1 ? four.y : block == 2 ? four.z : four.w;
+          sums[i] += fmaf(__uint_as_float(c[i]), scale, -carrier * scale) * weight_scales[i / 2][block];
+        }
+      }
+    }
+  }
+
+  LUCE_DEVICE void add_step(int, Feed & feed, int rows) {
+    const char * unit = feed.await_upper_unit();
+#pragma unroll 1
+    for (int side = 0; side < 2; side++, feed.inputs.release()) {
+      Fragments left;
+      float weight_scales[2][4];
+#pragma unroll
+      for (int lower = 0; lower < 2; lower++) {
+        const types::Q8_0::Format format(unit + lower * feed.to_lower_unit(), side);
+#pragma unroll
+        for (int i = 0; i < 8; i++) left.word(lower, i) = word_of(format.codes.codes[i / 4], i % 4) ^ 0x80808080;
+#pragma unroll
+        for (int i = 0; i < 4; i++) weight_scales[lower][i] = float_of_half(format.block.scales[i / 2] >> 16 * (i % 2));
+      }
+      if (side == 1) feed.release_weights();
+      char * stage = feed.inputs.await_filled();
+      const float4 * input_scales = &as<float4>(stage + feed.inputs.stage_bytes / 9 * 8);
+#pragma unroll
+      for (int n = 0; n < most_rows / 8; n++) {
+        if (n % 4 == 0 && 8 * n >= rows) break;
+        add_eight_rows(at[n], left.at, weight_scales, {stage + 8 * n * panel_bytes}, input_scales + 8 * n);
+      }
+    }
+  }
+};
+
+}  // namespace luce::gpu::tiled

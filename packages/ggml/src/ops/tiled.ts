@@ -1,0 +1,42 @@
+// The nodes of a tiled product by dense matrices. `native/gpu/tiled/` has its kernels.
+import { Tensor } from "../tensor.ts";
+import type { ProjectOptions } from "./project.ts";
+import { inputForms, specOf, type Tiling, tilingOf } from "./route.ts";
+import { aligned, heightOf } from "./support.ts";
+
+export function tilingIn(matrix: Tensor, rows: number, { precise, hint }: ProjectOptions): Tiling | undefined {
+  const kept = matrix.node.stored?.rounded !== undefined;
+  return hint ? undefined : tilingOf(matrix.graph.device, specOf(matrix), rows, { precise, kept });
+}
+
+/** Whether one product can gate `up` by `gate`. A warp then multiplies by both, with the code of one type. */
+export function canGate(gate: Tensor, up: Tensor, rows: number, options: ProjectOptions): boolean {
+  const [first, second] = [gate, up].map((matrix) => tilingIn(matrix, rows, options));
+  if (!first || first.form !== second?.form) return false;
+  return gate.type === up.type || (first.roundsFirst && second.roundsFirst);
+}
+
+function roundedWeights(matrix: Tensor): Tensor {
+  const kept = matrix.node.stored?.rounded;
+  if (kept) return matrix.graph.use(kept);
+  return new Tensor(matrix.graph, "I8", matrix.shape, { op: "roundWeights", sources: [matrix], params: [-1] });
+}
+
+/**
+ * One product by matrices that take the form of `input`, with their results side by side. A node in BF16 has a gate and
+ * its matrix, and gives silu(gate) ⊙ that one's result.
+ */
+export function tiledNode(input: Tensor, matrices: readonly Tensor[], options: ProjectOptions, type = "F32"): Tensor {
+  const { graph } = input;
+  const rows = input.shape[1];
+  const tilings = matrices.map((matrix) => tilingIn(matrix, rows, options)!);
+  const weights = tilings.some(({ roundsFirst }) => roundsFirst) ? matrices.map(roundedWeights) : matrices;
+  // For the sums of split tiles: two for each multiprocessor, of 128 weight rows by up to 256 input rows.
+  const partialSums = 2 * graph.device.kernels!.multiprocessors * 128 * Math.min(256, 64 * Math.ceil(rows / 64));
+  const residual = options.residual && aligned(options.residual.dense());
+  return new Tensor(graph, type, [heightOf(type === "F32" ? matrices : matrices.slice(1)), rows], {
+    op: "tiledProduct",
+    sources: [input, residual, graph.scratch(4 * partialSums), ...weights],
+    params: [graph.extentIndex(options.extent, rows), inputForms.indexOf(tilings[0]!.form)],
+  });
+}
