@@ -18,45 +18,64 @@ struct Route {
   LUCE_DEVICE int rows() const { return count ? min(*count, launched_rows) : launched_rows; }
 };
 
-constexpr int score_warps = 16, score_rows = 32;
+// A block has 16 · down experts and some rows, and its warps share out the columns. The router is rounded to F16.
+template <int down, int block_rows, int warps>
+struct Scoring {
+  static constexpr int block_experts = 16 * down;
+  using Parts = float[warps][block_rows][block_experts];
 
-// A block has 16 experts and 32 rows, and its warps share out the columns. The router is rounded to F16.
-__global__ void __launch_bounds__(32 * score_warps) score_experts(Route op) {
-  release_next_kernel();
-  const int experts = op.routing.experts, width = op.input.width, first_row = blockIdx.y * score_rows;
-  const int rows = min(op.launched_rows - first_row, score_rows), first_column = 32 * warp_id() + 8 * (lane_id() % 4);
-  const auto weights_of = [&](int lower) {
-    const int expert = 16 * blockIdx.x + lane_id() / 4 + 8 * lower;
-    return expert < experts ? op.router + expert * width : op.shared_gate ? op.shared_gate : op.router;
-  };
-  for (int column = first_column; blockIdx.y == 0 && column < width; column += 32 * score_warps)
-    prefetch(weights_of(0) + column), prefetch(weights_of(1) + column);
-  await_inputs();
+  static Grid grid(int experts, int rows) { return {experts / block_experts + 1, ceil_div(rows, block_rows), 32 * warps, sizeof(Parts)}; }
 
-  float sums[score_rows / 8][4] = {};
-#pragma unroll 4
-  for (int column = first_column; column < width; column += 32 * score_warps) {
-    const float4 *upper = &as<float4>(weights_of(0) + column), *lower = &as<float4>(weights_of(1) + column);
-    const uint4 a = eight_halves(upper[0], upper[1]), b = eight_halves(lower[0], lower[1]);
+  static LUCE_DEVICE void score(const Route & op) {
+    const int experts = op.routing.experts, width = op.input.width, first_row = blockIdx.y * block_rows;
+    const int rows = min(op.launched_rows - first_row, block_rows), first_column = 32 * warp_id() + 8 * (lane_id() % 4);
+    const auto weights_of = [&](int eighth) {
+      const int expert = block_experts * blockIdx.x + lane_id() / 4 + 8 * eighth;
+      return expert < experts ? op.router + expert * width : op.shared_gate ? op.shared_gate : op.router;
+    };
+    for (int column = first_column; blockIdx.y == 0 && column < width; column += 32 * warps)
+      for (int i = 0; i < 2 * down; i++) prefetch(weights_of(i) + column);
+    await_inputs();
+
+    float sums[down][block_rows / 8][4] = {};
+    [[maybe_unused]] constexpr int at_once = 4 / down;
+#pragma unroll at_once
+    for (int column = first_column; column < width; column += 32 * warps) {
+      uint4 weights[2 * down];
 #pragma unroll
-    for (int n = 0; n < score_rows / 8; n++) {
-      if (8 * n >= rows) continue;
-      const uint4 x = as<uint4>(op.input.row(first_row + min(8 * n + lane_id() / 4, rows - 1)) + 2 * column);
-      multiply_add(sums[n], {{a.x, b.x, a.y, b.y}}, x.x, x.y);
-      multiply_add(sums[n], {{a.z, b.z, a.w, b.w}}, x.z, x.w);
+      for (int i = 0; i < 2 * down; i++) weights[i] = eight_halves(as<float4>(weights_of(i) + column), as<float4>(weights_of(i) + column + 4));
+#pragma unroll
+      for (int n = 0; n < block_rows / 8; n++) {
+        if (down == 1 && 8 * n >= rows) continue;
+        const uint4 x = as<uint4>(op.input.row(first_row + min(8 * n + lane_id() / 4, rows - 1)) + 2 * column);
+#pragma unroll
+        for (int m = 0; m < down; m++) {
+          const uint4 &a = weights[2 * m], &b = weights[2 * m + 1];
+          multiply_add(sums[m][n], {{a.x, b.x, a.y, b.y}}, x.x, x.y);
+          multiply_add(sums[m][n], {{a.z, b.z, a.w, b.w}}, x.z, x.w);
+        }
+      }
+    }
+    Parts & parts = as<Parts>(shared_memory());
+#pragma unroll
+    for (int i = 0; i < down * block_rows / 2; i++) {
+      const int m = i / 4 % down, n = i / 4 / down;
+      parts[warp_id()][8 * n + 2 * (lane_id() % 4) + i % 2][16 * m + lane_id() / 4 + 8 * (i / 2 % 2)] = sums[m][n][i % 4];
+    }
+    __syncthreads();
+    const int expert = block_experts * blockIdx.x + threadIdx.x % block_experts;
+    for (int row = threadIdx.x / block_experts; row < rows && expert <= experts; row += 32 * warps / block_experts) {
+      float sum = 0;
+      for (const auto & part : parts) sum += part[row][threadIdx.x % block_experts];
+      op.routing.logits[(first_row + row) * (experts + 1) + expert] = sum * op.input.scale(first_row + row);
     }
   }
-  auto & parts = as<float[score_warps][score_rows][16]>(shared_memory());
-#pragma unroll
-  for (int n = 0; n < score_rows / 8; n++)
-#pragma unroll
-    for (int i = 0; i < 4; i++) parts[warp_id()][8 * n + 2 * (lane_id() % 4) + i % 2][lane_id() / 4 + 8 * (i / 2)] = sums[n][i];
-  __syncthreads();
-  const int row = threadIdx.x / 16, expert = 16 * blockIdx.x + threadIdx.x % 16;
-  if (row >= rows || expert > experts) return;
-  float sum = 0;
-  for (const auto & part : parts) sum += part[row][threadIdx.x % 16];
-  op.routing.logits[(first_row + row) * (experts + 1) + expert] = sum * op.input.scale(first_row + row);
+};
+
+template <int down, int block_rows, int warps>
+__global__ void __launch_bounds__(32 * warps) score_experts(Route op) {
+  release_next_kernel();
+  Scoring<down, block_rows, warps>::score(op);
 }
 
 // A warp finds a row's best experts, lower numbers first among equals. Lane i ends up with pick i.
@@ -172,7 +191,9 @@ void route(Gpu & gpu, const ggml_tensor * node, int rows) {
                  data_of<float>(node->src[2]),   data_of<int32_t>(node->src[3]), data_of<int32_t>(node->src[4]),
                  data_of<unsigned>(node->src[5]), rows, rows_per_job(gpu, node, rows)};
   if (rows == 0) return;
-  gpu.run(score_experts, {op.routing.experts / 16 + 1, ceil_div(rows, score_rows), 32 * score_warps, 4 * score_warps * score_rows * 16}, op);
+  // Few rows are bound by latency, and want many warps. Many are bound by the cache, and want large tiles.
+  if (rows <= 512) gpu.run(score_experts<1, 32, 16>, Scoring<1, 32, 16>::grid(op.routing.experts, rows), op);
+  else gpu.run(score_experts<2, 64, 4>, Scoring<2, 64, 4>::grid(op.routing.experts, rows), op);
   if (rows > rows_in_one_block) gpu.run(choose_experts, {ceil_div(rows, choose_warps), 1, 32 * choose_warps, 0}, op);
   gpu.run(sort_entries, {1, 1, 32 * sort_warps, sizeof(Sorting)}, op);
 }

@@ -32,15 +32,17 @@ LUCE_DEVICE void load_cells(const KvPools & pools, const char * pool, const Task
   end_copy_group();
 }
 
-// `thread` is this one's number among the `threads` that load.
+// `thread` is this one's number among the `threads` that load. Rows past the last query keep whatever they hold, since
+// no row's result depends on another's.
 template <int size, int queries, int threads, class Queries>
 LUCE_DEVICE void load_queries(const PagedAttention & op, const Task & task, Queries tile, int thread) {
   constexpr int chunks = size / 8;
-#pragma unroll 8
-  for (int i = thread; i < queries * chunks; i += threads) {
-    const int query = task.first_query + i / chunks, chunk = i % chunks;
-    const float4 * from = &as<float4>(op.q.at(task.row + query / op.group, task.kv_head * op.group + query % op.group));
-    as<uint4>(tile.chunk(i / chunks, chunk)) = query < task.queries ? eight_halves(from[2 * chunk], from[2 * chunk + 1]) : uint4{};
+  const int present = min(queries, task.queries - task.first_query);
+#pragma unroll 6
+  for (int i = thread; i < present * chunks; i += threads) {
+    const unsigned query = task.first_query + i / chunks, chunk = i % chunks, group = op.group;
+    const float4 * from = &as<float4>(op.q.at(task.row + query / group, task.kv_head * group + query % group));
+    as<uint4>(tile.chunk(i / chunks, chunk)) = eight_halves(from[2 * chunk], from[2 * chunk + 1]);
   }
 }
 

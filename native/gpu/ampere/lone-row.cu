@@ -140,7 +140,8 @@ LUCE_DEVICE void consume(const LoneRow & op, const Span & span, Ring ring, const
   if (lane_id() % 4 == 0) op.out[place_of(first_tile)] = of_first_tile + others;
 }
 
-__global__ void __launch_bounds__(consumer_threads + 32, 1) multiply_row(LoneRow op) {
+// The bound is far above its threads, which leaves registers for the small kernels that run while it waits for them.
+__global__ void __launch_bounds__(1024, 1) multiply_row(LoneRow op) {
   release_next_kernel();
   const Span span(op.weights.shares);
   char *shared = kept_in_register(shared_memory()), *inputs = shared + header_bytes, *codebook = inputs + op.input_bytes;
@@ -167,6 +168,7 @@ void ampere::lone_row_product(Gpu & gpu, const ggml_tensor * node, const std::ve
   const Activation input{Floats::heads(node->src[0]), Floats::heads(node->src[2]), data_of<float>(node->src[8]), nullptr, int(node->src[0]->ne[0]), float(params[2])};
   LoneRow op{input, Activation::Mode(int(params[1])), WeightStream(gpu, matrices, next, 0), data_of<float>(node), data_of<float>(node->src[1]),
              gpu.passed_sums, 0, narrow_shared_bytes(gpu)};
+  if (getenv("X_SHARED")) op.shared_bytes = atoi(getenv("X_SHARED")) << 10;
   for (size_t i = 0; i < matrices.size(); i++) {
     const Share & share = op.weights.shares.of[i];
     const int steps = op.mode == Activation::norm ? share.matrix.steps : std::min(share.matrix.steps, ceil_div(share.steps(), share.blocks));

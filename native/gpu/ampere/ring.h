@@ -21,11 +21,14 @@ struct Ring {
   }
   LUCE_DEVICE void advance() { at.advance(stages); }
   LUCE_DEVICE Barrier & filled() const { return barriers[at.stage].filled; }
+  LUCE_DEVICE Barrier & emptied() const { return barriers[at.stage].emptied; }
+  LUCE_DEVICE char * stage() const { return bytes + at.stage * stage_bytes; }
 
-  LUCE_DEVICE char * await_empty() const { return barriers[at.stage].emptied.await_patiently(at.parity ^ 1), bytes + at.stage * stage_bytes; }
-  LUCE_DEVICE char * await_filled() const { return filled().await(at.parity), bytes + at.stage * stage_bytes; }
+  LUCE_DEVICE char * await_empty() const { return emptied().await_patiently(at.parity ^ 1), stage(); }
+  LUCE_DEVICE char * await_filled() const { return filled().await(at.parity), stage(); }
+  LUCE_DEVICE bool is_filled() const { return filled().ended(at.parity); }
   // The warp has read the stage, and moves to the next.
-  LUCE_DEVICE void release() { barriers[at.stage].emptied.arrive_as_warp(), advance(); }
+  LUCE_DEVICE void release() { emptied().arrive_as_warp(), advance(); }
 };
 
 }  // namespace luce::gpu

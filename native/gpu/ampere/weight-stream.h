@@ -10,6 +10,7 @@ namespace luce::gpu {
 
 struct WeightStream {
   Shares shares, next;
+  int skip = getenv("X_SKIP") ? atoi(getenv("X_SKIP")) : 0;
   int ahead_bytes;  // how much of its span of the next product a block brings into the cache
 
   WeightStream() = default;
@@ -57,7 +58,8 @@ LUCE_DEVICE void stream_weights(const WeightStream & stream, const Span & span, 
 
   // The memory would otherwise be idle from here until the next product's blocks have started.
   if (int(blockIdx.x) >= stream.next.blocks) return;
-  const Span next(stream.next);
+  Span next(stream.next);
+  next.begin = min(next.begin + stream.skip, next.end - 1);
   const PackedMatrix & later = next.share.matrix;
   const int64_t begin = next.share.offset_of(next.begin), size = int64_t(later.units) * later.steps * later.unit_bytes;
   prefetch_run(later.data + begin, min(int64_t(min(stream.ahead_bytes, (next.end - next.begin) * next.share.bytes_in_ring())), size - begin));

@@ -162,11 +162,13 @@ LUCE_DEVICE void consume(const Work & work, Feed feed, char * shared) {
       sums.open(lower, work.source_of(item, lower), (item.unit + min(work.run_start(group, lower) + place, item.units - 1)) * unit_rows + lane_id() / 4);
     const Source & source = work.sources[item.source];
     feed.own_unit = place * source.matrix.unit_bytes, feed.codebook = shared + source.codebook_at;
-    const int steps = uniform(item.end_step - item.first_step), rows = uniform(item.rows);
+    const int steps = uniform(item.end_step - item.first_step), rows = computed_here(item.rows);
+    if (Sums::by_warpgroups) pin(sums.at);
     Sums::with_weights(ggml_type(uniform(source.matrix.type)), [&](auto tag) LUCE_INLINED {
 #pragma unroll 1
       for (int left = steps; left > 0; left--) sums.add_step(tag, feed, rows);
     });
+    if (Sums::by_warpgroups) pin(sums.at);
     await_inputs();
     // Finding the item again leaves its registers to the loop above.
     const Item ended = work.item(computed_here(index));

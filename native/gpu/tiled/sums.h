@@ -50,30 +50,28 @@ LUCE_DEVICE void multiply_by_warp(int (&sums)[16][4], const Fragments & left, Ri
   }
 }
 
-template <int rows, class Sum>
-LUCE_DEVICE void multiply_rows_by_warpgroup(Sum (&sums)[32][4], Fragments & left, Ring & inputs) {
-  Ring ahead = inputs;
-  pin(left.at), pin(sums);
-#pragma unroll
-  for (int half = 0; half < 2; half++, ahead.advance()) {
-    const Panel panel{ahead.await_filled()};
+// Hopper. Starts the product of four left operands with one panel.
+template <class Sum>
+LUCE_DEVICE void start_panel(Sum (&sums)[32][4], const Fragment * left, Panel panel, int rows) {
+  const auto start = [&](auto count) LUCE_INLINED {
     begin_products();
 #pragma unroll
-    for (int part = 0; part < 4; part++) add_by_transposed<rows>(sums, left.at[4 * half + part], panel, part);
+    for (int part = 0; part < 4; part++) add_by_transposed<decltype(count)::value>(sums, left[part], panel, part);
     end_product_group();
-  }
-  await_products<1>(), inputs.release();
-  await_products<0>(), inputs.release();
-  pin(sums);
+  };
+  if (rows <= 64) start(std::integral_constant<int, 64>());
+  else if (rows > 192) start(std::integral_constant<int, 256>());
+  else if (rows <= 128) start(std::integral_constant<int, 128>());
+  else start(std::integral_constant<int, 192>());
 }
 
-// Hopper.
-template <class Sum>
-LUCE_DEVICE void multiply_by_warpgroup(Sum (&sums)[32][4], Fragments & left, Ring & inputs, int rows) {
-  if (rows > 192) multiply_rows_by_warpgroup<256>(sums, left, inputs);
-  else if (rows > 128) multiply_rows_by_warpgroup<192>(sums, left, inputs);
-  else if (rows > 64) multiply_rows_by_warpgroup<128>(sums, left, inputs);
-  else multiply_rows_by_warpgroup<64>(sums, left, inputs);
+LUCE_DEVICE void multiply_by_warpgroup(int (&sums)[32][4], Fragments & left, Ring & inputs, int rows) {
+  Ring ahead = inputs;
+  pin(left.at);
+#pragma unroll
+  for (int half = 0; half < 2; half++, ahead.advance()) start_panel(sums, left.at + 4 * half, {ahead.await_filled()}, rows);
+  await_products<1>(), inputs.release();
+  await_products<0>(), inputs.release();
 }
 
 template <class Sum, bool warpgroups, InputForm input_form>
@@ -140,22 +138,33 @@ struct HalfSums : SumsOf<float, true, InputForm::halves> {
     });
   }
 
+  // One panel's product runs while the weights for the next are converted. The compiler allows that only within a step.
   template <class Format>
   LUCE_DEVICE void add_step(Tag<Format>, Feed & feed, int rows) {
     const char * unit = feed.await_upper_unit();
-#pragma unroll 1
+    Barrier * running = nullptr;
+#pragma unroll
     for (int side = 0; side < 2; side++) {
       const Format upper(unit, side, feed.codebook), lower(unit + feed.to_lower_unit(), side, feed.codebook);
-      Fragments left;
 #pragma unroll
-      for (int group = 0; group < 4; group++) {
-        const Fragment both[2] = {upper.fragment(group), lower.fragment(group)};
+      for (int half = 0; half < 2; half++, feed.inputs.advance()) {
+        // Asking takes time even if the stage is filled, so it comes before the conversion.
+        const bool filled = feed.inputs.is_filled();
+        Fragment left[4];
 #pragma unroll
-        for (int i = 0; i < 8; i++) left.word(i / 4, 4 * group + i % 4) = both[i / 4].at[i % 4];
+        for (int group = 0; group < 2; group++) {
+          const Fragment a = upper.fragment(2 * half + group), b = lower.fragment(2 * half + group);
+          left[2 * group] = {{a.at[0], b.at[0], a.at[1], b.at[1]}}, left[2 * group + 1] = {{a.at[2], b.at[2], a.at[3], b.at[3]}};
+        }
+        pin(left);
+        if (!filled) feed.inputs.await_filled();
+        start_panel(at, left, {feed.inputs.stage()}, rows);
+        if (half == 0 && side == 1) feed.release_weights();
+        if (side + half > 0) await_products<1>(), running->arrive_as_warp();
+        running = &feed.inputs.emptied();
       }
-      if (side == 1) feed.release_weights();
-      multiply_by_warpgroup(at, left, feed.inputs, rows);
     }
+    await_products<0>(), running->arrive_as_warp();
   }
 };
 

@@ -260,6 +260,7 @@ function smallMixtures(device: Device): ExpertsCase[] {
     { ...mixture("IQ3_S", "IQ1_M", "F16", "Q8_0"), places: 2, rows: 5, used: [5, 3], replayed: true },
     { ...usual, rows: 3, outliers: true },
     { ...usual, width: 512, rows: 300, used: [290, 7] },
+    { ...usual, experts: 33, rows: 520 },
     { ...mixture("IQ3_S", "IQ3_S", "Q8_0", "Q4_K"), experts: 40, rows: 257, used: [50], outliers: true },
     { ...mixture("Q8_0", "Q8_0", "IQ4_XS"), places: 3, rows: 257, used: [40, 9] },
   ];

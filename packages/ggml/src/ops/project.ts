@@ -5,7 +5,7 @@ import type { ProductHint } from "../tuning/table.ts";
 import { Activation, halveSwiglu, roundRows } from "./activation.ts";
 import { type ProductPlan, planProduct, specOf, takesFewRows, takesLoneRow, takesProductNode } from "./route.ts";
 import { aligned, heightOf } from "./support.ts";
-import { canGate, tiledNode, tilingIn } from "./tiled.ts";
+import { areShort, canGate, groupByForm, tiledNode, tilingIn } from "./tiled.ts";
 
 export interface ProjectOptions {
   /** Added to the product, of which there must be one. */
@@ -96,11 +96,10 @@ function fusedProducts(input: Activation, matrices: readonly Tensor[], options: 
   const isLone = !options.hint && takesLoneRow(matrices[0]!.graph.device, matrices.map(specOf), input.rows);
   const ofLoneRow = isLone && input.loneRowProduct(matrices, options.residual, extent);
   if (ofLoneRow) return new Map(sliced(ofLoneRow, matrices));
-  const byForm = Map.groupBy(matrices, (matrix) => tilingIn(matrix, input.rows, options)?.form);
+  const byForm = groupByForm(matrices, input.rows, options);
   // An input that is wanted in F16 too is rounded from that, which is less to read.
   const halves = byForm.has(undefined) ? input.halve(extent) : undefined;
-  // On short matrices that are left beside a tiled product, the narrow kernel would mostly join partial sums.
-  const leftOver = byForm.size > 1 && heightOf(byForm.get(undefined) ?? []) <= 256;
+  const leftOver = byForm.size > 1 && areShort(byForm.get(undefined) ?? []);
   const products = [...byForm].flatMap(([form, group]) => {
     if (!form)
       return halfProducts(halves!, group, leftOver ? { ...options, hint: { narrowRows: 0, tiles: [] } } : options);

@@ -70,8 +70,8 @@ const crossovers = {
   // On GeForce cards, F16 has a quarter of the integer rate. Experts have so few rows each that memory bounds them longer.
   ampere: { narrow: 24, narrowExperts: 256, unrounded: 1024, unroundedIfKept: 128 },
   hopper: {
-    narrow: Number(process.env.X_NARROW ?? 24),
-    narrowExperts: Number(process.env.X_EXPERTS ?? 4),
+    narrow: Number(process.env.X_NARROW ?? 32),
+    narrowExperts: Number(process.env.X_EXPERTS ?? 1),
     unrounded: 512,
     unroundedIfKept: 128,
   },

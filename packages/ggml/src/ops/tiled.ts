@@ -1,12 +1,29 @@
 // The nodes of a tiled product by dense matrices. `native/gpu/tiled/` has its kernels.
 import { Tensor } from "../tensor.ts";
 import type { ProjectOptions } from "./project.ts";
-import { inputForms, specOf, type Tiling, tilingOf } from "./route.ts";
+import { type InputForm, inputForms, specOf, type Tiling, tilingOf } from "./route.ts";
 import { aligned, heightOf } from "./support.ts";
 
 export function tilingIn(matrix: Tensor, rows: number, { precise, hint }: ProjectOptions): Tiling | undefined {
   const kept = matrix.node.stored?.rounded !== undefined;
   return hint ? undefined : tilingOf(matrix.graph.device, specOf(matrix), rows, { precise, kept });
+}
+
+/** On so few weight rows, Luce's kernels would mostly join partial sums, and the BLAS library is faster. */
+export function areShort(matrices: readonly Tensor[]): boolean {
+  return heightOf(matrices) <= 256;
+}
+
+/** The matrices of each tiled product, and under `undefined` the others. Short ones get no tiled product of their own. */
+export function groupByForm(
+  matrices: readonly Tensor[],
+  rows: number,
+  options: ProjectOptions,
+): Map<InputForm | undefined, Tensor[]> {
+  const formOf = (matrix: Tensor): InputForm | undefined => tilingIn(matrix, rows, options)?.form;
+  const inHalves = matrices.filter((matrix) => formOf(matrix) === "halves");
+  const dropsHalves = inHalves.length < matrices.length && areShort(inHalves);
+  return Map.groupBy(matrices, (matrix) => (dropsHalves && inHalves.includes(matrix) ? undefined : formOf(matrix)));
 }
 
 /** Whether one product can gate `up` by `gate`. A warp then multiplies by both, with the code of one type. */
