@@ -138,6 +138,8 @@ const struct {
     {"halve", custom<Op::halve>},
     {"product", custom<Op::product>},
     {"loneRow", custom<Op::lone_row>},
+    {"loneRowHidden", custom<Op::lone_row_hidden>},
+    {"loneRowResults", custom<Op::lone_row_results>},
     {"roundInput", custom<Op::round_input>},
     {"roundWeights", custom<Op::round_weights>},
     {"tiledProduct", custom<Op::tiled_product>},

@@ -31,6 +31,8 @@ void Gpu::launch(const ggml_tensor * node, const int32_t * extents, const ggml_t
     case Op::halve: return halve(*this, node, rows());
     case Op::product: return product(*this, node, rows(), next_product);
     case Op::lone_row: return lone_row(*this, node, rows(), next_product);
+    case Op::lone_row_hidden: return by_family(*this, [&](auto) { ampere::lone_row_hidden(*this, node, rows()); }, lacking);
+    case Op::lone_row_results: return by_family(*this, [&](auto) { ampere::lone_row_results(*this, node, rows()); }, lacking);
     case Op::route: return route(*this, node, extents[extent]);
     case Op::expert_product: return expert_product(*this, node, extents[extent]);
     case Op::combine_experts: return combine_experts(*this, node, extents[extent]);

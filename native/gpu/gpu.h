@@ -121,6 +121,8 @@ void fetch_experts(Gpu & gpu, const ggml_tensor * node, int rows);
 namespace ampere {
 void delta_chunks(Gpu & gpu, const GatedDelta & op, Live live);
 void full_attention(Gpu & gpu, const FullAttention & op);
+void lone_row_hidden(Gpu & gpu, const ggml_tensor * node, int rows);
+void lone_row_results(Gpu & gpu, const ggml_tensor * node, int rows);
 }
 
 // Products of more than a few rows, which belong to the `ampere` family.

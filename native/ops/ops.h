@@ -13,7 +13,7 @@ namespace luce {
 enum class Op {
   attention_prepare, paged_attention, causal_conv, gated_delta, edit_logits, sample, halve, product, lone_row, scratch, few_rows,
   route, expert_product, combine_experts, ask_host, fetch_experts, full_attention, plane_rope, block_conv,
-  round_input, round_weights, tiled_product, tiled_expert_product
+  round_input, round_weights, tiled_product, tiled_expert_product, lone_row_hidden, lone_row_results
 };
 
 // The userdata of a custom node.

@@ -12,6 +12,12 @@ LUCE_DEVICE void attend(const PagedAttention & op, const Task & task, Attended<s
   using Rows = Tile<size>;
   constexpr int threads = 32 * warps;
   const Rows q{shared_memory()}, k{q.bytes + 16 * warps * Rows::row_bytes}, v{k.bytes + keys * Rows::row_bytes};
+  // A span is short, so its time is mostly the wait for its first keys and values. Most were written steps ago.
+  for (int i = threadIdx.x; is_span && i < keys * size / 64; i += threads) {
+    const int key = min(task.first_key + i / (size / 64), task.end_key - 1), within = min(128 * (i % (size / 64)), int(op.pools.head_bytes) - 1);
+    const int64_t offset = op.pools.offset(task.pages.cell(key), task.kv_head) + within;
+    prefetch(op.pools.keys + offset), prefetch(op.pools.values + offset);
+  }
   await_inputs();
   load_cells<size, threads, keys>(op.pools, op.pools.keys, task, task.first_key, k);
   load_queries<size, 16 * warps, threads>(op, task, q, threadIdx.x);

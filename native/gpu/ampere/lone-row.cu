@@ -1,12 +1,15 @@
 // The narrow product of a single row, which is a step of one stream. There the wait between kernels costs as much as
 // reading a quarter of the weights, so each block computes the input itself, and no warp waits for another at a tile's end.
 //
-// A warp has one unit of each step. The unit's two sides are the upper and the lower rows of a matrix instruction, and
-// meet their inputs in its columns 0 and 1. Where blocks share a tile, the last of them adds up the others' sums, in a
-// fixed order. It waits only for blocks that start before it.
+// A warp has one unit of each step. Where blocks share a tile, the last of them adds up the others' sums, in a fixed
+// order. It waits only for blocks that start before it.
 #include "gpu/activation.h"
+#include "gpu/ampere/lone-unit.h"
 #include "gpu/ampere/weight-stream.h"
 
+#ifndef X_BOUND
+#define X_BOUND 768
+#endif
 namespace luce::gpu {
 namespace {
 
@@ -82,19 +85,6 @@ LUCE_DEVICE float prepare_inputs(const LoneRow & op, InputSteps wanted, Header &
   }
 }
 
-template <class Format>
-LUCE_DEVICE void add_unit(float (&sums)[2][4], const char * unit, const char * codebook, const char * inputs) {
-  const Format sides[2] = {Format(unit, 0, codebook), Format(unit, 1, codebook)};
-  [[maybe_unused]] constexpr int at_once = 4;
-#pragma unroll at_once
-  for (int i = 0; i < Format::fragments; i++) {
-    const uint4 x = as<uint4>(inputs + 64 * (i % 4));
-    const Fragment upper = sides[0].fragment(i), lower = sides[1].fragment(i);
-    multiply_add(sums[0], {{upper.at[0], lower.at[0], upper.at[1], lower.at[1]}}, x.x, x.y);
-    multiply_add(sums[1], {{upper.at[2], lower.at[2], upper.at[3], lower.at[3]}}, x.z, x.w);
-  }
-}
-
 // The sum of what blocks `first` to `end` have passed for the lane's row. The row's four lanes share them out.
 LUCE_DEVICE float collect(PassedSum * own_row, int first, int end) {
   float sum = 0;
@@ -110,7 +100,6 @@ LUCE_DEVICE void consume(const LoneRow & op, const Span & span, Ring ring, const
   const PackedMatrix & matrix = share.matrix;
   const int warp = uniform(warp_id()), own_row = unit_rows * warp + lane_id() / 4, first_tile = span.begin / matrix.steps;
   PassedSum * passed = op.passed_sums + share.first_block * tile_rows + own_row;
-  inputs += step_columns * (lane_id() / 4 % 2) + 16 * (lane_id() % 4);
   const auto place_of = [&](int tile) { return share.first_column + tile * tile_rows + own_row; };
   float of_first_tile = 0;
   int input_step = 0;
@@ -119,15 +108,15 @@ LUCE_DEVICE void consume(const LoneRow & op, const Span & span, Ring ring, const
     const int start = tile * matrix.steps, end = min(start + matrix.steps, span.end), unit = tile * tile_units + warp;
     const bool ends_tile = end == start + matrix.steps, has_rows = unit < matrix.units;
     const float base = op.residual && ends_tile && has_rows ? op.residual[place_of(tile)] : 0;
-    float sums[2][4] = {};
+    UnitSums sums;
 #pragma unroll 1
     for (; done < end; done++, ring.release()) {
       const char * stage = ring.await_filled();
-      if constexpr (Format::quantised) add_unit<Format>(sums, stage + warp * Format::unit_bytes, codebook, inputs + input_step * step_input_bytes);
-      else if (has_rows) add_unit<Format>(sums, matrix.unit<Format>(unit, done - start), codebook, inputs + input_step * step_input_bytes);
+      if constexpr (Format::quantised) sums.add<Format>(stage + warp * Format::unit_bytes, codebook, inputs + input_step * step_input_bytes);
+      else if (has_rows) sums.add<Format>(matrix.unit<Format>(unit, done - start), codebook, inputs + input_step * step_input_bytes);
       if (++input_step == matrix.steps) input_step = 0;
     }
-    const float sum = base + scale * (sums[0][0] + sums[1][0] + (sums[0][3] + sums[1][3]));
+    const float sum = base + scale * sums.total();
     if (!has_rows || lane_id() % 4) continue;
     if (!ends_tile) passed[span.block * tile_rows].give(sum);
     else if (start < span.begin) of_first_tile = sum;
@@ -141,7 +130,7 @@ LUCE_DEVICE void consume(const LoneRow & op, const Span & span, Ring ring, const
 }
 
 // The bound is far above its threads, which leaves registers for the small kernels that run while it waits for them.
-__global__ void __launch_bounds__(1024, 1) multiply_row(LoneRow op) {
+__global__ void __launch_bounds__(X_BOUND, 1) multiply_row(LoneRow op) {
   release_next_kernel();
   const Span span(op.weights.shares);
   char *shared = kept_in_register(shared_memory()), *inputs = shared + header_bytes, *codebook = inputs + op.input_bytes;

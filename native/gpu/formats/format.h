@@ -53,6 +53,7 @@ struct Unquantised {
   static constexpr int fragments = 4 * terms, unit_bytes = terms * 2 * unit_rows * step_columns, codebook_bytes = 0;
   const char * first;
 
+  static LUCE_DEVICE const char * global_codebook() { return nullptr; }
   static LUCE_DEVICE int offset(int fragment) { return 2 * (fragment / 4 * step_columns + fragment % 4 * 32); }
 
   LUCE_DEVICE Unquantised(const char * unit, int side, const char * = nullptr) : first(unit + 2 * column_of(side, 0, 0)) {}

@@ -259,6 +259,8 @@ function smallMixtures(device: Device): ExpertsCase[] {
     { ...usual, width: 512, places: 3, rows: 129, used: [9, 3] },
     { ...mixture("IQ3_S", "IQ1_M", "F16", "Q8_0"), places: 2, rows: 5, used: [5, 3], replayed: true },
     { ...usual, rows: 3, outliers: true },
+    { ...usual, width: 768, rows: 1, used: [1, 1], replayed: true },
+    { ...mixture("IQ3_S", "F16", "IQ4_XS"), experts: 40, picks: 8, rows: 1, outliers: true },
     { ...usual, width: 512, rows: 300, used: [290, 7] },
     { ...usual, experts: 33, rows: 520 },
     { ...mixture("IQ3_S", "IQ3_S", "Q8_0", "Q4_K"), experts: 40, rows: 257, used: [50], outliers: true },

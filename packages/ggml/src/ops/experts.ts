@@ -5,7 +5,7 @@ import { expertTileRows } from "../tuning/table.ts";
 import { byteSize } from "../types.ts";
 import { type Activation, halveSwiglu, roundRows } from "./activation.ts";
 import { bitsOf, type FeedForwardWeights, feedForward, isPackedTensor, type ProjectOptions } from "./project.ts";
-import { expertFormOf, hasExpertKernels, type InputForm, inputForms, maxExperts, specOf } from "./route.ts";
+import { expertFormOf, hasExpertKernels, type InputForm, inputForms, maxExperts, specOf, takesLoneRowExperts } from "./route.ts";
 import { aligned } from "./support.ts";
 
 /** Where the experts that a device lacks are. `ExpertCache.use` makes it. */
@@ -130,6 +130,13 @@ function groupedMixture(input: Activation, mixture: Mixture, options: ProjectOpt
     Number(Boolean(tiled)),
   );
   if (onHost) node("askHost", "F32", [1], [routing, halves, onHost.mailbox]);
+  const base = residual && aligned(residual.dense());
+  const allStacks = [experts, ...(shared ? [shared] : [])].flatMap((weights) => matrices.map((name) => weights[name]));
+  if (!missing && takesLoneRowExperts(graph.device, allStacks.map(specOf), rows, entries)) {
+    const firsts = [experts.gate, experts.up, shared?.gate, shared?.up];
+    const values = node("loneRowHidden", "F32", [hidden, entries], [routing, halves, ...firsts]);
+    return node("loneRowResults", "F32", [width, 1], [routing, values, base, experts.down, shared?.down]);
+  }
   const stores = (name: MatrixName): (Tensor | undefined)[] => {
     const { type, shape } = experts[name];
     const room = Math.max(1, router.shape[1] - shape[2]);
@@ -165,7 +172,6 @@ function groupedMixture(input: Activation, mixture: Mixture, options: ProjectOpt
     ? tiledProduct(tiledProduct(halves, firstForms, "gate", "up"), secondForms, "down")
     : product(gated!, "down");
   const host = onHost ? [onHost.mailbox, ...matrices.map((name) => onHost.all[name])] : [];
-  const base = residual && aligned(residual.dense());
   return node("combineExperts", "F32", [width, rows], [routing, results, gated, base, ...host]);
 }
 

@@ -109,6 +109,12 @@ export function takesLoneRow(device: Device, matrices: readonly TensorSpec[], ro
   return rows === 1 && fits && device.kernels!.family !== "generic" && !process.env.X_NOLONE;
 }
 
+/** Whether one row's experts have their own kernels. The second holds the hidden values of all picks in shared memory. */
+export function takesLoneRowExperts(device: Device, stacks: readonly TensorSpec[], rows: number, picks: number): boolean {
+  const hidden = stacks[0]!.shape[1]!;
+  return takesLoneRow(device, stacks, rows) && stacks.every(({ type }) => type !== "F32") && picks * hidden <= maxLoneWidth;
+}
+
 function tiledFamily({ gpuProducts, products, kernels }: Device): "ampere" | "hopper" | undefined {
   return gpuProducts && products !== "fp8" && kernels!.family !== "generic" ? kernels!.family : undefined;
 }

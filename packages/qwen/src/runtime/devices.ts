@@ -115,8 +115,9 @@ interface Attempt {
   readonly reserved: number;
 }
 
-function workingFor({ config }: ServedModel, { maxSequences = USEFUL_SEQUENCES.gpu }: EngineOptions, rows: number): number {
-  return workingBytes(config, rows, maxSequences + 32);
+function workingFor(devices: readonly Candidate[], { config }: ServedModel, options: EngineOptions, rows: number): number {
+  const multiprocessors = Math.max(...devices.map(({ device }) => device.kernels?.multiprocessors ?? 0));
+  return workingBytes(config, rows, (options.maxSequences ?? USEFUL_SEQUENCES.gpu) + 32, multiprocessors);
 }
 
 /** Gives nothing if these devices can't hold the model. */
@@ -126,7 +127,7 @@ function planOn(
   options: EngineOptions,
   { rows, hostUse, pools, may, reserved }: Attempt,
 ): Plan[] | undefined {
-  const working = workingFor(model, options, rows);
+  const working = workingFor(devices, model, options, rows);
   const embeddingOnHost = hostUse.embedding && devices.every(({ device }) => isCpu(device) || reachesHost(device));
   const gpu = devices.findLast(({ device }) => !isCpu(device)) ?? devices.at(-1)!;
   const needs = needsOf(gpu.device, model, options.kvType, pools, embeddingOnHost);
@@ -155,7 +156,6 @@ async function planStages(
   const { config } = model;
   const whole = partOf(model);
   const { least, usual } = poolDemands(model, options);
-  const working = workingFor(model, options, rows);
   const attempt = (devices: readonly Candidate[], pools: PoolDemand, may: Spilling, reserved: number) =>
     planOn(devices, model, options, { rows, hostUse, pools, may, reserved });
 
@@ -169,6 +169,7 @@ async function planStages(
     const addsCpu = wanted.length === 1 && names.length > 1 && names.at(-1) === "cpu";
     const devices = addsCpu ? [all.at(-1)!, ...all.slice(0, -1)] : all;
     const mixed = new Set(devices.map(({ device }) => isCpu(device))).size > 1;
+    const working = workingFor(devices, model, options, rows);
     const reserved = (await options.reserve?.bytes(reserveHolder(devices).device, working)) ?? 0;
     const required = options.reserve?.required ? reserved : 0;
     const resident = mixed ? undefined : attempt(devices, least, RESIDENT, required);
@@ -204,7 +205,7 @@ async function planModel(
   const { rows } = search;
   const { device } = reserveHolder(planned.plans);
   const reserved = options.reserve?.required
-    ? await options.reserve.bytes(device, workingFor(model, options, rows))
+    ? await options.reserve.bytes(device, workingFor(planned.plans, model, options, rows))
     : 0;
   const plans = planOn(planned.plans, model, options, { rows, hostUse, pools, may: RESIDENT, reserved });
   return plans ? { model, plans: checkCpus(plans, model), spilled: false } : { ...planned, model: fallback };

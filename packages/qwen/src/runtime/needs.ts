@@ -16,16 +16,18 @@ export interface PoolDemand {
 }
 
 /** A little more than the intermediate results of the largest step take. */
-export function workingBytes(config: ModelConfig, rows: number, sampledRows: number): number {
+export function workingBytes(config: ModelConfig, rows: number, sampledRows: number, multiprocessors: number): number {
   const { width, ffnWidth, attention, delta, experts, vocabulary } = config;
   const channels = delta ? (2 * delta.keyHeads + delta.valueHeads) * delta.headSize : 0;
   const mixer = Math.max(channels, 1.5 * attention.heads * attention.headSize);
   const feedForward = experts ? (experts.picks + 1) * (6 * ffnWidth + 2 * width) : 6 * ffnWidth;
   const widened = 4 * width * Math.max(ffnWidth, mixer);
   const fetched = experts ? 1.25 * experts.count * width * ffnWidth : 0;
+  // Blocks that share a tile of a product, or a prompt's context, pass their sums through memory.
+  const shared = multiprocessors * Math.max(2 ** 18, 1536 * (attention.headSize + 8));
   const peaks = [
-    12 * mixer * rows + widened,
-    feedForward * rows + Math.max(widened, fetched),
+    12 * mixer * rows + Math.max(widened, widened / 2 + shared),
+    feedForward * rows + Math.max(widened, widened / 2 + shared, fetched),
     8 * vocabulary * sampledRows,
   ];
   return 12 * width * rows + Math.max(...peaks);

@@ -73,7 +73,7 @@ describe("on a GPU with little memory", { timeout: 300_000 }, async () => {
   const planner = { idlePrefillTokens: 8, mixedPrefillTokens: 8, longMixedPrefillTokens: 8 };
   const withRoom = (bytes) => ({
     ...{ device: "emulator", threads: 1, kvTokens: 64, maxSequences: 1, prefixCache: false, planner },
-    memory: Math.ceil(bytes + workingBytes(config, 71, 33)),
+    memory: Math.ceil(bytes + workingBytes(config, 71, 33, 4)),
   });
 
   test("drafts are accepted beside an expert cache", async () => {

@@ -135,7 +135,7 @@ describe.each(gpus)("a model that %s can't hold", { timeout: 300_000 }, (device)
   const withRoom = (model, bytes) => ({
     ...small,
     device,
-    memory: Math.ceil(bytes + workingBytes(model.config, 71, 33) + driverBytes({ info: { backend: device } })),
+    memory: Math.ceil(bytes + workingBytes(model.config, 71, 33, 4) + driverBytes({ info: { backend: device } })),
   });
   const request = { prompt: randomPrompt(6, 1), maxTokens: 4 };
 

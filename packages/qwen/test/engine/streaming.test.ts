@@ -57,7 +57,7 @@ async function start(options, own = model) {
 async function tooLittle(device) {
   const pools = 4 * 128 * 2 * 128 * 2 + 4 * (2 * 128 * 128 + 3 * 512);
   const weights = (await bytesOf(/./)) - embedding - feedForward / 2;
-  return Math.ceil(weights + pools + workingBytes(model.config, 81, 33) + driverBytes({ info: { backend: device } }));
+  return Math.ceil(weights + pools + workingBytes(model.config, 81, 33, 4) + driverBytes({ info: { backend: device } }));
 }
 
 describe.each(gpus)("a dense model that %s can't hold", { timeout: 120_000 }, (device) => {
@@ -110,7 +110,7 @@ describe("where page-locked memory is scarce", { timeout: 120_000 }, () => {
   test("the CPU takes the layers whose experts would be cached", async () => {
     vi.stubEnv("LUCE_EMULATOR_LOCKABLE", "0");
     const mixture = await randomModel("Q8_0", false, { experts: true });
-    const memory = Math.ceil(3.2e6 + workingBytes(mixture.config, 81, 33));
+    const memory = Math.ceil(3.2e6 + workingBytes(mixture.config, 81, 33, 4));
     const { stages, notices } = await start({ device, memory }, mixture);
     expect(stages.map(({ device, experts }) => [device, experts])).toEqual([
       ["CPU", undefined],
