@@ -8,6 +8,7 @@
 //   probe drafts DEVICE                   logits after injected drafts against plain steps, and the MTP head's
 //   probe stages DEVICE LIST...           tokens on each list of two devices against those on one
 //   probe streaming MODEL BYTES           logits with so little memory that weights are streamed, against resident ones
+//   probe int8 DEVICE MODEL [BYTES]       the qualification, with Luce's products in F16 as its reference
 //   probe tower DEVICE MMPROJ [60x34]     the vision tower against the CPU, then its time and its attention's for an
 //                                         image of so many tokens across and down
 //   probe steps MODEL OPTIONS STEP...     whole steps: d32@1000 is 32 decodes at position 1000, p4096@0 a prompt, and
@@ -47,6 +48,7 @@ import { KvManager } from "../packages/qwen/src/scheduler/kv-manager.ts";
 import { describeRunner, startEngine } from "../packages/qwen/src/scheduler/start.ts";
 import { openExecutor } from "../packages/qwen/src/tools/executor.ts";
 import { profileStep } from "../packages/qwen/src/tools/profile.ts";
+import { qualifyModel } from "../packages/qwen/src/tools/qualify/qualify.ts";
 import { checkTower } from "../packages/qwen/src/tools/qualify/tower.ts";
 import { cacheScenario, randomPrompt, spillScenario } from "../packages/qwen/test/support/cache-scenario.ts";
 import { draftScenario, largestDifference, mtpScenario } from "../packages/qwen/test/support/draft-scenario.ts";
@@ -365,6 +367,16 @@ async function tower(name: string, path: string, size = "60x34"): Promise<void> 
   );
 }
 
+async function int8(device: string, path: string, memory: number): Promise<void> {
+  const reference = { device, fusion: true, products: "f16" } as const;
+  const { agreements, failures } = await qualifyModel(path, { device, reference, memory: memory || undefined });
+  for (const { stepSize, drafts, exactTokens, tokens, deviation, deviationBound } of agreements)
+    console.log(
+      `steps of ${stepSize}${drafts ? " with drafts" : ""}: ${exactTokens} of ${tokens} tokens equal, deviation ${deviation.toPrecision(2)} (${deviationBound})`,
+    );
+  failures.forEach(fail);
+}
+
 function fail(message: string): void {
   console.log(`FAILED ${message}`);
   process.exitCode = 1;
@@ -379,6 +391,7 @@ else if (command === "cache") await cache(first);
 else if (command === "drafts") await drafts(first);
 else if (command === "stages") await stages(first, second, ...rest);
 else if (command === "streaming") await streaming(first, Number(second));
+else if (command === "int8") await int8(first, second, Number(rest[0]));
 else if (command === "tower") await tower(first, second, rest[0]);
 else if (command === "steps") await steps(first, second, ...rest);
-else fail("give checks, types, products, contract, cache, drafts, stages, streaming, tower or steps");
+else fail("give checks, types, products, contract, cache, drafts, stages, streaming, int8, tower or steps");

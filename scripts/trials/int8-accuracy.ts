@@ -72,7 +72,9 @@ async function predict(model: ModelDescription, texts: Text[], options: EngineOp
       const taken = isLayerMatrix(name, weight) && productRoute(runner.stages[0]!.device, weight, rows).name;
       if (taken && !route.test(taken)) throw new Error(`${name} takes the route "${taken}"`);
     }
-    const logits = new Float32Array((await runner.step(new KvManager(runner).place(segments), { logits: true })).logits!);
+    const logits = new Float32Array(
+      (await runner.step(new KvManager(runner).place(segments), { logits: true })).logits!,
+    );
     const positions = segments.reduce((sum, { scores }) => sum + scores.length + 1, 0);
     for (let row = 0; row < positions; row++)
       predictions.push(logSoftmax(logits.subarray(row * vocabulary, (row + 1) * vocabulary)));
@@ -81,7 +83,9 @@ async function predict(model: ModelDescription, texts: Text[], options: EngineOp
 }
 
 function meanKl(from: Float32Array[], to: Float32Array[]): number {
-  const each = from.map((p, row) => p.reduce((sum, logp, token) => sum + Math.exp(logp) * (logp - to[row]![token]!), 0));
+  const each = from.map((p, row) =>
+    p.reduce((sum, logp, token) => sum + Math.exp(logp) * (logp - to[row]![token]!), 0),
+  );
   return each.reduce((a, b) => a + b) / each.length;
 }
 

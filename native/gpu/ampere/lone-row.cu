@@ -7,9 +7,6 @@
 #include "gpu/ampere/lone-unit.h"
 #include "gpu/ampere/weight-stream.h"
 
-#ifndef X_BOUND
-#define X_BOUND 768
-#endif
 namespace luce::gpu {
 namespace {
 
@@ -129,8 +126,8 @@ LUCE_DEVICE void consume(const LoneRow & op, const Span & span, Ring ring, const
   if (lane_id() % 4 == 0) op.out[place_of(first_tile)] = of_first_tile + others;
 }
 
-// The bound is far above its threads, which leaves registers for the small kernels that run while it waits for them.
-__global__ void __launch_bounds__(X_BOUND, 1) multiply_row(LoneRow op) {
+// The bound is above its threads, which leaves registers for the small kernels that run while it waits for them.
+__global__ void __launch_bounds__(768, 1) multiply_row(LoneRow op) {
   release_next_kernel();
   const Span span(op.weights.shares);
   char *shared = kept_in_register(shared_memory()), *inputs = shared + header_bytes, *codebook = inputs + op.input_bytes;
@@ -156,13 +153,16 @@ void ampere::lone_row_product(Gpu & gpu, const ggml_tensor * node, const std::ve
   const double * params = call_of(node).params;
   const Activation input{Floats::heads(node->src[0]), Floats::heads(node->src[2]), data_of<float>(node->src[8]), nullptr, int(node->src[0]->ne[0]), float(params[2])};
   LoneRow op{input, Activation::Mode(int(params[1])), WeightStream(gpu, matrices, next, 0), data_of<float>(node), data_of<float>(node->src[1]),
-             gpu.passed_sums, 0, narrow_shared_bytes(gpu)};
-  if (getenv("X_SHARED")) op.shared_bytes = atoi(getenv("X_SHARED")) << 10;
+             gpu.passed_sums, 0, 0};
+  // The cache holds what is fetched ahead. A longer ring would only make the first reads of the input wait behind it.
+  int ring_bytes = 90 << 10;
   for (size_t i = 0; i < matrices.size(); i++) {
     const Share & share = op.weights.shares.of[i];
     const int steps = op.mode == Activation::norm ? share.matrix.steps : std::min(share.matrix.steps, ceil_div(share.steps(), share.blocks));
     op.input_bytes = std::max(op.input_bytes, steps * step_input_bytes);
+    ring_bytes = std::max(ring_bytes, 4 * share.bytes_in_ring() + share.codebook_bytes);
   }
+  op.shared_bytes = std::min(narrow_shared_bytes(gpu), header_bytes + op.input_bytes + ring_bytes);
   gpu.run(multiply_row, {op.weights.shares.blocks, 1, consumer_threads + 32, op.shared_bytes}, op);
 }
 

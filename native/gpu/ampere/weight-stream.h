@@ -10,13 +10,11 @@ namespace luce::gpu {
 
 struct WeightStream {
   Shares shares, next;
-  int skip = getenv("X_SKIP") ? atoi(getenv("X_SKIP")) : 0;
-  int ahead_bytes;  // how much of its span of the next product a block brings into the cache
+  int ahead_bytes;  // how much of its span of the next product a block brings into the cache: under half of it, in all
 
   WeightStream() = default;
   WeightStream(const Gpu & gpu, const std::vector<PackedMatrix> & matrices, const std::vector<PackedMatrix> & following, int input_bytes)
-      : shares(share_blocks(matrices, gpu.multiprocessors, input_bytes)), ahead_bytes(gpu.cache_bytes / 3 / gpu.multiprocessors / 1024 * 1024) {
-    if (getenv("X_AHEAD")) ahead_bytes = atoi(getenv("X_AHEAD")) << 10;
+      : shares(share_blocks(matrices, gpu.multiprocessors, input_bytes)), ahead_bytes(gpu.cache_bytes / 9 * 4 / gpu.multiprocessors / 1024 * 1024) {
     if (!following.empty()) next = share_blocks(following, gpu.multiprocessors, input_bytes);
   }
 };
@@ -58,8 +56,7 @@ LUCE_DEVICE void stream_weights(const WeightStream & stream, const Span & span, 
 
   // The memory would otherwise be idle from here until the next product's blocks have started.
   if (int(blockIdx.x) >= stream.next.blocks) return;
-  Span next(stream.next);
-  next.begin = min(next.begin + stream.skip, next.end - 1);
+  const Span next(stream.next);
   const PackedMatrix & later = next.share.matrix;
   const int64_t begin = next.share.offset_of(next.begin), size = int64_t(later.units) * later.steps * later.unit_bytes;
   prefetch_run(later.data + begin, min(int64_t(min(stream.ahead_bytes, (next.end - next.begin) * next.share.bytes_in_ring())), size - begin));

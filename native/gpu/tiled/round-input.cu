@@ -93,13 +93,15 @@ LUCE_DEVICE float compute(const Round & op, int row, int step, bool spare, Value
 }
 
 // The bits of the largest magnitude, which are ordered as the numbers are, with NaN above all. It is never zero.
-// NaN counts only as the first value, which after a rotation is the sum of all.
+// The quicker way sees NaN only in the first value. After a rotation that is the sum of all, and F16 keeps NaN itself.
 template <int count>
 LUCE_DEVICE uint32_t largest_bits(const float * x) {
+  const auto bits_of = [](float value) { return __float_as_uint(value) & 0x7fffffff; };
   float largest = 0x1p-100f;
 #pragma unroll
-  for (int i = 1; i < count; i++) largest = fmaxf(largest, fabsf(x[i]));
-  return max(__float_as_uint(largest), __float_as_uint(x[0]) & 0x7fffffff);
+  for (int i = 1; i < count; i++)
+    largest = count == rotation_size ? fmaxf(largest, fabsf(x[i])) : __uint_as_float(max(__float_as_uint(largest), bits_of(x[i])));
+  return max(__float_as_uint(largest), bits_of(x[0]));
 }
 
 // In F32, 1.5 · 2^23 + n has the signed byte n as its low byte.

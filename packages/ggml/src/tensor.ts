@@ -20,7 +20,17 @@ export interface Node {
 /** For each layout other than the plain one, the operations that can read it. */
 const readersOf: Readonly<Record<string, readonly string[]>> = {
   reordered: ["mulMat"],
-  packed: ["product", "loneRow", "loneRowHidden", "loneRowResults", "tiledProduct", "roundWeights", "beginStreamed", "expertProduct", "tiledExpertProduct"],
+  packed: [
+    "product",
+    "loneRow",
+    "loneRowHidden",
+    "loneRowResults",
+    "tiledProduct",
+    "roundWeights",
+    "beginStreamed",
+    "expertProduct",
+    "tiledExpertProduct",
+  ],
   mapped: ["getRows", "beginStreamed", "endStreamed", "askHost", "fetchExperts", "expertProduct", "combineExperts"],
 };
 

@@ -31,11 +31,27 @@ describe.each([...present, "emulator"])("small shapes on %s", (name) => {
     const results = await expectToPass(device, smallChecks(device), new RegExp(`^${operation} `));
     if (!device.kernels) return;
     const routes = {
-      project: ["Luce narrow", "Luce wide", "ggml"],
-      mixtureOfExperts: ["Luce", "Luce, with the CPU", "Luce, fetched", "ggml"],
+      project: ["Luce narrow", "Luce wide", "Luce int8 rotated", "ggml"],
+      mixtureOfExperts: ["Luce", "Luce, with the CPU", "ggml"],
     }[operation] ?? ["Luce"];
     expect(results.map(({ route }) => route)).toEqual(expect.arrayContaining(routes));
   });
+});
+
+test("Hopper's kernels on the emulator", { timeout: 600_000 }, async () => {
+  vi.stubEnv("LUCE_EMULATOR_CARD", "hopper");
+  onTestFinished(() => vi.unstubAllEnvs());
+  await using device = await openDevice({ device: "emulator", threads: 1 });
+  const results = await expectToPass(device, smallChecks(device), /^(pagedAttention|mixture|project .*(136|feed))/);
+  const routes = ["Luce F16 tiles", "Luce F16 tiles, fetched", "Luce int8 rotated"];
+  expect(results.map(({ route }) => route)).toEqual(expect.arrayContaining(routes));
+});
+
+test("with products in F16, no check takes 8-bit integers", { timeout: 600_000 }, async () => {
+  await using device = await openDevice({ device: "emulator", threads: 1, products: "f16" });
+  const results = await expectToPass(device, smallChecks(device), /^(project Q[48]_. 136|mixture.*(50,|40 then 9))/);
+  expect(results.filter(({ route }) => route.includes("int8"))).toEqual([]);
+  expect(Math.max(...results.map(({ error }) => error))).toBeLessThan(1e-5);
 });
 
 test.each(["emulator"])("FP8 products on the %s stay within their bound, and a CPU refuses them", async (name) => {

@@ -8,6 +8,12 @@ const emulator = (options) => openDevice({ device: "emulator", threads: 1, ...op
 test.each([
   [matrix("Q4_K", 512, 24), 256, "Luce narrow"],
   [matrix("Q4_K", 512, 24), 257, "Luce wide"],
+  [matrix("Q4_K", 512, 128), 24, "Luce narrow"],
+  [matrix("Q4_K", 512, 128), 25, "Luce int8 rotated"],
+  [matrix("Q8_0", 512, 128), 25, "Luce int8 blocks"],
+  [matrix("Q8_0", 512, 128), 4096, "Luce int8 blocks"],
+  [matrix("F16", 512, 128), 4096, "Luce wide"],
+  [matrix("Q6_K", 512, 256, 8), 257, "Luce int8 rotated"],
   [matrix("Q8_0", 576, 24), 257, "Luce wide"],
   [matrix("Q6_K", 512, 256, 8), 1, "Luce grouped"],
   [matrix("F32", 512, 48), 1, "Luce narrow"],
@@ -49,11 +55,14 @@ test("a GPU without Luce's products says why, and a CPU has nothing to say", asy
 test.each([
   { device: "cpu" },
   { device: "emulator" },
+  { device: "emulator", products: "f16" },
   { device: "emulator", products: "fp8" },
   { device: "emulator", products: "ggml" },
 ])("project builds the route that the query names, with %j", async (options) => {
   await using device = await openDevice({ threads: 1, ...options });
-  for (const spec of ["Q4_K", "Q8_0", "F16", "F32", "IQ1_S"].map((type) => matrix(type, 256, 24))) {
+  for (const spec of ["Q4_K", "Q8_0", "F16", "F32", "IQ1_S"].flatMap((type) =>
+    [24, 128].map((height) => matrix(type, 256, height)),
+  )) {
     await using store = await device.allocate({ weights: { ...spec, productOnly: true } });
     for (const rows of [1, 2, 31, 32, 256, 257]) {
       const graph = new Graph(device);

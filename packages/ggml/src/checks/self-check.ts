@@ -8,7 +8,8 @@ const QUICK = [
   /^(attentionPrepare|pagedAttention) 6\/1×256 F16, .*1@700/,
   /^(causalConv|gatedDelta) .*rows 5 3\(2 accepted\) 70/,
   /^project (Q4_K|Q6_K|Q8_0|IQ2_XS|F32) 40×(1|9|257)×/,
-  /^mixtureOfExperts .*rows (3 then 1 then 4|130 then 66|4 then 2 then 3)/,
+  /^project (Q4_K|Q8_0) 136×(66|1025)×/,
+  /^mixtureOfExperts .*rows (3 then 1 then 4|130 then 66|4 then 2 then 3|1 then 1|50,)/,
   /^editLogits 33\b/,
   /^sample 37\b/,
 ];

@@ -151,7 +151,13 @@ export class Activation {
     const [ownX, ownGate, ownWeight] = [x, gate, weight].map((tensor) => tensor && aligned(tensor));
     return new Tensor(x.graph, "F32", [heightOf(matrices), 1], {
       op: "loneRow",
-      sources: [ownX, residual?.dense(), ownGate, ...Array.from({ length: 5 }, (_, index) => matrices[index]), ownWeight],
+      sources: [
+        ownX,
+        residual?.dense(),
+        ownGate,
+        ...Array.from({ length: 5 }, (_, index) => matrices[index]),
+        ownWeight,
+      ],
       params: [extent, modes.indexOf(mode), epsilon],
     });
   }

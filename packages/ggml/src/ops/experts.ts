@@ -5,7 +5,15 @@ import { expertTileRows } from "../tuning/table.ts";
 import { byteSize } from "../types.ts";
 import { type Activation, halveSwiglu, roundRows } from "./activation.ts";
 import { bitsOf, type FeedForwardWeights, feedForward, isPackedTensor, type ProjectOptions } from "./project.ts";
-import { expertFormOf, hasExpertKernels, type InputForm, inputForms, maxExperts, specOf, takesLoneRowExperts } from "./route.ts";
+import {
+  expertFormOf,
+  hasExpertKernels,
+  type InputForm,
+  inputForms,
+  maxExperts,
+  specOf,
+  takesLoneRowExperts,
+} from "./route.ts";
 import { aligned } from "./support.ts";
 
 /** Where the experts that a device lacks are. `ExpertCache.use` makes it. */

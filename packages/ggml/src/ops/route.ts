@@ -65,16 +65,14 @@ const maxTiledWidth = 32_768;
 /** A lone row lies in shared memory, beside the weights. */
 const maxLoneWidth = 24_576;
 
-/** The most rows of a program that keep to each way of multiplying, by kernel family. */
+/**
+ * The most rows of a program for each way of multiplying: by the narrow kernel, by the grouped one for experts, and
+ * without rounding the weights first, where the device keeps no rounded copy and where it does. Hopper's are measured.
+ * The others follow from GeForce cards' rates, where F16 has a quarter of the integer one.
+ */
 const crossovers = {
-  // On GeForce cards, F16 has a quarter of the integer rate. Experts have so few rows each that memory bounds them longer.
-  ampere: { narrow: 24, narrowExperts: 256, unrounded: 1024, unroundedIfKept: 128 },
-  hopper: {
-    narrow: Number(process.env.X_NARROW ?? 32),
-    narrowExperts: Number(process.env.X_EXPERTS ?? 1),
-    unrounded: 512,
-    unroundedIfKept: 128,
-  },
+  ampere: { narrow: 24, grouped: 256, unrounded: 1024, unroundedIfKept: 128 },
+  hopper: { narrow: 32, grouped: 1, unrounded: 512, unroundedIfKept: 128 },
 };
 
 export const maxExperts = 512;
@@ -106,13 +104,20 @@ export function takesFewRows(device: Device, { type }: TensorSpec, rows: number)
 /** Whether the narrow product by these matrices has the kernel for one row, whose blocks hold it in shared memory. */
 export function takesLoneRow(device: Device, matrices: readonly TensorSpec[], rows: number): boolean {
   const fits = matrices.every((matrix) => isPacked(device, matrix) && matrix.shape[0]! <= maxLoneWidth);
-  return rows === 1 && fits && device.kernels!.family !== "generic" && !process.env.X_NOLONE;
+  return rows === 1 && fits && device.kernels!.family !== "generic";
 }
 
 /** Whether one row's experts have their own kernels. The second holds the hidden values of all picks in shared memory. */
-export function takesLoneRowExperts(device: Device, stacks: readonly TensorSpec[], rows: number, picks: number): boolean {
+export function takesLoneRowExperts(
+  device: Device,
+  stacks: readonly TensorSpec[],
+  rows: number,
+  picks: number,
+): boolean {
   const hidden = stacks[0]!.shape[1]!;
-  return takesLoneRow(device, stacks, rows) && stacks.every(({ type }) => type !== "F32") && picks * hidden <= maxLoneWidth;
+  return (
+    takesLoneRow(device, stacks, rows) && stacks.every(({ type }) => type !== "F32") && picks * hidden <= maxLoneWidth
+  );
 }
 
 function tiledFamily({ gpuProducts, products, kernels }: Device): "ampere" | "hopper" | undefined {
@@ -155,7 +160,7 @@ export function expertFormOf(device: Device, stacks: readonly TensorSpec[], rows
   const family = tiledFamily(device);
   const { type } = stacks[0]!;
   const fits = stacks.every((stack) => stack.type === type && fitsTiles(device, stack));
-  if (!family || !fits || rows <= crossovers[family].narrowExperts) return undefined;
+  if (!family || !fits || rows <= crossovers[family].grouped) return undefined;
   if (family === "hopper") return "halves";
   return device.products === "luce" ? (type === "Q8_0" ? "blocks" : "rotated") : undefined;
 }

@@ -115,7 +115,12 @@ interface Attempt {
   readonly reserved: number;
 }
 
-function workingFor(devices: readonly Candidate[], { config }: ServedModel, options: EngineOptions, rows: number): number {
+function workingFor(
+  devices: readonly Candidate[],
+  { config }: ServedModel,
+  options: EngineOptions,
+  rows: number,
+): number {
   const multiprocessors = Math.max(...devices.map(({ device }) => device.kernels?.multiprocessors ?? 0));
   return workingBytes(config, rows, (options.maxSequences ?? USEFUL_SEQUENCES.gpu) + 32, multiprocessors);
 }

@@ -57,7 +57,9 @@ async function start(options, own = model) {
 async function tooLittle(device) {
   const pools = 4 * 128 * 2 * 128 * 2 + 4 * (2 * 128 * 128 + 3 * 512);
   const weights = (await bytesOf(/./)) - embedding - feedForward / 2;
-  return Math.ceil(weights + pools + workingBytes(model.config, 81, 33, 4) + driverBytes({ info: { backend: device } }));
+  return Math.ceil(
+    weights + pools + workingBytes(model.config, 81, 33, 4) + driverBytes({ info: { backend: device } }),
+  );
 }
 
 describe.each(gpus)("a dense model that %s can't hold", { timeout: 120_000 }, (device) => {

@@ -24,9 +24,9 @@ import { CONTEXT, type Request, STEP_SIZES, standardRequests } from "./workload.
 
 export interface QualifyOptions
   extends PullOptions,
-    Pick<LoadOptions, "device" | "split" | "memory" | "mtp" | "mmproj" | "threads" | "deltaKernel"> {
+    Pick<LoadOptions, "device" | "split" | "memory" | "mtp" | "mmproj" | "threads" | "deltaKernel" | "products"> {
   /** The path of a saved reference, or how to compute one. Default: in stock ggml operations, on the same device if Luce has kernels for its kind, or else on the CPU. */
-  reference?: string | Pick<EngineOptions, "device" | "fusion" | "kvType">;
+  reference?: string | Pick<EngineOptions, "device" | "fusion" | "kvType" | "products">;
   /** A path to save the reference to. */
   saveReference?: string;
   onStage?: (stage: string, done: number, total: number) => void;
@@ -131,13 +131,14 @@ function openRoomyRunner(
 }
 
 async function computeReference(model: OpenedModel, options: QualifyOptions, how: EngineOptions): Promise<Reference> {
-  const { device = await referenceDevice(options), fusion = false, kvType = "F16" } = how;
+  const { device = await referenceDevice(options), fusion = false, kvType = "F16", products = options.products } = how;
   const requests = await standardRequests(new Tokenizer(model.vocabulary));
   await using runner = await openRoomyRunner(model, requests, {
     ...options,
     device,
     fusion,
     kvType,
+    products,
     split: undefined,
     memory: undefined,
   });
