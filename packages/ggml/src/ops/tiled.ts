@@ -1,10 +1,18 @@
 // The nodes of a tiled product by dense matrices. `native/gpu/tiled/` has its kernels.
+import type { Extent } from "../graph.ts";
 import { Tensor } from "../tensor.ts";
-import type { ProjectOptions } from "./project.ts";
 import { type InputForm, inputForms, specOf, type Tiling, tilingOf } from "./route.ts";
 import { aligned, heightOf } from "./support.ts";
 
-export function tilingIn(matrix: Tensor, rows: number, { precise, hint }: ProjectOptions): Tiling | undefined {
+/** Those of `ProjectOptions` that bear on a tiled product. With a hint, there is none. */
+interface TiledOptions {
+  readonly residual?: Tensor | undefined;
+  readonly extent?: Extent | undefined;
+  readonly precise?: boolean | undefined;
+  readonly hint?: unknown;
+}
+
+export function tilingIn(matrix: Tensor, rows: number, { precise, hint }: TiledOptions): Tiling | undefined {
   const kept = matrix.node.stored?.rounded !== undefined;
   return hint ? undefined : tilingOf(matrix.graph.device, specOf(matrix), rows, { precise, kept });
 }
@@ -18,7 +26,7 @@ export function areShort(matrices: readonly Tensor[]): boolean {
 export function groupByForm(
   matrices: readonly Tensor[],
   rows: number,
-  options: ProjectOptions,
+  options: TiledOptions,
 ): Map<InputForm | undefined, Tensor[]> {
   const formOf = (matrix: Tensor): InputForm | undefined => tilingIn(matrix, rows, options)?.form;
   const inHalves = matrices.filter((matrix) => formOf(matrix) === "halves");
@@ -27,7 +35,7 @@ export function groupByForm(
 }
 
 /** Whether one product can gate `up` by `gate`. A warp then multiplies by both, with the code of one type. */
-export function canGate(gate: Tensor, up: Tensor, rows: number, options: ProjectOptions): boolean {
+export function canGate(gate: Tensor, up: Tensor, rows: number, options: TiledOptions): boolean {
   const [first, second] = [gate, up].map((matrix) => tilingIn(matrix, rows, options));
   if (!first || first.form !== second?.form) return false;
   return gate.type === up.type || (first.roundsFirst && second.roundsFirst);
@@ -43,7 +51,7 @@ function roundedWeights(matrix: Tensor): Tensor {
  * One product by matrices that take the form of `input`, with their results side by side. A node in BF16 has a gate and
  * its matrix, and gives silu(gate) ⊙ that one's result.
  */
-export function tiledNode(input: Tensor, matrices: readonly Tensor[], options: ProjectOptions, type = "F32"): Tensor {
+export function tiledNode(input: Tensor, matrices: readonly Tensor[], options: TiledOptions, type = "F32"): Tensor {
   const { graph } = input;
   const rows = input.shape[1];
   const tilings = matrices.map((matrix) => tilingIn(matrix, rows, options)!);

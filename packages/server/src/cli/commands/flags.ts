@@ -79,15 +79,14 @@ export function addModelFlags(command: Command): Command {
     .option("--threads <count>", "CPU threads (default: the available cores)", wholeNumber(1))
     .option("--cpu-share <share>", "of streamed layers, what the CPU decodes, from 0 to 1 (default: by speed)", share)
     .addOption(choiceFlag("--kv-type <type>", "precision of keys and values (default: F16)", "F16 Q8_0 F32"))
-    .addOption(
-      choiceFlag(
-        "--products <kind>",
-        "a GPU's matmul kernels; f16 uses no int8, and fp8 is lossy (default: luce)",
-        "luce f16 ggml fp8",
-      ),
-    )
+    .addOption(productsFlag())
     .addOption(choiceFlag("--delta-kernel <name>", "a GPU's DeltaNet decode (default: by device)", "column grouped"))
     .option("--no-fusion", "run Luce's operations unfused, as stock ggml operations");
+}
+
+export function productsFlag(): Option {
+  const help = "a GPU's matmul kernels; f16 uses no int8, and fp8 is lossy (default: luce)";
+  return choiceFlag("--products <kind>", help, "luce f16 ggml fp8");
 }
 
 function share(text: string): number {
