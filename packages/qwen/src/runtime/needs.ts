@@ -24,7 +24,8 @@ export function workingBytes(config: ModelConfig, rows: number, sampledRows: num
   const widened = 4 * width * Math.max(ffnWidth, mixer);
   const fetched = experts ? 1.25 * experts.count * width * ffnWidth : 0;
   // Blocks that share a tile of a product, or a prompt's context, pass their sums through memory.
-  const shared = multiprocessors * Math.max(2 ** 18, 1536 * (attention.headSize + 8));
+  // That comes beside weights in bytes, which are half of those widened to F16.
+  const shared = multiprocessors * (2 ** 18 + 1536 * (attention.headSize + 8));
   const peaks = [
     12 * mixer * rows + Math.max(widened, widened / 2 + shared),
     feedForward * rows + Math.max(widened, widened / 2 + shared, fetched),
