@@ -2,7 +2,7 @@
 //   node --conditions=luce-source scripts/trials/int8-accuracy.ts DEVICE [TEXTS]
 // The model is SmolLM2-135M in Q4_0, whose inputs ggml rounds to 8 bits in blocks of 32 on every back end. Zeros widen
 // it to the 768 columns that Luce's kernels need. Both figures are KL divergences from Luce's products in F16.
-// DEVICE may be "emulator", which runs the same kernels on the CPU, at about a minute for eight texts.
+// DEVICE may be "emulator", which runs the same kernels on the CPU, at about six minutes for eight texts.
 import { readFile } from "node:fs/promises";
 import { dequantize, productRoute, quantize } from "../../packages/ggml/src/index.ts";
 import type { EngineOptions } from "../../packages/qwen/src/api.ts";
