@@ -101,15 +101,15 @@ struct alignas(8) Barrier {
   }
 };
 
-// Lets Hopper's bulk copies and warpgroup products see what ordinary instructions have written to shared memory.
-LUCE_DEVICE void publish_shared_writes() {
+// Orders ordinary reads and writes of shared memory before the bulk copies and warpgroup products that follow them.
+LUCE_DEVICE void fence_shared_memory() {
 #if defined(LUCE_PTX) && __CUDA_ARCH__ >= 900
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 #endif
 }
 
 // Follows `init`, before any thread uses the barriers.
-LUCE_DEVICE void publish_barriers() { publish_shared_writes(), __syncthreads(); }
+LUCE_DEVICE void publish_barriers() { fence_shared_memory(), __syncthreads(); }
 
 // An index into a ring of pipeline stages, with a parity that flips each time that it wraps.
 struct Cursor {

@@ -17,7 +17,7 @@ LUCE_DEVICE void produce(const KvPools & pools, const Task & task, Ring ring) {
     const Panels<keys> tile{ring.await_empty()};
     load_cells<size, warpgroup_threads, keys>(pools, i % 2 ? pools.values : pools.keys, task, task.first_key + i / 2 * keys, tile);
     if (pools.type == GGML_TYPE_F16) ring.filled().arrive_after_copies();
-    else publish_shared_writes(), ring.filled().arrive();
+    else fence_shared_memory(), ring.filled().arrive();
   }
   await_copies<0>();
 }
@@ -30,7 +30,7 @@ LUCE_DEVICE void consume(const Task & task, const Visible & visible, Panels<prom
   for (int start = uniform(task.first_key); start < end; start += keys) {
     Sums<keys> scores;
     const Panels<keys> k{ring.await_filled()};
-    begin_products();
+    fence_shared_memory(), begin_products();
     add_panels<false>(scores.at, q.panel(0), k.panel(0), 0);
 #pragma unroll
     for (int d = 1; d < size / 16; d++) add_panels<true>(scores.at, q.panel(d / 4), k.panel(d / 4), d % 4);
@@ -43,7 +43,7 @@ LUCE_DEVICE void consume(const Task & task, const Visible & visible, Panels<prom
 #pragma unroll
     for (int key = 0; key < keys / 16; key++) weights[key] = scores.as_left(key), pin(weights[key]);
     const Panels<keys> v{ring.await_filled()};
-    pin(result.sums.at), begin_products();
+    fence_shared_memory(), pin(result.sums.at), begin_products();
 #pragma unroll
     for (int key = 0; key < keys / 16; key++)
 #pragma unroll
@@ -74,7 +74,7 @@ __global__ void __launch_bounds__(threads, 1) attend_pieces(Prompts prompts) {
     } else {
       take_registers();
       load_queries<size, prompt_queries, 32 * prompt_warps>(op, task, q, threadIdx.x - warpgroup_threads);
-      publish_shared_writes(), queries_loaded.arrive_as_warp(), queries_loaded.await(0);
+      fence_shared_memory(), queries_loaded.arrive_as_warp(), queries_loaded.await(0);
       Attended<size> result;
       const Panels<prompt_queries> own{q.bytes + warp / 4 * 64 * Panel::row_bytes};
       consume(task, Visible(op, task, task.first_query + 16 * warp), own, ring, result);

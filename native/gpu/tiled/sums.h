@@ -25,8 +25,10 @@ struct Feed {
     if (owes_head_start) head_start->arrive_as_warp();
     owes_head_start = false;
   }
-  // The next stage is the other group's.
-  LUCE_DEVICE void release_weights() { weights.release(), weights.advance(), give_head_start(); }
+  // For weights that have gone into a product. The next stage is the other group's.
+  LUCE_DEVICE void release_used_weights() { weights.release(), weights.advance(), give_head_start(); }
+  // A read whose result nothing has used may still be under way, and a bulk copy could overtake it.
+  LUCE_DEVICE void release_weights() { fence_shared_memory(), release_used_weights(); }
 };
 
 // Weights for two panels of inputs, as eight left operands.
@@ -159,7 +161,7 @@ struct HalfSums : SumsOf<float, true, InputForm::halves> {
         pin(left);
         if (!filled) feed.inputs.await_filled();
         start_panel(at, left, {feed.inputs.stage()}, rows);
-        if (half == 0 && side == 1) feed.release_weights();
+        if (half == 1 && side == 1) feed.release_used_weights();
         if (side + half > 0) await_products<1>(), running->arrive_as_warp();
         running = &feed.inputs.emptied();
       }
