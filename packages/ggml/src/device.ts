@@ -31,7 +31,8 @@ export interface DeviceOptions {
   /**
    * With "luce", the default, an NVIDIA GPU multiplies quantised weights by more than a few rows in 8-bit integers.
    * "f16" keeps those products in F16. With "ggml", products stay with ggml's own kernels, and the rest with Luce's.
-   * "fp8", which needs Hopper and is lossy, is "f16" with wide products of quantised weights in 8-bit floats.
+   * "fp8", which needs Hopper and is lossy, takes wide products of quantised weights in 8-bit floats. It uses no tiled
+   * products, in integers or in F16.
    */
   products?: Products;
 }

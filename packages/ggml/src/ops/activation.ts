@@ -10,6 +10,9 @@ const halfRowPadding = 64;
 const roundModes = ["norm", "sigmoidGate", "gatedNorm", "fromHalves", "fromBfloats"] as const;
 /** The kernel that rounds has heads of this size, or of a multiple of it. */
 const sideColumns = 128;
+/** The other kernels read a head four columns at a time. */
+const vectorColumns = 4;
+const gatedNormSize = 128;
 
 interface Recipe {
   readonly mode: (typeof modes)[number];
@@ -30,6 +33,11 @@ function geluTanh(x: Tensor): Tensor {
 
 function asOneHead(x: Tensor): Tensor {
   return x.expect("an activation", "F32").heads(x.shape[0]);
+}
+
+/** Whether a GPU kernel that takes `columns` of a head at a time can compute this. A gated norm's heads have one size. */
+function headsFit({ mode, x }: Recipe, columns: number): boolean {
+  return mode === "gatedNorm" ? x.shape[0] === gatedNormSize : x.shape[0] % columns === 0;
 }
 
 /** silu(gate) ⊙ up in `halve`'s layout. `both` has gate and up side by side in F16, as computed from `firstInput`. */
@@ -134,8 +142,7 @@ export class Activation {
   /** @internal Converts to F16, with a power-of-two scale for each row, so that no outlier overflows. */
   halve(extent: number): Tensor {
     const { mode, x, gate, weight, bias, epsilon = 0 } = this.#recipe;
-    const fused = x.shape[0] % 4 === 0 && (mode !== "gatedNorm" || x.shape[0] === 128);
-    if (!fused) return Activation.of(this.compute()).halve(extent);
+    if (!headsFit(this.#recipe, vectorColumns)) return Activation.of(this.compute()).halve(extent);
     return new Tensor(x.graph, "F16", [this.width + halfRowPadding, this.rows], {
       op: "halve",
       sources: [x, gate, weight, bias].map((tensor) => tensor && aligned(tensor)),
@@ -146,7 +153,7 @@ export class Activation {
   /** @internal The product of a lone row, which computes that row too. Gives nothing for an activation that it lacks. */
   loneRowProduct(matrices: readonly Tensor[], residual: Tensor | undefined, extent: number): Tensor | undefined {
     const { mode, x, gate, weight, epsilon = 0 } = this.#recipe;
-    const fits = mode === "gatedNorm" ? x.shape[0] === 128 : x.shape[0] % 4 === 0;
+    const fits = headsFit(this.#recipe, vectorColumns);
     if (!fits || !["norm", "swiglu", "sigmoidGate", "gatedNorm"].includes(mode)) return undefined;
     const [ownX, ownGate, ownWeight] = [x, gate, weight].map((tensor) => tensor && aligned(tensor));
     return new Tensor(x.graph, "F32", [heightOf(matrices), 1], {
@@ -166,8 +173,7 @@ export class Activation {
   round(extent: number, form: InputForm): Tensor {
     const { mode, x, gate, weight, epsilon = 0 } = this.#recipe;
     const index = (roundModes as readonly string[]).indexOf(mode);
-    const fits = mode === "gatedNorm" ? x.shape[0] === sideColumns : x.shape[0] % sideColumns === 0;
-    if (index < 0 || !fits) return roundRows(this.halve(extent), extent, form);
+    if (index < 0 || !headsFit(this.#recipe, sideColumns)) return roundRows(this.halve(extent), extent, form);
     return new Tensor(x.graph, "I8", [tiledRowBytes(this.width, form), this.rows], {
       op: "roundInput",
       sources: [x, gate, weight].map((tensor) => tensor && aligned(tensor)),

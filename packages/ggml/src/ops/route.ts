@@ -67,8 +67,8 @@ const maxLoneWidth = 24_576;
 
 /**
  * The most rows of a program for each way of multiplying: by the narrow kernel, by the grouped one for experts, and
- * without rounding the weights first, where the device keeps no rounded copy and where it does. Hopper's are measured.
- * The others follow from GeForce cards' rates, where F16 has a quarter of the integer one.
+ * without rounding the weights first, where the device keeps no rounded copy and where it does. Hopper's follow from
+ * timings of products on an H100, and the others from GeForce cards' rates, where F16 has a quarter of the integer one.
  */
 const crossovers = {
   ampere: { narrow: 24, grouped: 256, unrounded: 1024, unroundedIfKept: 128 },
