@@ -8,6 +8,8 @@
 //   probe drafts DEVICE                   logits after injected drafts against plain steps, and the MTP head's
 //   probe stages DEVICE LIST...           tokens on each list of two devices against those on one
 //   probe streaming MODEL BYTES           logits with so little memory that weights are streamed, against resident ones
+//   probe repeat MODEL OPTIONS N ROWS...  whether N prompts of each length give the same bits every time. A race shows
+//                                         soonest when several processes share the card.
 //   probe int8 DEVICE MODEL [BYTES]       the qualification, with Luce's products in F16 as its reference
 //   probe tower DEVICE MMPROJ [60x34]     the vision tower against the CPU, then its time and its attention's for an
 //                                         image of so many tokens across and down
@@ -250,6 +252,20 @@ async function streaming(path: string, memory: number): Promise<void> {
   }
 }
 
+async function repeat(path: string, json: string, times: number, lengths: number[]): Promise<void> {
+  await using runner = await openRunner((await openModel(path)).description, JSON.parse(json));
+  const kv = new KvManager(runner);
+  for (const length of lengths) {
+    const step = kv.place([{ id: 0, position: 0, tokens: randomPrompt(length, length), draws: [GREEDY] }]);
+    const logits = async (): Promise<Float32Array> =>
+      new Float32Array((await runner.step(step, { logits: true })).logits!, 0, runner.config.vocabulary);
+    const first = await logits();
+    let differing = 0;
+    for (let time = 0; time < times; time++) differing += Number(largestDifference(await logits(), first) !== 0);
+    (differing ? fail : console.log)(`${length} rows: ${differing} of ${times} repeats differ`);
+  }
+}
+
 /** The pools hold whatever they held: the time of a step does not depend on their values. */
 async function stepMilliseconds(runner: Runner, step: readonly UnplacedSegment[], repeats: number): Promise<number> {
   const segments = new KvManager(runner).place(step);
@@ -391,7 +407,8 @@ else if (command === "cache") await cache(first);
 else if (command === "drafts") await drafts(first);
 else if (command === "stages") await stages(first, second, ...rest);
 else if (command === "streaming") await streaming(first, Number(second));
+else if (command === "repeat") await repeat(first, second, Number(rest[0]), rest.slice(1).map(Number));
 else if (command === "int8") await int8(first, second, Number(rest[0]));
 else if (command === "tower") await tower(first, second, rest[0]);
 else if (command === "steps") await steps(first, second, ...rest);
-else fail("give checks, types, products, contract, cache, drafts, stages, streaming, int8, tower or steps");
+else fail("give checks, types, products, contract, cache, drafts, stages, streaming, repeat, int8, tower or steps");

@@ -10,13 +10,16 @@ namespace luce::gpu {
 
 constexpr int few_entries = 8, many_entries = 64, fewer_entries = 48;
 
+// The most input rows in a tile of a tiled product. A warp that converts its weights itself has registers for fewer.
+inline int most_tile_rows(const Gpu & gpu, bool rounded_weights = false) { return gpu.warpgroups || rounded_weights ? 256 : 128; }
+
 // The most entries in a job. In a small step an expert seldom has more than a few. A tiled job converts its expert's
 // weights once whatever its size, so it has room for twice an expert's even share.
 inline int rows_per_job(const Gpu & gpu, const ggml_tensor * route, int rows) {
   const Routing routing(route);
   if (routing.tiled) {
     int job_rows = 32;
-    while (job_rows < (gpu.warpgroups ? 256 : 128) && job_rows * routing.experts < 2 * rows * routing.routed) job_rows *= 2;
+    while (job_rows < most_tile_rows(gpu) && job_rows * routing.experts < 2 * rows * routing.routed) job_rows *= 2;
     return job_rows;
   }
   // Only the generic kernels have the smaller tile that a route node can ask for.

@@ -1,10 +1,8 @@
 // Tiled products. Each multiprocessor gets one block, which takes items in turn. One warp copies weights to a ring in
 // shared memory, and one the inputs. Eight warps turn their weights into fragments in registers, and multiply. Their two
-// groups run out of step, so that one converts while the other has the tensor cores. The scales, the gate and the
-// residual are applied as the sums are stored.
+// groups run out of step, so that one converts while the other has the tensor cores.
 #include <stdexcept>
 
-#include "gpu/half-rows.h"
 #include "gpu/tiled/sums.h"
 
 namespace luce::gpu::tiled {
@@ -24,14 +22,6 @@ struct Multiply {
   Work work;
   int input_stages, input_stage_bytes, weight_stages, weight_stage_bytes;
 };
-
-template <class Use>
-LUCE_DEVICE void each_item(const Work & work, Use use) {
-  int index, end;
-  work.range(index, end);
-#pragma unroll 1
-  for (; index < end; index += gridDim.x) use(work.item(index), index);
-}
 
 LUCE_DEVICE void produce_weights(const Work & work, Ring ring) {
   if (work.sources[0].matrix.type == rounded_type) await_inputs();
@@ -69,86 +59,6 @@ LUCE_DEVICE void produce_inputs(const Work & work, Ring ring) {
   });
 }
 
-// Gives whether this warp is the last of those that share its tile. It then has the whole sums.
-template <class Sums>
-LUCE_DEVICE bool join_parts(const Work & work, const Item & item, Sums & sums) {
-  using Sum = std::remove_all_extents_t<decltype(sums.at)>;
-  struct alignas(16) Four {
-    Sum at[4];
-  };
-  const auto each_four = [&](int part, auto visit) {
-    Four * stored = &as<Four>(work.partial_sums + ((item.split * work.parts + part) * consumers + warp_id()) * 4 * work.tile_rows + lane_id());
-#pragma unroll
-    for (int n = 0; n < Sums::most_rows / 8; n++) {
-      if (n % (Sums::most_rows / 32) == 0 && 8 * n >= item.rows) break;
-      visit(sums.at[n], stored[32 * n]);
-    }
-  };
-  each_four(item.part, [](Sum(&own)[4], Four & stored) { stored = {{own[0], own[1], own[2], own[3]}}; });
-  if (count_warp_in(work.arrivals + item.split * consumers + warp_id(), work.parts - 1) != work.parts - 1) return false;
-  // Only floats have to be added in a fixed order.
-  constexpr bool in_order = std::is_same_v<Sum, float>;
-  if (in_order) each_four(0, [](Sum(&own)[4], Four &) { own[0] = own[1] = own[2] = own[3] = 0; });
-#pragma unroll 1
-  for (int part = 0; part < work.parts; part++)
-    if (in_order || part != item.part)
-      each_four(part, [](Sum(&own)[4], const Four stored) {
-#pragma unroll
-        for (int i = 0; i < 4; i++) own[i] += stored.at[i];
-      });
-  return true;
-}
-
-enum class Result { floats, added_to_residual, bfloats, gated };
-
-template <Result result, class Sums>
-LUCE_DEVICE void store_as(const Work & work, const Item & item, const Sums & sums, const RowHeader * headers) {
-  using Out = std::conditional_t<result >= Result::bfloats, uint16_t, float>;
-  constexpr int to_lower = run_units * unit_rows, at_once = 16;
-  const int unit = work.run_start(warp_id() / run_units, 0) + warp_id() % run_units, column = item.column + unit * unit_rows + lane_id() / 4;
-  const int own_row = 2 * (lane_id() % 4);
-  const int rows[2] = {unit < item.units ? item.rows - own_row : 0, unit + run_units < item.units ? item.rows - own_row : 0};
-  const float upper_scale = sums.weight_scale(0), lower_scale = sums.weight_scale(1);
-  const uint32_t row_bytes = work.out_stride * sizeof(Out);
-  const char *out = work.out + column * sizeof(Out), *residual = &as<char>(work.residual + column);
-  headers += own_row;
-#pragma unroll
-  for (int first = 0; first < Sums::most_rows; first += 4 * at_once) {
-    if (first >= item.rows) break;
-    const auto row_of = [&](int i) { return first + i / 2 * 8 + i % 2; };
-    // Every load of a residual is under way before the first store. Past the last row or unit, nothing is stored.
-    float base[at_once][2];
-#pragma unroll
-    for (int i = 0; i < at_once; i++)
-#pragma unroll
-      for (int lower = 0; lower < 2; lower++)
-        if (result == Result::added_to_residual && row_of(i) < rows[lower])
-          base[i][lower] = (&as<float>(residual + uint64_t(row_bytes) * uint32_t(headers[row_of(i)].out_row)))[lower * to_lower];
-#pragma unroll
-    for (int i = 0; i < at_once; i++) {
-      const int row = row_of(i);
-      const RowHeader header = headers[row];
-      Out * to = &as<Out>(out + uint64_t(row_bytes) * uint32_t(header.out_row));
-      const float upper = sums.at[row / 8][i % 2] * upper_scale * header.scale, lower = sums.at[row / 8][2 + i % 2] * lower_scale * header.scale;
-      Out values[2];
-      if constexpr (result == Result::gated) values[0] = two_bfloats(upper * sigmoid(upper) * lower, 0);
-      else if constexpr (result == Result::bfloats) values[0] = two_bfloats(upper, lower), values[1] = two_bfloats(upper, lower) >> 16;
-      else if constexpr (result == Result::floats) values[0] = upper, values[1] = lower;
-      else values[0] = base[i][0] + upper, values[1] = base[i][1] + lower;
-      store_global_if(row < rows[0], to, values[0]);
-      if constexpr (result != Result::gated) store_global_if(row < rows[1], to + to_lower, values[1]);
-    }
-  }
-}
-
-template <class Sums>
-LUCE_DEVICE void store(const Work & work, const Item & item, const Sums & sums, const RowHeader * headers) {
-  if (work.gated) store_as<Result::gated>(work, item, sums, headers);
-  else if (work.bfloat_out) store_as<Result::bfloats>(work, item, sums, headers);
-  else if (work.residual) store_as<Result::added_to_residual>(work, item, sums, headers);
-  else store_as<Result::floats>(work, item, sums, headers);
-}
-
 template <class Sums>
 LUCE_DEVICE void consume(const Work & work, Feed feed, char * shared) {
   const int warp = uniform(warp_id()), group = warp / run_units, place = warp % run_units;
@@ -173,7 +83,7 @@ LUCE_DEVICE void consume(const Work & work, Feed feed, char * shared) {
     // Finding the item again leaves its registers to the loop above.
     const Item ended = work.item(computed_here(index));
     const RowHeader * headers = &as<RowHeader>(feed.inputs.await_filled());
-    if (ended.split < 0 || join_parts(work, ended, sums)) store(work, ended, sums, headers);
+    if (ended.split < 0 || join_parts(work, ended, sums)) store(work, ended, warp_id() % run_units, sums, headers);
     feed.inputs.release();
   });
   feed.give_head_start();
@@ -247,8 +157,8 @@ void multiply(Gpu & gpu, const Work & work, InputForm form) {
   const bool rounded = work.sources[0].matrix.type == rounded_type;
   if (gpu.warpgroups ? !rounded && form != InputForm::halves : form == InputForm::halves)
     throw std::runtime_error("this card has no tiled product for that form");
-  if (gpu.warpgroups) (rounded ? launch<RoundedSums<true>> : launch<HalfSums>)(gpu, work);
-  else (rounded ? launch<RoundedSums<false>> : form == InputForm::blocks ? launch<BlockSums> : launch<RotatedSums>)(gpu, work);
+  if (gpu.warpgroups) (rounded ? launch<RoundedSums> : launch<HalfSums>)(gpu, work);
+  else (rounded ? multiply_rounded : form == InputForm::blocks ? launch<BlockSums> : launch<RotatedSums>)(gpu, work);
 }
 
 }  // namespace luce::gpu::tiled

@@ -30,7 +30,8 @@ void split_last_wave(Work & work, int blocks, size_t workspace_bytes) {
 }  // namespace
 
 // Sources: the input, the residual, the workspace, then the matrices, which all take one form. Their results lie side by
-// side in F32. A node in BF16 has two matrices, and gives silu(first) ⊙ second. Parameters: extent, and the form.
+// side in F32. A node in BF16 has two matrices, and gives silu(first) ⊙ second. If the input has outliers set apart, there
+// is one matrix, and source 5 has it as it was packed. Parameters: extent, and the form.
 void product(Gpu & gpu, const ggml_tensor * node, int rows) {
   if (rows == 0) return;
   Work work = work_for(node, node->src[0], node->type == GGML_TYPE_BF16);
@@ -42,11 +43,12 @@ void product(Gpu & gpu, const ggml_tensor * node, int rows) {
     work.weight_tiles += ceil_div(source.matrix.units, work.tile_units());
   }
   const InputForm form = InputForm(int(call_of(node).params[1]));
-  const int multiple = row_multiple(gpu);
-  work.tile_rows = multiple * ceil_div(rows, multiple * ceil_div(rows, most_tile_rows(gpu)));
+  const int most_rows = most_tile_rows(gpu, node->src[3]->type == rounded_type), multiple = most_rows / row_quarters;
+  work.tile_rows = multiple * ceil_div(rows, multiple * ceil_div(rows, most_rows));
   work.rows = rows, work.row_tiles = ceil_div(rows, work.tile_rows);
   split_last_wave(work, gpu.multiprocessors, ggml_nbytes(node->src[2]));
   multiply(gpu, work, form);
+  if (work.input.outlier_steps > 0) add_outliers(gpu, work, PackedMatrix(node->src[5]));
 }
 
 // Sources: as for the grouped product in F16, but all stacks are packed, and the workspace is for the factors of fetched
@@ -67,7 +69,7 @@ void expert_product(Gpu & gpu, const ggml_tensor * node, int rows) {
     find_row_factors(gpu, {work.sources[i].matrix, factors, work.expert_units, 0, int(stack->ne[2]), routing.totals + 2});
     work.sources[i].factors = factors, factors += ggml_nrows(stack);
   }
-  work.tile_rows = std::max(work.job_rows, row_multiple(gpu));
+  work.tile_rows = std::max(work.job_rows, most_tile_rows(gpu) / row_quarters);
   work.routed_jobs = true, work.shared_jobs = shared_form == routed_form;
   multiply(gpu, work, routed_form);
   if (work.shared_jobs) return;

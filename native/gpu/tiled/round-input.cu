@@ -10,7 +10,7 @@ namespace {
 // Sources: x and gate as [size, heads, rows], the norm's weight, and a routing. With `from_halves` x is the result of
 // `halve`, and with `from_bfloats` that of a gated product. With a routing the result has a row for each entry, in the
 // order of the jobs; then halves have a row for each row of the step, and BF16 values are in that order already.
-// Parameters: extent, mode, epsilon, the form, and that for the shared expert's jobs.
+// Parameters: extent, mode, epsilon, the form, that for the shared expert's jobs, and how many steps may be set apart.
 struct Round {
   enum Mode { norm, sigmoid_gate, gated_norm, from_halves, from_bfloats };
   Floats x, gate;
@@ -47,28 +47,33 @@ LUCE_DEVICE void read_eight(float * to, const float * from) {
   to[0] = a.x, to[1] = a.y, to[2] = a.z, to[3] = a.w, to[4] = b.x, to[5] = b.y, to[6] = b.z, to[7] = b.w;
 }
 
+LUCE_DEVICE int first_column(int step, int group) { return step * step_columns + column_of(group / 4, group % 4, 0); }
+
+// The thread's eight values of a group, from an input that has 16 bits for each.
+template <Round::Mode mode>
+LUCE_DEVICE void read_group(float * to, const Round & op, int row, int step, int group) {
+  const char * from = mode == Round::from_halves ? op.halves.row(row) : op.halves.data + int64_t(row) * 2 * op.size;
+  const uint4 eight = as<uint4>(from + 2 * first_column(step, group));
+#pragma unroll
+  for (int i = 0; i < 4; i++) {
+    const float2 two = mode == Round::from_halves ? __half22float2(unpacked(word_of(eight, i))) : floats_of_bfloats(word_of(eight, i));
+    to[2 * i] = two.x, to[2 * i + 1] = two.y;
+  }
+}
+
 // Gives the factor that the whole row still lacks. A spare thread reads the last step again, and adds nothing to sums.
 template <Round::Mode mode>
 LUCE_DEVICE float compute(const Round & op, int row, int step, bool spare, Values & x) {
-  const auto column_at = [&](int group) { return step * step_columns + column_of(group / 4, group % 4, 0); };
   if constexpr (mode >= Round::from_halves) {
-    const char * from = mode == Round::from_halves ? op.halves.row(row) : op.halves.data + int64_t(row) * 2 * op.size;
 #pragma unroll
-    for (int group = 0; group < 8; group++) {
-      const uint4 eight = as<uint4>(from + 2 * column_at(group));
-#pragma unroll
-      for (int i = 0; i < 4; i++) {
-        const float2 two = mode == Round::from_halves ? __half22float2(unpacked(word_of(eight, i))) : floats_of_bfloats(word_of(eight, i));
-        x[8 * group + 2 * i] = two.x, x[8 * group + 2 * i + 1] = two.y;
-      }
-    }
+    for (int group = 0; group < 8; group++) read_group<mode>(x + 8 * group, op, row, step, group);
     return mode == Round::from_halves ? op.halves.scale(row) : 1;
   }
   float all_squares = 0;
 #pragma unroll
   for (int side = 0; side < 2; side++) {
     // A head is a multiple of a side, and for `gated_norm` exactly one.
-    const int head = mode == Round::norm ? 0 : column_at(4 * side) / op.size, first = column_at(4 * side) - head * op.size;
+    const int head = mode == Round::norm ? 0 : first_column(step, 4 * side) / op.size, first = first_column(step, 4 * side) - head * op.size;
     float squares = 0;
 #pragma unroll
     for (int group = 0; group < 4; group++) {
@@ -125,6 +130,46 @@ LUCE_DEVICE uint4 transposed(const uint32_t * words) {
   return {w[0], w[1], w[2], w[3]};
 }
 
+// The rotation spreads an outlier over 64 values only, so a massive one would still leave no bits to the rest of its row.
+// With room for n steps, those that are eight times as large as the row's n + 1st largest are therefore set apart, for
+// `add_outliers`. `own` and `largest` are the bits of the thread's and the row's largest magnitude, and `own` is zero in a
+// thread without a step. Gives whether the thread's step is set apart, and lowers `largest` to what is left.
+template <Round::Mode mode>
+LUCE_DEVICE bool set_outliers_apart(const Round & op, int row, int step, bool stores, uint32_t own, uint32_t & largest, RowHeader & header) {
+  constexpr uint32_t eight_times = 3 << 23, step_bits = most_threads / 4 - 1;
+  const int room = op.out.outlier_steps;
+  const bool stands_out = row_reduce(op, int(own + eight_times > largest), Sum()) <= 4 * room;
+  if (!warp_reduce(int(stands_out), Largest())) return false;
+
+  // A step's key orders it by size, and holds its number.
+  const uint32_t of_step = warp_reduce<4>(own, Largest()), key = of_step ? (of_step & ~step_bits) | step : 0;
+  uint32_t tops[most_outlier_steps + 1], unranked = key, bound = 0;
+#pragma unroll
+  for (int rank = 0; rank <= most_outlier_steps; rank++) {
+    tops[rank] = row_reduce(op, unranked, Largest());
+    if (unranked == tops[rank]) unranked = 0;
+    if (rank == room) bound = stands_out ? tops[rank] + eight_times : ~0u;
+  }
+  int slot = 0;
+#pragma unroll
+  for (int rank = 0; rank < most_outlier_steps; rank++) {
+    slot += tops[rank] > key;
+    if (tops[rank] > bound) header.outlier_steps |= ((tops[rank] & step_bits) + 1) << 8 * rank;
+  }
+  // No value was larger before the rotation than the largest is after it.
+  const float size = __uint_as_float(largest & 0x7f800000) * 0x1p-14f, factor = 1 / size;
+  header.outlier_scale = size * header.scale;
+#pragma unroll 1
+  for (int group = 0; group < 8 && stores && key > bound; group++) {
+    float x[8];
+    read_group<mode>(x, op, row, step, group);
+    const auto pair = [&](int i) { return halves(x[2 * i] * factor, x[2 * i + 1] * factor); };
+    op.out.outliers(row, slot)[group] = {pair(0), pair(1), pair(2), pair(3)};
+  }
+  largest = row_reduce(op, key > bound ? 0 : own, Largest());
+  return key > bound;
+}
+
 // With a routing, a row of the grid has one job.
 template <Round::Mode mode>
 __global__ void __launch_bounds__(most_threads) round_rows(Round op) {
@@ -139,7 +184,8 @@ __global__ void __launch_bounds__(most_threads) round_rows(Round op) {
   const bool spare = index >= job.count || own_step != step;
 
   Values x;
-  float scale = compute<mode>(op, mode == Round::from_halves ? entry / op.picks : row, step, own_step != step, x);
+  const float scale = compute<mode>(op, mode == Round::from_halves ? entry / op.picks : row, step, own_step != step, x);
+  RowHeader header{scale, mode == Round::from_bfloats ? entry : row, 0, 0};
   // word_at(i) is the thread's word i of the step.
   const auto store = [&](auto panels, auto word_at) LUCE_INLINED {
 #pragma unroll
@@ -152,13 +198,16 @@ __global__ void __launch_bounds__(most_threads) round_rows(Round op) {
   const InputForm form = job.store == ExpertJob::shared ? op.shared_form : op.form;
   if (form == InputForm::rotated) {
     rotate(x);
-    const float largest = __uint_as_float(row_reduce(op, largest_bits<rotation_size>(x), Largest())), factor = 127 / largest;
-    scale *= largest / (127 * rotation_size);
+    const uint32_t own = own_step == step ? largest_bits<rotation_size>(x) : 0;
+    uint32_t of_row = row_reduce(op, own, Largest());
+    const bool apart = mode >= Round::from_halves && op.out.outlier_steps > 0 && set_outliers_apart<mode>(op, row, step, !spare, own, of_row, header);
+    const float largest = __uint_as_float(of_row), factor = apart ? 0 : 127 / largest;
+    header.scale *= largest / (127 * rotation_size);
     store(PanelsOf<InputForm::rotated>(), [&](int i) { return four_bytes(x + 4 * i, factor); });
   } else if (form == InputForm::halves) {
     // A power of two takes the largest value to between 128 and 256.
     const float size = __uint_as_float(row_reduce(op, largest_bits<rotation_size>(x), Largest()) & 0x7f800000) / 128, factor = 1 / size;
-    scale *= size;
+    header.scale *= size;
     store(PanelsOf<InputForm::halves>(), [&](int i) { return halves(x[2 * i] * factor, x[2 * i + 1] * factor); });
   } else {
     float factors[8];
@@ -172,7 +221,7 @@ __global__ void __launch_bounds__(most_threads) round_rows(Round op) {
     }
     store(PanelsOf<InputForm::blocks>(), [&](int i) { return four_bytes(x + 4 * i, factors[i / 2]); });
   }
-  if (!spare && step == 0 && t == 0) *op.out.header(row) = {scale, mode == Round::from_bfloats ? entry : row};
+  if (!spare && step == 0 && t == 0) *op.out.header(row) = header;
 }
 
 }  // namespace

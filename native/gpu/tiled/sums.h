@@ -2,12 +2,13 @@
 //   with_weights(type, use)     calls `use` with a tag for that type of weights
 //   open(lower, source, row)    before an item, with the lane's weight row
 //   add_step(tag, feed, rows)   takes the next step from both rings
+//   of_rows(block)              the lane's four sums for that block of eight input rows
 //   weight_scale(lower)         what the sums of that row still lack
 #pragma once
 
 #include "gpu/ampere/ring.h"
 #include "gpu/hopper/warpgroup.h"
-#include "gpu/tiled/work.h"
+#include "gpu/tiled/result.h"
 
 namespace luce::gpu::tiled {
 
@@ -87,6 +88,7 @@ struct SumsOf {
   static LUCE_DEVICE void with_weights(ggml_type, Use use) { use(0); }
   LUCE_DEVICE void open(int, const Source &, int) {}
   LUCE_DEVICE float weight_scale(int) const { return 1; }
+  LUCE_DEVICE const Sum * of_rows(int block) const { return at[block]; }
 };
 
 template <bool warpgroups>
@@ -94,20 +96,18 @@ struct SumsWithFactors : SumsOf<int, warpgroups, InputForm::rotated> {
   uint16_t factors[2];
 
   LUCE_DEVICE void open(int lower, const Source & source, int row) { factors[lower] = source.factors[row]; }
-  LUCE_DEVICE float weight_scale(int lower) const { return __fdividef(1, float_of_half(factors[lower])); }
+  LUCE_DEVICE float weight_scale(int lower) const { return scale_of_factor(factors[lower]); }
 };
 
-// Weights that were rotated and rounded before.
-template <bool warpgroups>
-struct RoundedSums : SumsWithFactors<warpgroups> {
+// Weights that were rotated and rounded before, on Hopper. `rounded.cu` has them for other cards.
+struct RoundedSums : SumsWithFactors<true> {
   LUCE_DEVICE void add_step(int, Feed & feed, int rows) {
     const char * row = feed.await_upper_unit() + lane_id() / 8 % 2 * feed.to_lower_unit() + lane_id() / 16 * 128 + lane_id() % 8 * 16;
     Fragments left;
 #pragma unroll
     for (int i = 0; i < 8; i++) left.at[i] = load_matrices<false>(row + 256 * i);
     feed.release_weights();
-    if constexpr (warpgroups) multiply_by_warpgroup(this->at, left, feed.inputs, rows);
-    else multiply_by_warp(this->at, left, feed.inputs, rows);
+    multiply_by_warpgroup(at, left, feed.inputs, rows);
   }
 };
 

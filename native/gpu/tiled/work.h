@@ -91,10 +91,22 @@ struct Work {
   }
 };
 
-// The most input rows in a tile, and the multiple that the kernel computes them in.
-inline int most_tile_rows(const Gpu & gpu) { return gpu.warpgroups ? 256 : 128; }
-inline int row_multiple(const Gpu & gpu) { return most_tile_rows(gpu) / 4; }
+// Calls use(item, its index) for each of this block's items.
+template <class Use>
+LUCE_DEVICE void each_item(const Work & work, Use use) {
+  int index, end;
+  work.range(index, end);
+#pragma unroll 1
+  for (; index < end; index += gridDim.x) use(work.item(index), index);
+}
+
+// A kernel computes a tile's input rows in quarters of the most that it takes.
+constexpr int row_quarters = 4;
 
 void multiply(Gpu & gpu, const Work & work, InputForm form);
+// By rounded weights, on a card without warpgroups.
+void multiply_rounded(Gpu & gpu, const Work & work);
+// Adds the product of the steps that the input's rounding has set apart. `matrix` has the weights as they were packed.
+void add_outliers(Gpu & gpu, const Work & work, const PackedMatrix & matrix);
 
 }  // namespace luce::gpu::tiled

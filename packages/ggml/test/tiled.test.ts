@@ -2,6 +2,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { randomMatrix } from "../src/checks/matrix.ts";
 import { Random } from "../src/checks/random.ts";
 import { Activation, Graph, keepRounded, openDevice, project, roundedBytes } from "../src/index.ts";
+import { dequantize, quantize } from "../src/types.ts";
 
 const [width, height] = [1280, 136];
 const random = new Random("tiled");
@@ -42,6 +43,41 @@ test("a rotated product gives a row the same bits in any batch, by each of its k
   await using _copy = await keepRounded(hopper.device, [hopper.matrix]);
   expect(await multiply(hopper, 129, last)).toEqual(alone);
 });
+
+test.each([
+  ["geforce", 70],
+  ["geforce", 1100],
+  ["hopper", 600],
+])(
+  "on %s, in a program for %i rows, massive inputs cost the rest of their row no precision",
+  async (card, capacity) => {
+    const opened = await openWith(card, "Q4_0");
+    // As in trained models, the massive columns feed only a few outputs.
+    const massive = [7, 300, 1279];
+    const feeds = (at) => !massive.includes(at % width) || Math.floor(at / width) % 50 === 0;
+    const bytes = await quantize(
+      "Q4_0",
+      random.floats(width * height).map((value, at) => (feeds(at) ? value : 0)),
+      width,
+    );
+    await opened.matrix.write(bytes);
+    const weights = dequantize("Q4_0", bytes);
+    const columnsOfRows = [[7], [], [300, 1279], [1279], [7, 300], [], [], [], [], [300]];
+    const rows = rowsOfInput.slice(0, columnsOfRows.length * width);
+    for (const [row, columns] of columnsOfRows.entries())
+      for (const [rank, column] of columns.entries()) rows[row * width + column] = [-3e5, 2e3][rank];
+
+    const results = await multiply(opened, capacity, rows);
+    for (const [at, result] of results.entries()) {
+      const [x, w] = [rows.subarray(Math.floor(at / height) * width), weights.subarray((at % height) * width)];
+      const exact = w.subarray(0, width).reduce((sum, weight, column) => sum + weight * x[column], 0);
+      // An ordinary result is about 12, and rounding to bytes moves it by about 0.15.
+      expect(Math.abs(result - exact)).toBeLessThan(0.8 + 2e-3 * Math.abs(exact));
+    }
+    const alone = await multiply(opened, capacity, rows.subarray(2 * width, 3 * width));
+    expect(alone).toEqual(results.subarray(2 * height, 3 * height));
+  },
+);
 
 test("only matrices that are rotated get a rounded copy", async () => {
   const bytesOf = ({ device, matrix }) => roundedBytes(device, [matrix]);

@@ -170,6 +170,8 @@ function tiledProducts(): ProductCase[] {
     ]),
     ...quantised.map((type) => ({ width: 256, rows: 1025, used: [5], matrices: tall(type) })),
     { width: 256, rows: 1300, used: [1300, 150], matrices: tall("Q4_K") },
+    { width: 768, rows: 1025, used: [250, 100], matrices: tall("Q4_K"), residual: true },
+    ...[512, 2304].map((width) => ({ width, rows: 1025, used: [21], matrices: tall("Q5_K"), outliers: true })),
     { input: "norm", width: 2304, rows: 1025, used: [70], matrices: tall("Q6_K", "Q2_K", "Q8_0") },
     { width: 512, rows: 130, used: [30], matrices: tall("Q4_K"), residual: true, keepsRounded: true },
     { width: 256, rows: 65, used: [20], matrices: tall("IQ2_S", "IQ3_S", "Q6_K", "IQ2_S") },

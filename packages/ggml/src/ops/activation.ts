@@ -13,6 +13,8 @@ const sideColumns = 128;
 /** The other kernels read a head four columns at a time. */
 const vectorColumns = 4;
 const gatedNormSize = 128;
+/** `step_columns` and `most_outlier_steps` in the GPU library. */
+const [stepColumns, maxOutlierSteps] = [256, 4];
 
 interface Recipe {
   readonly mode: (typeof modes)[number];
@@ -51,8 +53,13 @@ export function halveSwiglu(both: Tensor, firstInput: Tensor, extent: number): T
 }
 
 /** A row of `TiledInput` has a header of 16 bytes, and as many for the block scales of every 128. */
-function tiledRowBytes(width: number, form: InputForm): number {
-  return 16 + (form === "halves" ? 2 : 1) * (width + width / 8);
+function tiledRowBytes(width: number, form: InputForm, outlierSteps = 0): number {
+  return 16 + (form === "halves" ? 2 : 1) * (width + width / 8) + 2 * stepColumns * outlierSteps;
+}
+
+/** Whether this input of a tiled product may have steps set apart, which the product then has to add. */
+export function hasOutliers({ node }: Tensor): boolean {
+  return Boolean(node.params![5]);
 }
 
 /** A mixture's entries, for `roundRows`. */
@@ -62,14 +69,27 @@ export interface Entries {
   readonly sharedForm: InputForm;
 }
 
+interface RoundOptions {
+  readonly entries?: Entries;
+  /**
+   * Keeps a row's few massive steps in F16, so that they don't cost the others their precision. The product must be by
+   * one matrix, and give F32.
+   */
+  readonly setsOutliersApart?: boolean;
+}
+
 /** The result of `halve` or of a gated product, as the input of a tiled product. */
-export function roundRows(x: Tensor, extent: number, form: InputForm, entries?: Entries): Tensor {
+export function roundRows(x: Tensor, extent: number, form: InputForm, options: RoundOptions = {}): Tensor {
+  const { entries, setsOutliersApart } = options;
   const [mode, padding] = x.type === "F16" ? (["fromHalves", halfRowPadding] as const) : (["fromBfloats", 0] as const);
+  const width = x.shape[0] - padding;
   const forms = [form, entries?.sharedForm ?? form].map((each) => inputForms.indexOf(each));
-  return new Tensor(x.graph, "I8", [tiledRowBytes(x.shape[0] - padding, form), entries?.count ?? x.shape[1]], {
+  const halfOfSteps = Math.floor(width / stepColumns / 2);
+  const outlierSteps = setsOutliersApart && form === "rotated" ? Math.min(maxOutlierSteps, halfOfSteps) : 0;
+  return new Tensor(x.graph, "I8", [tiledRowBytes(width, form, outlierSteps), entries?.count ?? x.shape[1]], {
     op: "roundInput",
     sources: [x, undefined, undefined, entries?.routing],
-    params: [extent, roundModes.indexOf(mode), 0, ...forms],
+    params: [extent, roundModes.indexOf(mode), 0, ...forms, outlierSteps],
   });
 }
 
@@ -169,11 +189,12 @@ export class Activation {
     });
   }
 
-  /** @internal Converts to the input of a tiled product. */
-  round(extent: number, form: InputForm): Tensor {
+  /** @internal Converts to the input of a tiled product by `matrices`. Values that no norm bounds can be massive. */
+  round(extent: number, form: InputForm, matrices: readonly Tensor[]): Tensor {
     const { mode, x, gate, weight, epsilon = 0 } = this.#recipe;
     const index = (roundModes as readonly string[]).indexOf(mode);
-    if (index < 0 || !headsFit(this.#recipe, sideColumns)) return roundRows(this.halve(extent), extent, form);
+    if (index < 0 || !headsFit(this.#recipe, sideColumns))
+      return roundRows(this.halve(extent), extent, form, { setsOutliersApart: matrices.length === 1 });
     return new Tensor(x.graph, "I8", [tiledRowBytes(this.width, form), this.rows], {
       op: "roundInput",
       sources: [x, gate, weight].map((tensor) => tensor && aligned(tensor)),

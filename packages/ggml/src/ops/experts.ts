@@ -165,7 +165,7 @@ function groupedMixture(input: Activation, mixture: Mixture, options: ProjectOpt
   const tiledProduct = (x: Tensor, [form, sharedForm]: [InputForm, InputForm], ...names: MatrixName[]): Tensor => {
     const height = experts[names[0]!].shape[1];
     const fetchedFactors = missing && graph.scratch(2 * names.length * height * router.shape[1]);
-    const rounded = roundRows(x, index, form, { routing, count: entries, sharedForm });
+    const rounded = roundRows(x, index, form, { entries: { routing, count: entries, sharedForm } });
     const sources = [routing, rounded, fetchedFactors, ...names.flatMap(stores)];
     return node(
       "tiledExpertProduct",

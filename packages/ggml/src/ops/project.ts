@@ -103,7 +103,7 @@ function fusedProducts(input: Activation, matrices: readonly Tensor[], options: 
   const products = [...byForm].flatMap(([form, group]) => {
     if (!form)
       return halfProducts(halves!, group, leftOver ? { ...options, hint: { narrowRows: 0, tiles: [] } } : options);
-    const rounded = halves ? roundRows(halves, extent, form) : input.round(extent, form);
+    const rounded = halves ? roundRows(halves, extent, form) : input.round(extent, form, group);
     return sliced(tiledNode(rounded, group, options), group);
   });
   return new Map(products);
@@ -182,8 +182,8 @@ export function feedForward(input: Activation, weights: FeedForwardWeights, opti
   residual?.expect("the residual", "F32", [height, rows]);
   const index = gate.graph.extentIndex(extent, rows);
   if (tiled) {
-    const gated = tiledNode(input.round(index, ofGate.form), [gate, up], { extent, precise }, "BF16");
-    return tiledNode(roundRows(gated, index, ofDown.form), [down], options);
+    const gated = tiledNode(input.round(index, ofGate.form, [gate, up]), [gate, up], { extent, precise }, "BF16");
+    return tiledNode(roundRows(gated, index, ofDown.form, { setsOutliersApart: true }), [down], options);
   }
   const halves = input.halve(index);
   const both = productNode(halves, [gate, up], { extent }, "F16");

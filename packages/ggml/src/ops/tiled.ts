@@ -1,6 +1,7 @@
 // The nodes of a tiled product by dense matrices. `native/gpu/tiled/` has its kernels.
 import type { Extent } from "../graph.ts";
 import { Tensor } from "../tensor.ts";
+import { hasOutliers } from "./activation.ts";
 import { type InputForm, inputForms, specOf, type Tiling, tilingOf } from "./route.ts";
 import { aligned, heightOf } from "./support.ts";
 
@@ -58,10 +59,12 @@ export function tiledNode(input: Tensor, matrices: readonly Tensor[], options: T
   const weights = tilings.some(({ roundsFirst }) => roundsFirst) ? matrices.map(roundedWeights) : matrices;
   // For the sums of split tiles: two for each multiprocessor, of 128 weight rows by up to 256 input rows.
   const partialSums = 2 * graph.device.kernels!.multiprocessors * 128 * Math.min(256, 64 * Math.ceil(rows / 64));
+  // A gap ends the list of weights.
+  const forOutliers = hasOutliers(input) ? [undefined, ...matrices] : [];
   const residual = options.residual && aligned(options.residual.dense());
   return new Tensor(graph, type, [heightOf(type === "F32" ? matrices : matrices.slice(1)), rows], {
     op: "tiledProduct",
-    sources: [input, residual, graph.scratch(4 * partialSums), ...weights],
+    sources: [input, residual, graph.scratch(4 * partialSums), ...weights, ...forOutliers],
     params: [graph.extentIndex(options.extent, rows), inputForms.indexOf(tilings[0]!.form)],
   });
 }
