@@ -3,7 +3,7 @@
 #   scripts/peer.sh FOLDER
 # It needs nvcc and Ninja, but no GPU. FOLDER/build/bin then holds the files for scripts/bundle.sh.
 # Kernels that no benchmark runs are left out, which halves the build: attention for heads other than the text model's
-# 256 and the vision tower's 72, attention over a quantised KV cache, and products of a few rare weight types.
+# 256, a draft's 128 and the vision tower's 72, attention over a quantised KV cache, and products of a few rare weight types.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 mkdir -p "$1" && cd "$1"
@@ -14,7 +14,7 @@ if [ ! -d source ]; then
   touch $kernels/left-out.cu
   (
     cd $kernels/template-instances
-    sed -i '/^DECL_FATTN_\(MMA_F16\|VEC\)_CASE(/{/(256,/!d}' fattn-mma-* fattn-vec-*
+    sed -i '/^DECL_FATTN_\(MMA_F16\|VEC\)_CASE(/{/(\(256\|128\),/!d}' fattn-mma-* fattn-vec-*
     sed -i '/^DECL_/{/F16, *GGML_TYPE_F16/!d}' fattn-vec-*
     sed -i '/^DECL_/{/(\(256\|72\),/!d}' fattn-tile-*
     sed -i '/^DECL_/d' mmq-instance-{iq1_s,nvfp4,q1_0,q2_0,q4_1,q5_0,q5_1}.cu

@@ -6,9 +6,57 @@ import type { Drafter, DraftRequest, DraftSubject } from "./drafter.ts";
 const KEY_TOKENS = 3;
 /** A match of this length is rarely chance, so its acceptance is counted apart from that of shorter ones. */
 const LONG_MATCH = 8;
+/** Past this many taken places, an n-gram replaces another, so that no prompt can make its index slow. */
+const MAX_PROBES = 16;
 
-/** For the hash of an n-gram: the position after its latest occurrence. */
-type NgramEnds = Map<number, number>;
+/** Of the n-gram before `end`, in 30 bits. */
+function hashBefore(tokens: readonly number[], end: number): number {
+  let hash = 0;
+  for (let at = end - KEY_TOKENS; at < end; at++) hash = Math.imul(hash + tokens[at]!, 0x9e3779b1);
+  return hash >>> 2;
+}
+
+/** How many tokens before `aEnd` and before `bEnd` are equal, up to `max`. */
+function matchBefore(a: readonly number[], aEnd: number, b: readonly number[], bEnd: number, max: number): number {
+  let matched = 0;
+  while (matched < Math.min(max, aEnd) && a[aEnd - 1 - matched] === b[bEnd - 1 - matched]) matched++;
+  return matched;
+}
+
+/**
+ * The n-grams that end before a prompt's last token. It is built between two steps, while the prompt's first token waits
+ * to be sent, so it is an open hash table in a typed array, which fills many times as fast as a `Map`.
+ */
+class PromptIndex {
+  readonly #prompt: readonly number[];
+  /** For each n-gram, the position after its latest occurrence. Zero marks a free place, and at least half are free. */
+  readonly #ends: Int32Array;
+
+  constructor(prompt: readonly number[]) {
+    this.#prompt = prompt;
+    this.#ends = new Int32Array(2 ** (33 - Math.clz32(prompt.length)));
+    for (let end = KEY_TOKENS; end < prompt.length; end++) this.#ends[this.#placeOf(prompt, end)] = end;
+  }
+
+  #placeOf(tokens: readonly number[], end: number): number {
+    const [ends, prompt] = [this.#ends, this.#prompt];
+    // The hash's high bits are the well mixed ones.
+    let place = hashBefore(tokens, end) >>> (Math.clz32(ends.length) - 1);
+    for (let probes = 0; probes < MAX_PROBES && ends[place] !== 0; probes++) {
+      if (matchBefore(prompt, ends[place]!, tokens, end, KEY_TOKENS) === KEY_TOKENS) break;
+      place = (place + 1) & (ends.length - 1);
+    }
+    return place;
+  }
+
+  /** The position after the latest occurrence of the n-gram that stands before `end`, or rarely of another. */
+  find(tokens: readonly number[], end: number): number | undefined {
+    return this.#ends[this.#placeOf(tokens, end)] || undefined;
+  }
+}
+
+/** Sequences with the same prompt share its index. */
+const promptIndexes = new WeakMap<readonly number[], PromptIndex>();
 
 interface Guess {
   readonly tokens: readonly number[];
@@ -18,21 +66,19 @@ interface Guess {
 
 /** An index of one sequence's n-grams. It scores its guess at every token, drafted or not, at no cost to the device. */
 export class LookUp {
-  readonly #promptLength: number;
-  /** The n-grams that end before the prompt's last token, and the later ones. */
-  readonly #promptEnds: NgramEnds;
-  readonly #laterEnds: NgramEnds = new Map();
+  readonly #inPrompt: PromptIndex;
+  /** For the hash of an n-gram that ends later: the position after its latest occurrence. */
+  readonly #laterEnds = new Map<number, number>();
   readonly #acceptance = { short: new Acceptance(0.4), long: new Acceptance(0.85) };
-  #seen = 0;
+  #seen: number;
   /** The `#matched` tokens before position `#source` equal the last tokens of the text. */
   #source = 0;
   #matched = 0;
 
-  /** Sequences with the same prompt can share `promptEnds`. The first guess of any of them fills it. */
-  constructor(promptLength: number, promptEnds: NgramEnds = new Map()) {
-    this.#promptLength = promptLength;
-    this.#promptEnds = promptEnds;
-    if (promptEnds.size > 0) this.#seen = promptLength - 1;
+  constructor(prompt: readonly number[]) {
+    if (!promptIndexes.has(prompt)) promptIndexes.set(prompt, new PromptIndex(prompt));
+    this.#inPrompt = promptIndexes.get(prompt)!;
+    this.#seen = Math.max(0, prompt.length - 1);
   }
 
   #acceptanceAt(matched: number): Acceptance {
@@ -47,18 +93,11 @@ export class LookUp {
       this.#matched = right ? this.#matched + 1 : 0;
     }
     if (end < KEY_TOKENS) return;
-    let key = 0;
-    for (let at = end - KEY_TOKENS; at < end; at++) key = (Math.imul(key, 0x9e3779b1) + tokens[at]!) | 0;
-    if (end < this.#promptLength) {
-      this.#promptEnds.set(key >> 1, end);
-      return;
-    }
-    const earlier = this.#laterEnds.get(key >> 1) ?? this.#promptEnds.get(key >> 1);
-    this.#laterEnds.set(key >> 1, end);
+    const hash = hashBefore(tokens, end);
+    const earlier = this.#laterEnds.get(hash) ?? this.#inPrompt.find(tokens, end);
+    this.#laterEnds.set(hash, end);
     if (earlier === undefined || this.#matched >= LONG_MATCH) return;
-    let matched = 0;
-    while (matched < Math.min(LONG_MATCH, earlier) && tokens[earlier - 1 - matched] === tokens[end - 1 - matched])
-      matched++;
+    const matched = matchBefore(tokens, earlier, tokens, end, LONG_MATCH);
     if (matched >= KEY_TOKENS && matched > this.#matched) [this.#source, this.#matched] = [earlier, matched];
   }
 
@@ -78,13 +117,9 @@ export class LookUp {
 export class LookUpDrafter implements Drafter {
   readonly passCost = 0;
   readonly #indexes = new WeakMap<DraftSubject, LookUp>();
-  readonly #promptEnds = new WeakMap<readonly number[], NgramEnds>();
 
   #guess(sequence: DraftSubject, max: number): Guess {
-    const { tokens: prompt } = sequence.prompt;
-    if (!this.#promptEnds.has(prompt)) this.#promptEnds.set(prompt, new Map());
-    if (!this.#indexes.has(sequence))
-      this.#indexes.set(sequence, new LookUp(prompt.length, this.#promptEnds.get(prompt)));
+    if (!this.#indexes.has(sequence)) this.#indexes.set(sequence, new LookUp(sequence.prompt.tokens));
     return this.#indexes.get(sequence)!.guess(sequence.tokens, max);
   }
 

@@ -180,10 +180,10 @@ export function checkRequest<Shape extends z.ZodObject>(schema: Shape, request: 
 
 export function checkTokens(field: string, tokens: readonly unknown[], vocabulary: number): number[] {
   if (!Array.isArray(tokens)) throw new RequestError(field, `${field} must be a list of ids, not ${brief(tokens)}`);
-  return Array.from(tokens, (id, i) => {
-    if (Number.isInteger(id) && id >= 0 && id < vocabulary) return id;
-    throw new RequestError(field, `${field}[${i}] must be a token id from 0 to ${vocabulary - 1}, not ${brief(id)}`);
-  });
+  const at = tokens.findIndex((id) => !(Number.isInteger(id) && id >= 0 && id < vocabulary));
+  if (at < 0) return tokens.slice();
+  const message = `${field}[${at}] must be a token id from 0 to ${vocabulary - 1}, not ${brief(tokens[at])}`;
+  throw new RequestError(field, message);
 }
 
 export function checkBias(bias: Readonly<Record<string, number>>, vocabulary: number): Map<number, number> {
