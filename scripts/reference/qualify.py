@@ -13,8 +13,8 @@ TOP = 8
 REQUESTS = """
 import { pullModel } from "./src/index.ts";
 import { standardRequests } from "./src/tools/qualify/workload.ts";
-import { openModel } from "./src/source/open.ts";
-import { Tokenizer } from "./src/text/tokenizer.ts";
+import { openModel } from "./src/models/open.ts";
+import { Tokenizer } from "./src/frontend/text/tokenizer.ts";
 const { vocabulary } = await openModel(await pullModel(process.argv[1]));
 console.log(JSON.stringify(await standardRequests(new Tokenizer(vocabulary))));
 """

@@ -170,6 +170,7 @@ test.each([
   [{ quant: "moe_mxfp4" }, /has no experts/],
   [{ shape: "smollm2-135m", quant: "q4_0" }, /for hybrids/],
   [{ quant: "ud_q2_k_xl", outliers: true }, /can't be planted/],
+  [{ peaked: true, outliers: true }, /in a peaked model/],
   [{ layers: 3 }, /between 4 and 4/],
   [{ shape: "qwen3-0.6b", mtp: true }, /no MTP block/],
 ])("%j is refused", async (options, message) => {
@@ -197,6 +198,7 @@ test.each([
   [{ shape: "qwen3-0.6b" }, {}, "qwen3-0.6b has no draft"],
   [{}, { tokensPerStep: 9 }, "from 1 to 8"],
   [{ quant: "IQ4_XS" }, {}, "use Q4_K_M, Q8_0 or BF16"],
+  [{ peaked: true }, {}, "leave peaked out"],
   [{ outliers: true }, {}, "outliers can't be planted"],
 ])("a draft is refused with %j and %j", async (options, draft, message) => {
   const path = join(await scratch(), "draft.gguf");

@@ -16,6 +16,8 @@ const agreement = {
   margin: 0.05,
   marginBound: 0.4,
   kl: 3e-5,
+  worstKl: 7e-5,
+  wholeVocabulary: true,
   deviation: 0.012,
   deviationBound: 0.05,
 };
@@ -24,7 +26,10 @@ const good = {
   device: "CUDA0",
   reference: "Transformers",
   operations: [check, { ...check, error: 4e-7 }],
-  agreements: [agreement, { ...agreement, stepSize: 16, firstDivergences: [] }],
+  agreements: [
+    { ...agreement, klBound: 2e-3 },
+    { ...agreement, stepSize: 16, firstDivergences: [] },
+  ],
   repeatable: true,
   failures: [],
 };
@@ -49,6 +54,9 @@ test("a pass is reported by route and by size of step", async () => {
   expect(qualifyModel).toHaveBeenCalledWith("a", expect.objectContaining({ device: "cuda", reference: "saved.json" }));
   expect(printed).toMatch(/project +Luce wide +2 of 2 +4.0e-7 +1e-5/);
   expect(printed).toMatch(/First divergence +request 18, token 78, margin 0.0420 +none/);
+  expect(printed).toMatch(
+    /KL, all tokens +3.00e-5 +3.00e-5\nKL, worst request +7.00e-5 \(bound 2e-3\) +7.00e-5 \(no bound\)/,
+  );
   expect(printed).toMatch(/Repeats exactly: yes\n\nQualified.$/);
   expect(process.exitCode).toBeFalsy();
 });

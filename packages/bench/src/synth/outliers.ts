@@ -1,7 +1,7 @@
 import type { Random } from "../random.ts";
-import { flatBlock, scaledBlocks, WEIGHT_DEVIATION } from "./blocks.ts";
+import { flatBlock, scaledBlocks } from "./blocks.ts";
 import type { Shape } from "./shapes.ts";
-import { type Floats, feedForwardNorm, type Matrix, rowBytes, type Tensor } from "./tensors.ts";
+import { type Floats, feedForwardNorm, type Matrix, ordinaryResidual, rowBytes, type Tensor } from "./tensors.ts";
 
 /** Pairs of massive hidden units. They fit in the first block of a row of any type. */
 const PAIRS = 16;
@@ -10,14 +10,6 @@ const PROJECTION = 350;
 /** The weight from each of those units to each massive residual channel. */
 const COUPLING = 0.125;
 const CHANNELS = [7, 70, 133, 250];
-
-/** About how large the ordinary residual channels are after some layers of random weights. */
-function ordinaryResidual(shape: Shape, layers: number): number {
-  const gain = (inputs: number): number => WEIGHT_DEVIATION * Math.sqrt(inputs);
-  const mixer = 0.5 * gain(shape.width) * gain(shape.heads * shape.headSize);
-  const feedForward = 0.55 * gain(shape.width) ** 2 * gain(shape.feedForward);
-  return Math.sqrt(layers) * Math.hypot(mixer, feedForward);
-}
 
 /**
  * Makes the FFN of the last layer but one produce values that F16 can't hold, for every token.

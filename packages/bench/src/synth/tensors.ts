@@ -37,6 +37,14 @@ export function feedForwardNorm(shape: Shape): string {
   return shape.delta ? "post_attention_norm" : "ffn_norm";
 }
 
+/** About how large the ordinary residual channels are after some layers of random weights. */
+export function ordinaryResidual(shape: Shape, layers: number): number {
+  const gain = (inputs: number): number => WEIGHT_DEVIATION * Math.sqrt(inputs);
+  const mixer = 0.5 * gain(shape.width) * gain(shape.heads * shape.headSize);
+  const feedForward = 0.55 * gain(shape.width) ** 2 * gain(shape.feedForward);
+  return Math.sqrt(layers) * Math.hypot(mixer, feedForward);
+}
+
 /** The layers that Q4_K_M favours: the first and last eighths, and every third one between. */
 function hasMoreBits(layer: number, layers: number): boolean {
   const eighth = Math.floor(layers / 8);
@@ -60,7 +68,7 @@ const SKEW = 2;
 function suppressNonWords(output: Matrix, shape: Shape, random: Random): Matrix {
   const shrunk = (row: number, count: number) => ({
     row,
-    data: scaledBlocks(output.type, random.bytes(count * rowBytes(output)), WEIGHT_DEVIATION / 4),
+    data: scaledBlocks(output.type, random.bytes(count * rowBytes(output)), (output.deviation ?? WEIGHT_DEVIATION) / 4),
   });
   return { ...output, patches: [shrunk(0, 256), shrunk(shape.firstSpecial, SPECIAL_IDS)] };
 }
@@ -69,7 +77,7 @@ function suppressNonWords(output: Matrix, shape: Shape, random: Random): Matrix 
 export function listTensors(
   shape: Shape,
   mix: QuantMix,
-  { mtp, routing }: { mtp?: boolean; routing?: Routing },
+  { mtp, routing, peaked }: { mtp?: boolean; routing?: Routing; peaked?: boolean },
   random: Random,
 ): Tensor[] {
   const { width, headSize, feedForward, delta, experts } = shape;
@@ -155,11 +163,16 @@ export function listTensors(
     return tensors.map((tensor) => ({ ...tensor, name: `blk.${layer}.${tensor.name}` }));
   }
 
+  // Random layers amplify rounding errors many times over, unless the embedding weighs as much as all of them together.
+  const deviation = routing ? EMBED_DEVIATION : peaked ? ordinaryResidual(shape, shape.layers) : undefined;
+  const embedding = (role: Role): Matrix => ({ ...matrix("token_embd", width, shape.vocabulary, role), deviation });
   return [
-    ...(shape.tied
-      ? []
-      : [{ ...matrix("token_embd", width, shape.vocabulary, "embedding"), deviation: routing && EMBED_DEVIATION }]),
-    suppressNonWords(matrix(shape.tied ? "token_embd" : "output", width, shape.vocabulary, "lmHead"), shape, random),
+    ...(shape.tied ? [] : [embedding("embedding")]),
+    suppressNonWords(
+      shape.tied ? embedding("lmHead") : matrix("output", width, shape.vocabulary, "lmHead"),
+      shape,
+      random,
+    ),
     norm("output_norm"),
     ...Array.from({ length: shape.layers + Number(mtp ?? false) }, (_, layer) => block(layer)).flat(),
   ];

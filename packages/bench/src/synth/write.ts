@@ -6,6 +6,7 @@ import { BlockPool, type BlockType } from "./blocks.ts";
 import { DRAFT_QUANTS, type DraftQuant, draftMetadata, listDraftTensors } from "./draft.ts";
 import { bytesOf, ggufHeader, type Metadata, padding } from "./gguf.ts";
 import { plantOutliers } from "./outliers.ts";
+import { makePeaked } from "./peaked.ts";
 import { projectorMetadata, projectorTensors } from "./projector.ts";
 import { PUBLISHED, QUANTS, type Quant } from "./quants.ts";
 import { BLOCK_ROWS, Runs } from "./runs.ts";
@@ -26,6 +27,8 @@ export interface SyntheticModelOptions {
   layers?: number;
   /** Plants activations past the range of F16. */
   outliers?: boolean;
+  /** Makes the probabilities as peaked as a trained model's, so that a wrong logit shows in them. */
+  peaked?: boolean;
   /** How tokens spread over the experts: evenly, or mostly to a quarter of them. Mixtures only. */
   routing?: Routing;
   /**
@@ -42,7 +45,8 @@ export interface SyntheticModelOptions {
 export const syntheticShapes = Object.keys(SHAPES) as SyntheticModelOptions["shape"][];
 export const syntheticQuants = Object.keys(QUANTS) as SyntheticModelOptions["quant"][];
 
-function checkedShape({ shape: name, quant, layers, mtp, mmproj, routing, outliers }: SyntheticModelOptions): Shape {
+function checkedShape(options: SyntheticModelOptions): Shape {
+  const { shape: name, quant, layers, mtp, mmproj, routing, outliers, peaked, draft } = options;
   if (!syntheticShapes.includes(name)) throw new BenchError(`no shape "${name}"; use ${syntheticShapes.join(", ")}`);
   if (!syntheticQuants.includes(quant)) throw new BenchError(`no quant "${quant}"; use ${syntheticQuants.join(", ")}`);
   const shape: Shape = SHAPES[name];
@@ -57,6 +61,8 @@ function checkedShape({ shape: name, quant, layers, mtp, mmproj, routing, outlie
   if (quant.startsWith("moe_") && !shape.experts)
     throw new BenchError(`${quant} is a mix of experts' types, and ${name} has no experts`);
   if (outliers && quant in PUBLISHED) throw new BenchError(`outliers can't be planted in ${quant}; use Q4_K_M`);
+  if (peaked && outliers) throw new BenchError("outliers can't be planted in a peaked model");
+  if (peaked && draft) throw new BenchError("a model with a draft is certain of each token already; leave peaked out");
   if (layers === undefined) return shape;
   // llama.cpp aborts on a hybrid that has no attention layer.
   const least = shape.delta ? ATTENTION_INTERVAL : 1;
@@ -172,6 +178,7 @@ export async function writeSyntheticModel(options: SyntheticModelOptions): Promi
   const draft = checkedDraft(options, shape);
   const tensors = listTensors(shape, QUANTS[quant], options, new Random("floats", seed));
   if (options.outliers) plantOutliers(tensors, shape, new Random("outliers", seed));
+  if (options.peaked) makePeaked(tensors, shape, new Random("peaked", seed));
   const metadata: Metadata = {
     "general.architecture": shape.architecture,
     "general.name": `synthetic-${options.shape}-${quant}`,

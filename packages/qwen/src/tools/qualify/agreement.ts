@@ -1,5 +1,6 @@
 // How far a device's answers are from a reference's, when it is fed the reference's tokens.
 import type { Choices } from "./answer.ts";
+import type { Bounds } from "./bounds.ts";
 import type { Position, Reference } from "./reference.ts";
 
 export interface Divergence {
@@ -27,8 +28,14 @@ export interface Agreement {
   /** The largest margin at any token that doesn't match. */
   readonly margin: number;
   readonly marginBound: number;
-  /** From the reference, in nats, over its likeliest tokens and the rest as one; the mean of all positions. */
+  /** From the reference, in nats; the mean of all positions. */
   readonly kl: number;
+  /** The same mean in the worst request. */
+  readonly worstKl: number;
+  /** Of `worstKl`. Absent for a saved reference, and on back ends where right answers have not been measured. */
+  readonly klBound?: number;
+  /** Whether the KL is over all tokens. A saved reference has only its likeliest, and the rest count as one. */
+  readonly wholeVocabulary: boolean;
   /** The mean difference in log-probability, weighted by the reference's probabilities, in the worst request. */
   readonly deviation: number;
   readonly deviationBound: number;
@@ -58,11 +65,13 @@ function comparePosition({ tokens, logprobs }: Position, [choice, ...top]: Choic
   };
 }
 
+/** `kls` has the KL over the whole vocabulary at each position, if the reference's logits were at hand. */
 export function agreementOf(
   reference: Reference,
   answers: readonly (readonly Choices[])[],
   { stepSize, drafts }: Pick<Agreement, "stepSize" | "drafts">,
-  deviationBound: number,
+  { deviation: deviationBound, kl: klBound }: Bounds,
+  kls?: readonly (readonly number[])[],
 ): Agreement {
   const compared = reference.requests.map(({ answer }, request) =>
     answer.map((wanted, position) => ({ request, position, ...comparePosition(wanted, answers[request]![position]!) })),
@@ -74,6 +83,8 @@ export function agreementOf(
     .map(({ kl: _kl, deviation: _deviation, ...divergence }) => divergence);
   const margin = Math.max(...all.map(({ margin }) => margin));
   const deviation = Math.max(...compared.map((positions) => mean(positions.map(({ deviation }) => deviation))));
+  const klsByRequest = kls ?? compared.map((positions) => positions.map(({ kl }) => kl));
+  const worstKl = Math.max(...klsByRequest.map(mean));
   const marginBound = MARGIN_PER_DEVIATION * deviationBound;
   return {
     stepSize,
@@ -85,9 +96,12 @@ export function agreementOf(
     firstDivergences,
     margin,
     marginBound,
-    kl: mean(all.map(({ kl }) => kl)),
+    kl: mean(klsByRequest.flat()),
+    worstKl,
+    ...(klBound !== undefined && { klBound }),
+    wholeVocabulary: kls !== undefined,
     deviation,
     deviationBound,
-    passed: deviation <= deviationBound && margin <= marginBound,
+    passed: deviation <= deviationBound && margin <= marginBound && worstKl <= (klBound ?? Infinity),
   };
 }

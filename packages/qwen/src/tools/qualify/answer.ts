@@ -6,6 +6,7 @@ import type { Runner } from "../../runtime/runner.ts";
 import { GREEDY } from "../../runtime/segment.ts";
 import { MAX_DRAFTS } from "../../runtime/sizing.ts";
 import { Engine } from "../../scheduler/engine.ts";
+import { LogitsRunner } from "./logits.ts";
 import type { Request } from "./workload.ts";
 
 /** The greedy choice at a position, then the 20 likeliest tokens. */
@@ -19,6 +20,8 @@ export interface AnswerOptions {
   readonly drafts?: boolean;
   readonly signal?: AbortSignal | undefined;
   onToken?(done: number, total: number): void;
+  /** Gets the logits at each position of each answer, in order. Without it, they stay on the device, as in serving. */
+  onLogits?: ((request: number, position: number, logits: Float32Array) => void) | undefined;
 }
 
 export function policyFor(stepSize: number): Policy {
@@ -44,16 +47,18 @@ function scriptedDrafter(answers: readonly (readonly number[])[]): Drafter {
 export async function answerAll(
   runner: Runner,
   requests: readonly Request[],
-  { stepSize, forced, drafts, signal, onToken }: AnswerOptions,
+  { stepSize, forced, drafts, signal, onToken, onLogits }: AnswerOptions,
 ): Promise<Choices[][]> {
   const speculation = drafts ? { drafters: [scriptedDrafter(forced!)], costs: { row: 0, wait: 0 } } : undefined;
-  const engine = new Engine(runner, { policy: policyFor(stepSize), speculation });
+  const withLogits = onLogits && new LogitsRunner(runner);
+  const engine = new Engine(withLogits ?? runner, { policy: policyFor(stepSize), speculation });
   const total = requests.reduce((sum, { answerLength }) => sum + answerLength, 0);
   const common = { sampling: { ...GREEDY, seed: 0 }, stopTokens: new Set<number>(), topLogprobs: 20 };
   let done = 0;
   const answer = ({ prompt, answerLength }: Request, index: number): Promise<Choices[]> => {
     const tokens = engine.generate({ ...common, prompt, maxTokens: answerLength, forced: forced?.[index] });
-    return Array.fromAsync(tokens, ({ top }): Choices => {
+    return Array.fromAsync(tokens, ({ top }, position): Choices => {
+      onLogits?.(index, position, withLogits!.take(index + 1, prompt.length + position));
       onToken?.(++done, total);
       signal?.throwIfAborted();
       return [top[0]!, ...top];

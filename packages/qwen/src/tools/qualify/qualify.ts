@@ -1,6 +1,6 @@
 // Does this device, build and model give right answers?
 import { isDeepStrictEqual } from "node:util";
-import { blockSize, type Device, hasKernels, openDevice } from "@luce/ggml";
+import { type Device, hasKernels, openDevice } from "@luce/ggml";
 import { type CheckResult, modelChecks, runChecks, smallChecks, tilingChecks } from "@luce/ggml/checks";
 import type { EngineOptions, LoadOptions, PullOptions, StageInfo } from "../../api.ts";
 import { withDraftModel } from "../../drafters/registry.ts";
@@ -16,8 +16,12 @@ import { partOf, weightSpecs } from "../../runtime/weights.ts";
 import { expertCachesOf } from "../../scheduler/expert-upkeep.ts";
 import { describeRunner } from "../../scheduler/start.ts";
 import { type Agreement, agreementOf } from "./agreement.ts";
-import { answerAll, type Choices, policyFor } from "./answer.ts";
-import { makeReference, REFERENCE_TOP, type Reference, readReference, writeReference } from "./reference.ts";
+import { type AnswerOptions, answerAll, type Choices, policyFor } from "./answer.ts";
+import { boundsFor } from "./bounds.ts";
+import { klOf } from "./logits.ts";
+import { answerPlainly } from "./plain-loop.ts";
+import { checkProductScale } from "./product-scale.ts";
+import { makeReference, type Reference, readReference, writeReference } from "./reference.ts";
 import { modelShapes } from "./shapes.ts";
 import { checkTower } from "./tower.ts";
 import { CONTEXT, type Request, STEP_SIZES, standardRequests } from "./workload.ts";
@@ -47,14 +51,20 @@ export interface Qualification {
   readonly failures: readonly string[];
 }
 
-/** In nats. ggml rounds the input of a quantised product to 8 bits, so two right routes differ more there. */
-const DEVIATION_BOUNDS = { float: 0.05, quantized: 0.25 };
-
 /** The back ends that Luce has kernels for. On any other, there are only stock operations to check. */
 const OWN_BACKENDS = ["cpu", "cuda", "hip", "emulator"];
 
 /** A way to run the requests. */
 type Way = Pick<Agreement, "stepSize" | "drafts">;
+
+/** A reference, with what only the process that computed it knows. */
+interface Standard {
+  readonly reference: Reference;
+  /** At each position of each answer. */
+  readonly logits?: readonly (readonly Float32Array[])[];
+  /** Those that computed it. Absent if it was computed in a way for which no bound of the KL has been measured. */
+  readonly backends?: readonly string[] | undefined;
+}
 
 const WAYS: readonly Way[] = [
   ...STEP_SIZES.map((stepSize) => ({ stepSize, drafts: false })),
@@ -83,7 +93,9 @@ async function referenceDevice(options: QualifyOptions): Promise<string> {
 async function checkOperations(description: ModelDescription, options: QualifyOptions) {
   const { threads, signal, onStage } = options;
   await using device = await openDevice({ device: mainDevice(options), threads });
-  const shapes = modelShapes(description.config, weightSpecs(device, partOf(withDraftModel(description))));
+  const whole = partOf(withDraftModel(description));
+  const specs = weightSpecs(device, whole);
+  const shapes = modelShapes(description.config, specs);
   const { tower } = description;
   const towerHeadSize = tower && tower.config.width / tower.config.heads;
   const checks = [...smallChecks(device), ...modelChecks({ ...shapes, towerHeadSize }), ...tilingChecks(device)];
@@ -93,6 +105,7 @@ async function checkOperations(description: ModelDescription, options: QualifyOp
     operations.push(result);
     onStage?.("Operations", operations.length, checks.length);
   }
+  operations.push(await checkProductScale(device, whole.weights, specs));
   if (tower) {
     onStage?.("Vision tower", 0, 1);
     operations.push(await checkTower(device, tower, options));
@@ -130,7 +143,11 @@ function openRoomyRunner(
   });
 }
 
-async function computeReference(model: OpenedModel, options: QualifyOptions, how: EngineOptions): Promise<Reference> {
+function backendsOf({ stages }: Runner): string[] {
+  return stages.map(({ device }) => device.info.backend);
+}
+
+async function computeReference(model: OpenedModel, options: QualifyOptions, how: EngineOptions): Promise<Standard> {
   const { device = await referenceDevice(options), fusion = false, kvType = "F16", products = options.products } = how;
   const requests = await standardRequests(new Tokenizer(model.vocabulary));
   await using runner = await openRoomyRunner(model, requests, {
@@ -143,47 +160,48 @@ async function computeReference(model: OpenedModel, options: QualifyOptions, how
     memory: undefined,
   });
   const source = `${runner.stages.map(({ device }) => describe(device)).join(" and ")}, ${fusion ? "Luce's" : "stock ggml"} operations, ${kvType} KV`;
-  const answers = await answerAll(runner, requests, {
-    stepSize: STEP_SIZES[0],
+  const answers = await answerPlainly(runner, requests, {
     signal: options.signal,
     onToken: (done, total) => options.onStage?.("Reference", done, total),
-  }).catch((cause) => {
-    if (!(cause instanceof ModelError)) throw cause;
-    throw new ModelError(`the reference's logits were not finite on ${source}; choose another reference`, { cause });
   });
-  const position = ([, ...top]: Choices) => ({
-    tokens: top.slice(0, REFERENCE_TOP).map(({ token }) => token),
-    logprobs: top.slice(0, REFERENCE_TOP).map(({ logprob }) => logprob),
-  });
+  if (!answers) throw new ModelError(`the reference's logits were not finite on ${source}; choose another reference`);
   const answered = requests.map(({ prompt }, index) => ({
     prompt: [...prompt],
-    answer: answers[index]!.map(position),
+    answer: answers[index]!.map(({ tokens, logprobs }) => ({ tokens, logprobs })),
   }));
-  return makeReference(source, model.description.config, answered);
+  return {
+    reference: makeReference(source, model.description.config, answered),
+    logits: answers.map((answer) => answer.map(({ logits }) => logits)),
+    backends: kvType === "F16" && products !== "fp8" ? backendsOf(runner) : undefined,
+  };
 }
 
-async function checkAnswers(model: OpenedModel, reference: Reference, options: QualifyOptions) {
+async function checkAnswers(model: OpenedModel, { reference, logits, backends }: Standard, options: QualifyOptions) {
   const requests = reference.requests.map(({ prompt, answer }) => ({ prompt, answerLength: answer.length }));
   const forced = reference.requests.map(({ answer }) => answer.map(({ tokens }) => tokens[0]!));
-  const quantized = model.description.weights.values().some(({ type }) => blockSize(type) > 1);
   await using runner = await openRoomyRunner(model, requests, {
     ...options,
     fusion: true,
     kvType: "F16",
     speculation: true,
   });
-  const run = (stage: string, way: Way): Promise<Choices[][]> => {
+  const run = (stage: string, way: Way, onLogits?: AnswerOptions["onLogits"]): Promise<Choices[][]> => {
     const onToken = (done: number, total: number): void => options.onStage?.(stage, done, total);
-    return answerAll(runner, requests, { ...way, forced, signal: options.signal, onToken });
+    return answerAll(runner, requests, { ...way, forced, signal: options.signal, onToken, onLogits });
   };
 
-  const bound = DEVIATION_BOUNDS[quantized ? "quantized" : "float"];
+  const bounds = boundsFor(model.description, backends && [...backends, ...backendsOf(runner)]);
   const agreements: Agreement[] = [];
   let repeatable = true;
   for (const way of WAYS.filter(({ drafts }) => !drafts || runner.sizes.journalRows > 0)) {
-    const answers = await run(way.drafts ? "Drafts" : `Steps of ${way.stepSize}`, way);
+    const kls = requests.map((): number[] => []);
+    const onLogits = (request: number, position: number, got: Float32Array): void => {
+      kls[request]![position] = klOf(logits![request]![position]!, got);
+    };
+    const answers = await run(way.drafts ? "Drafts" : `Steps of ${way.stepSize}`, way, logits && onLogits);
+    // The repeat reads no logits back, so it also shows that the programs which serve requests give the same bits.
     if (agreements.length === 0) repeatable = isDeepStrictEqual(await run("Repeat", way), answers);
-    agreements.push(agreementOf(reference, answers, way, bound));
+    agreements.push(agreementOf(reference, answers, way, bounds, logits && kls));
     // Each run thus finds other experts on the device.
     await Promise.all(expertCachesOf(runner).map((cache) => cache.adapt()));
   }
@@ -201,15 +219,16 @@ async function checkAnswers(model: OpenedModel, reference: Reference, options: Q
 export async function qualifyModel(source: string, options: QualifyOptions = {}): Promise<Qualification> {
   const { model } = await openSource(source, { ...options, draft: false });
   const { reference: from = {}, saveReference } = options;
-  const reference =
+  const standard: Standard =
     typeof from === "string"
-      ? await readReference(from, model.description.config)
+      ? { reference: await readReference(from, model.description.config) }
       : await computeReference(model, options, from);
+  const { reference } = standard;
   if (saveReference !== undefined) await writeReference(saveReference, reference);
 
   const checked = await checkOperations(model.description, options);
   // A kernel that loses the device must not take the findings on operations with it.
-  const answered = await checkAnswers(model, reference, options).catch((error: Error) => {
+  const answered = await checkAnswers(model, standard, options).catch((error: Error) => {
     options.signal?.throwIfAborted();
     return { agreements: [], repeatable: false, failures: [`the model did not run: ${error.message}`] };
   });

@@ -32,6 +32,7 @@ export function synthCommand(): Command {
     .addOption(new Option("--draft-quant <name>", "its weight type (default: Q8_0)").choices(["Q8_0", "Q4_0", "BF16"]))
     .option("--tokens-per-step <mean>", "what a step with seven drafts yields, from 1 to 8 (default: 4.8)", decimal)
     .option("--outliers", "plant activations past the range of F16")
+    .option("--peaked", "make its probabilities as peaked as a trained model's, for qualify and soak")
     .addOption(new Option("--routing <kind>", "how tokens spread over the experts").choices(["even", "skewed"]))
     .option("--seed <number>", "seed of the weights", wholeNumber(0), 1)
     .option("--force", "replace the file if it exists")

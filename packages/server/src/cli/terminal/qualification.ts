@@ -52,7 +52,12 @@ function agreementTable(agreements: readonly Agreement[]): string[] {
     row("First divergence", divergence),
     row("Largest margin", ({ margin, marginBound }) => `${margin.toFixed(4)} (bound ${marginBound})`),
     row("Deviation", ({ deviation, deviationBound }) => `${deviation.toFixed(4)} (bound ${deviationBound})`),
-    row("KL", ({ kl }) => kl.toExponential(2)),
+    row(`KL, ${agreements[0]!.wholeVocabulary ? "all tokens" : "likeliest tokens"}`, ({ kl }) => kl.toExponential(2)),
+    row(
+      "KL, worst request",
+      ({ worstKl, klBound }) =>
+        `${worstKl.toExponential(2)} (${klBound ? `bound ${klBound.toExponential()}` : "no bound"})`,
+    ),
   ]);
 }
 
