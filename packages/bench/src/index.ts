@@ -2,6 +2,7 @@ export { type BenchmarkResult, runBenchmark } from "./benchmark.ts";
 export { BenchError } from "./errors.ts";
 export type { Evidence } from "./evidence/schema.ts";
 export { type EvidenceFile, readEvidence } from "./evidence/store.ts";
+export { drawPng } from "./load/png.ts";
 export { promptFileWorkload } from "./load/prompt-file.ts";
 export { type Arrivals, standardWorkload, type Workload, workloadNames } from "./load/workloads.ts";
 export type { BenchmarkOptions } from "./options.ts";

@@ -1,6 +1,7 @@
 // Runs one request over HTTP, and checks what can be seen from the reply alone.
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { ZodType } from "zod";
 import type { SoakRequest } from "./requests.ts";
 
 const MAX_STALL_MS = 3000;
@@ -9,13 +10,18 @@ const TIMEOUT_MS = 600_000;
 export interface Answer {
   readonly tokens: number[];
   readonly logprobs: number[];
+  /** Of its prompt. A stream doesn't say. */
+  readonly cachedTokens: number | undefined;
 }
 
+/** Of a completion or of a chat. */
 interface Choice {
-  text: string;
+  text?: string;
+  message?: { content: string | null };
+  delta?: { content: string | null };
   finish_reason: string | null;
   token_ids: number[];
-  logprobs: { token_logprobs: number[] };
+  logprobs: { token_logprobs: number[] } | { content: { logprob: number }[] };
 }
 
 /** A whole reply, or one event of a stream. */
@@ -25,6 +31,7 @@ interface Part {
   choices?: Choice[];
   status?: string;
   stop_reason?: string;
+  usage?: { prompt_tokens_details?: { cached_tokens: number } };
 }
 
 export class Client {
@@ -95,10 +102,7 @@ function partsOf(text: string, { headers }: Response): Part[] {
   return text.split("\n").flatMap((line) => (line.startsWith("data: {") ? JSON.parse(line.slice(6)) : []));
 }
 
-function checkReply(
-  { kind, body, repeatable, expectedText }: SoakRequest,
-  parts: readonly Part[],
-): Answer | "answered" {
+function checkReply({ kind, body, repeatable, schema }: SoakRequest, parts: readonly Part[]): Answer | "answered" {
   const last = parts.at(-1)!;
   const ending = `it ended with ${JSON.stringify(last)?.slice(0, 300)}`;
   assert(last && !last.error, ending);
@@ -106,9 +110,22 @@ function checkReply(
   if (kind === "responses") assert.match(last.type ?? last.status!, /\b(completed|incomplete)$/, ending);
   else if (kind === "messages") assert(last.type === "message_stop" || last.stop_reason, ending);
   else assert.equal(choices.filter(({ finish_reason }) => finish_reason).length, Object(body).n ?? 1, ending);
-  if (expectedText) assert(expectedText.test(choices[0]!.text), `it broke its schema with ${choices[0]!.text}`);
+  if (schema) checkSchema(schema, choices);
   if (!repeatable) return "answered";
   const tokens = choices.flatMap(({ token_ids }) => token_ids);
-  assert(tokens.length === repeatable.max_tokens, `it had ${tokens.length} tokens of ${repeatable.max_tokens}`);
-  return { tokens, logprobs: choices.flatMap(({ logprobs }) => logprobs.token_logprobs) };
+  const { ignoreEos, maxTokens } = repeatable;
+  assert(!ignoreEos || tokens.length === maxTokens, `it had ${tokens.length} tokens of ${maxTokens}`);
+  const logprobs = choices.flatMap(({ logprobs: own }) =>
+    "content" in own ? own.content.map(({ logprob }) => logprob) : own.token_logprobs,
+  );
+  return { tokens, logprobs, cachedTokens: last.usage?.prompt_tokens_details?.cached_tokens };
+}
+
+function checkSchema(schema: ZodType, choices: readonly Choice[]): void {
+  const text = choices.map(({ text, message, delta }) => text ?? (message ?? delta)?.content ?? "").join("");
+  try {
+    schema.parse(JSON.parse(text));
+  } catch {
+    assert.fail(`it broke its schema with ${JSON.stringify(text)}`);
+  }
 }
