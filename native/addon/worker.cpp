@@ -201,6 +201,15 @@ class Worker : public Napi::ObjectWrap<Worker> {
     });
   }
 
+  void bus_address(const Napi::CallbackInfo & info) {
+    submit(info, [](Channel & c) {
+      ggml_backend_dev_props properties;
+      ggml_backend_dev_get_props(c.device->handle, &properties);
+      const std::string address = properties.device_id ? properties.device_id : "";
+      return done(Result{Bytes(address.begin(), address.end())});
+    });
+  }
+
   void declined(const Napi::CallbackInfo & info) {
     submit(info, [](Channel & c) {
       Result names;
@@ -277,6 +286,7 @@ Napi::Function define_worker(Napi::Env env) {
       Worker::InstanceMethod<&Worker::run>("run"),
       Worker::InstanceMethod<&Worker::release>("release"),
       Worker::InstanceMethod<&Worker::memory>("memory"),
+      Worker::InstanceMethod<&Worker::bus_address>("busAddress"),
       Worker::InstanceMethod<&Worker::declined>("declined"),
       Worker::InstanceMethod<&Worker::close>("close"),
       Worker::InstanceMethod<&Worker::stop>("stop"),

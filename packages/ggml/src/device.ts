@@ -3,6 +3,7 @@ import { availableParallelism } from "node:os";
 import { Channel } from "./channel.ts";
 import { type DeviceInfo, findDevice, ggmlName } from "./discovery.ts";
 import { DeviceError, ensure, ensureInteger } from "./errors.ts";
+import { type IntegratedMemory, integratedMemory } from "./integrated-memory.ts";
 import { findLibrary } from "./libraries.ts";
 import { native } from "./native.ts";
 import {
@@ -29,10 +30,10 @@ export interface DeviceOptions {
   /** With `false`, Luce's GPU kernels are not loaded, and all products are ggml's. */
   kernels?: boolean;
   /**
-   * With "luce", the default, an NVIDIA GPU multiplies quantised weights by more than a few rows in 8-bit integers.
-   * "f16" keeps those products in F16. With "ggml", products stay with ggml's own kernels, and the rest with Luce's.
-   * "fp8", which needs Hopper and is lossy, takes wide products of quantised weights in 8-bit floats. It uses no tiled
-   * products, in integers or in F16.
+   * With "luce", the default, an NVIDIA GPU or gfx906 multiplies quantised weights by more than a few rows in 8-bit
+   * integers. "f16" keeps those products in F16. With "ggml", products stay with ggml's own kernels, and the rest with
+   * Luce's. "fp8", which needs Hopper and is lossy, takes wide products of quantised weights in 8-bit floats. It uses no
+   * tiled products, in integers or in F16.
    */
   products?: Products;
 }
@@ -171,6 +172,12 @@ export class Device implements AsyncDisposable {
     const [bytes] = await this.channel.call((worker, job) => worker.memory(job));
     const [free, total, arena] = new Float64Array(bytes!);
     return { free: free!, total: total!, arena: arena! };
+  }
+
+  /** @internal For a GPU with `unifiedMemory`, whose back end may report more than it can have. */
+  async integratedMemory(): Promise<IntegratedMemory> {
+    const [address] = await this.channel.call((worker, job) => worker.busAddress(job));
+    return integratedMemory(await this.memory(), new TextDecoder().decode(address), process.availableMemory());
   }
 
   /** The bytes of `onHost` tensors for which the GPU's driver refused page-locked memory, so that copies are slower. */

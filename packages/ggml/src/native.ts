@@ -22,6 +22,8 @@ export interface NativeWorker {
   release(job: number, storeOrProgram: number): void;
   /** Gives the free, total, arena and pageable bytes as doubles. */
   memory(job: number): void;
+  /** Gives the device's address on the PCI bus as text, which is empty if the back end doesn't know it. */
+  busAddress(job: number): void;
   /** Gives the name of each operation that has been left to the CPU. */
   declined(job: number): void;
   close(job: number): void;

@@ -19,15 +19,16 @@ export function driverBytes(device: Device): number {
 
 export async function freeBytes(device: Device): Promise<number> {
   if (onHost(device)) return process.availableMemory();
-  const { free } = await device.memory();
-  return device.info.unifiedMemory ? free * UNIFIED_SHARE : free;
+  if (!device.info.unifiedMemory) return (await device.memory()).free;
+  const { free, shared } = await device.integratedMemory();
+  return shared ? free * UNIFIED_SHARE : free;
 }
 
 /** The most bytes to use on a device. `limit` is the user's. */
 export async function budgetOf(device: Device, limit: number | undefined): Promise<number> {
   const free = await freeBytes(device);
   if (limit !== undefined) return Math.min(limit, free);
-  if (onHost(device) || device.info.unifiedMemory) return free;
+  if (onHost(device) || (device.info.unifiedMemory && (await device.integratedMemory()).shared)) return free;
   return Math.max(0, free - Math.min(DESKTOP_SHARE * (await device.memory()).total, MAX_DESKTOP_BYTES));
 }
 
