@@ -8,7 +8,7 @@ import { Activation } from "./ops/activation.ts";
 import { project } from "./ops/project.ts";
 import { isPacked, type StoredTensor, type TensorSpec } from "./store.ts";
 import { Tensor } from "./tensor.ts";
-import { defaultHint, keyOf, type ProductHint, type ProductTuning, tileRows } from "./tuning/table.ts";
+import { allRows, defaultHint, keyOf, type ProductHint, type ProductTuning, tileRows } from "./tuning/table.ts";
 import { byteSize } from "./types.ts";
 
 export interface Timing {
@@ -28,6 +28,8 @@ export interface TunedProduct {
 const tileWarps = [8, 16];
 /** The narrow kernel reads the weights once for every 64 rows. */
 const routeRows = [64, 128, 192, 256, 320, 384];
+/** The generic family's narrow route is in tiles, which may beat a card's BLAS library at any size. */
+const genericRouteRows = [16, 32, 64, 128, 256, 512, 1024, 2048];
 /** Copies of the weights take turns, so that they come from memory and not from the cache, as a model's do. */
 const bytesInTurn = 256 * 2 ** 20;
 const [mostCopies, productsInRun, runs] = [16, 16, 3];
@@ -57,7 +59,10 @@ async function time(device: Device, copies: StoredTensor[][], x: Float32Array, r
   return (1000 * (performance.now() - start)) / runs / turns.length;
 }
 
-/** The fastest of the timings as a table's entry. The narrow route keeps every size up to the last that it wins. */
+/**
+ * The fastest of the timings as a table's entry. The narrow route keeps every size up to the last that it wins, and all
+ * sizes if it still wins at the generic family's largest.
+ */
 export function choose(timings: readonly Timing[]): ProductHint {
   const of = (rows: number, route: Timing["route"]): Timing[] =>
     timings.filter((timing) => timing.rows === rows && timing.route === route);
@@ -67,10 +72,21 @@ export function choose(timings: readonly Timing[]): ProductHint {
     return warps ? [{ rows, warps }] : [];
   });
   const least = (some: Timing[]): number => Math.min(...some.map(({ microseconds }) => microseconds));
-  const compared = routeRows.filter((rows) => of(rows, "wide").length > 0);
+  const compared = timings.flatMap(({ rows, route }) => (route === "wide" ? rows : [])).sort((a, b) => a - b);
   if (compared.length === 0) return { narrowRows: defaultHint.narrowRows, tiles };
   const won = compared.findLast((rows) => least(of(rows, "narrow")) <= least(of(rows, "wide")));
-  return { narrowRows: won ?? tileRows.at(-2)!, tiles };
+  if (won === genericRouteRows.at(-1)) return { narrowRows: allRows, tiles };
+  return { narrowRows: won ?? tileRows.findLast((rows) => rows < compared[0]!)!, tiles };
+}
+
+function candidatesOn({ kernels }: Device): Omit<Timing, "microseconds">[] {
+  if (kernels!.family === "generic")
+    return genericRouteRows.flatMap((rows) => (["narrow", "wide"] as const).map((route) => ({ rows, route })));
+  return [
+    ...[...new Set([...tileRows, ...routeRows])].map((rows) => ({ rows, route: "narrow" as const })),
+    ...tileRows.flatMap((rows) => tileWarps.map((warps) => ({ rows, route: "narrow" as const, warps }))),
+    ...routeRows.map((rows) => ({ rows, route: "wide" as const })),
+  ];
 }
 
 /** Gives nothing for a product that has only one route on this device. */
@@ -98,12 +114,8 @@ export async function tuneProduct(
     for (const copy of copies) await copy[index]!.write(bytes);
   }
 
-  const candidates: Omit<Timing, "microseconds">[] = [
-    ...[...new Set([...tileRows, ...routeRows])].map((rows) => ({ rows, route: "narrow" as const })),
-    ...tileRows.flatMap((rows) => tileWarps.map((warps) => ({ rows, route: "narrow" as const, warps }))),
-    ...routeRows.map((rows) => ({ rows, route: "wide" as const })),
-  ].filter(({ rows }) => rows <= maxRows);
-  const x = random.floats(width * routeRows.at(-1)!);
+  const candidates = candidatesOn(device).filter(({ rows }) => rows <= maxRows);
+  const x = random.floats(width * Math.max(0, ...candidates.map(({ rows }) => rows)));
   const timings: Timing[] = [];
   for (const candidate of candidates.toSorted((a, b) => a.rows - b.rows)) {
     const { rows, route, warps } = candidate;

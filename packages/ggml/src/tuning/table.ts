@@ -16,6 +16,9 @@ export interface ProductHint {
   readonly tiles: readonly { readonly rows: number; readonly warps: number }[];
 }
 
+/** As `narrowRows`, this leaves no run to the BLAS library. It is the largest size that a tuning file takes. */
+export const allRows = 2 ** 24;
+
 export interface ProductTuning extends ProductKey, ProductHint {}
 
 /** For products that the table lacks. 256 rows is also the crossover that was published for Q4_K on gfx1151. */

@@ -26,8 +26,10 @@ function describe({ tuning, timings }: TunedProduct): string {
   const cells = (times: typeof timings): string[] =>
     sizes.map((size) => times.find(({ rows }) => rows === size)?.microseconds.toFixed(1) ?? "");
   const tiles = tuning.tiles.map(({ rows, warps }) => `; ${warps} warps at ${rows}`).join("");
+  const neverWide = byRoute.has("wide") && tuning.narrowRows > Math.max(...sizes);
+  const reach = neverWide ? "for any number of" : `up to ${tuning.narrowRows}`;
   return [
-    `${tuning.type} ${tuning.height}×${tuning.width}: narrow up to ${tuning.narrowRows} rows${tiles}`,
+    `${tuning.type} ${tuning.height}×${tuning.width}: narrow ${reach} rows${tiles}`,
     line("µs, by rows", sizes.map(String)),
     ...Array.from(byRoute, ([name, times]) => line(name, cells(times))),
   ].join("\n");
