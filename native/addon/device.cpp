@@ -47,6 +47,7 @@ Device::Device(const std::string & name, int threads, const std::string & kernel
   void * open = library ? dlsym(library, "luce_open_kernels") : nullptr;
   if (!open) throw std::runtime_error(std::string("Luce's kernels did not load: ") + dlerror());
   kernels.reset(reinterpret_cast<decltype(&luce_open_kernels)>(open)(backend.get()));
+  if (kernels) needs_missing_blas = reinterpret_cast<decltype(needs_missing_blas)>(dlsym(library, "luce_stock_needs_missing_blas"));
 }
 
 Device::~Device() {

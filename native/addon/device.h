@@ -7,6 +7,7 @@
 
 #include "addon/host-experts.h"
 #include "addon/program.h"
+#include "addon/stock-products.h"
 #include "addon/streamer.h"
 
 namespace luce {
@@ -96,6 +97,7 @@ class Device {
   ggml_backend_buffer_ptr allocate_scratch(size_t size) const;
   void upload_input(ggml_tensor * input, ggml_backend_buffer_t staging, const void * from, size_t size);
   void start_streaming(const Program & program, bool may_use_cpu);
+  bool stock_runs(const ggml_tensor * node) const;
   void prepare(Program & program);
   void compute(ggml_cgraph * graph, int first, int end);
   const Backend & cpu();
@@ -108,6 +110,7 @@ class Device {
 
   Backend backend;
   int threads;
+  decltype(&luce_stock_needs_missing_blas) needs_missing_blas = nullptr;
   // Each is made when it is first needed.
   std::unique_ptr<Backend> helper;
   std::unique_ptr<HostExperts> host_experts;

@@ -43,6 +43,10 @@ void Device::define(int id, std::vector<double> code, bool replayed) {
 
 size_t Device::arena_bytes() const { return arena ? ggml_gallocr_get_buffer_size(arena.get(), 0) : 0; }
 
+bool Device::stock_runs(const ggml_tensor * node) const {
+  return ggml_backend_supports_op(backend.get(), node) && !(needs_missing_blas && needs_missing_blas(kernels.get(), backend.get(), node));
+}
+
 void Device::prepare(Program & program) {
   if (program.arena_epoch == arena_epoch) return;
   const Range range(kernels.get(), "graph build");
@@ -50,7 +54,7 @@ void Device::prepare(Program & program) {
   program.build(tensors);
   for (int i = 0; i < program.graph->n_nodes; i++) {
     const ggml_tensor * node = program.graph->nodes[i];
-    if ((kernels && node->op == GGML_OP_CUSTOM) || ggml_backend_supports_op(backend.get(), node)) continue;
+    if ((kernels && node->op == GGML_OP_CUSTOM) || stock_runs(node)) continue;
     if (node->op == GGML_OP_CUSTOM || !ggml_backend_dev_supports_op(ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU), node))
       throw std::runtime_error(std::string(ggml_backend_dev_name(handle)) + " can't run " + node->name + " from " +
                                describe(node->src[0]) + " to " + describe(node));

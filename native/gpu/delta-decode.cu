@@ -1,5 +1,5 @@
 // The gated delta rule for a decode row, with the replays before it and the drafts after it. The state is read once
-// and written once; a warp has eight of its value columns. The generic kernels take prompts the same way, row by row.
+// and written once; a warp has eight of its value columns.
 #include "gpu/gpu.h"
 
 namespace luce::gpu {
@@ -86,29 +86,11 @@ __global__ void __launch_bounds__(32 * warps) decode(GatedDelta op) {
   op.keep_drafts(segment, thread, gridDim.x * blockDim.x);
 }
 
-__global__ void __launch_bounds__(32 * warps) walk_rows(GatedDelta op) {
-  constexpr int lanes = 8;
-  release_next_kernel();
-  if (int(blockIdx.y) >= op.table.segments()) return leave();
-  const Segment segment = op.table.segment(blockIdx.y);
-  if (segment.pieces == 0) return leave();
-  await_inputs();
-  const int warp_column = (blockIdx.x % blocks_per_head * warps + warp_id()) * warp_columns;
-  Columns<lanes> columns{int(blockIdx.x) / blocks_per_head, warp_column + lane_id() / lanes, {}};
-  if (segment.read_slot != no_slot) columns.each(op, segment.read_slot, [](float4 & own, float4 & cell) { own = cell; });
-  for (int index = 0; index < segment.pieces; index++) {
-    const Piece piece = op.table.piece(segment.first_piece + index);
-    for (int row = piece.row; row < piece.row + piece.length; row++) columns.advance<true>(op, row);
-    if (piece.write_slot != no_slot) columns.each(op, piece.write_slot, [](float4 & own, float4 & cell) { cell = own; });
-  }
-}
-
 }  // namespace
 
 void delta_prompts(Gpu & gpu, const GatedDelta & op, Live live) {
   if (live.pieces == 0) return;
-  by_family(gpu, [&](auto) { ampere::delta_chunks(gpu, op, live); },
-            [&] { gpu.run(walk_rows, {op.heads * blocks_per_head, live.segments, 32 * warps, 0}, op); });
+  by_family(gpu, [&](auto) { ampere::delta_chunks(gpu, op, live); }, [&] { generic::delta_chunks(gpu, op, live); });
 }
 
 void delta_decode(Gpu & gpu, const GatedDelta & op, Live live) {

@@ -14,12 +14,16 @@ void Gpu::launch(const ggml_tensor * node, const int32_t * extents, const ggml_t
     case Op::attention_prepare: return attention_prepare(*this, AttentionPrepare(node), live());
     case Op::paged_attention: return paged_attention(*this, PagedAttention(node), live());
     case Op::full_attention:
-      if constexpr (has_ampere_kernels) return ampere::full_attention(*this, FullAttention(node));
-      else return lacking();
-    case Op::round_input: return by_family(*this, [&](auto) { tiled::round_input(*this, node, rows()); }, lacking);
+      return by_family(*this, [&](auto) { ampere::full_attention(*this, FullAttention(node)); },
+                       [&] { generic::full_attention(*this, FullAttention(node)); });
+    case Op::round_input:
+      return by_family(*this, [&](auto) { tiled::round_input(*this, node, rows()); }, [&] { generic::round_input(*this, node, rows()); });
     case Op::round_weights: return by_family(*this, [&](auto) { tiled::round_weights(*this, node); }, lacking);
-    case Op::tiled_product: return by_family(*this, [&](auto) { tiled::product(*this, node, rows()); }, lacking);
-    case Op::tiled_expert_product: return by_family(*this, [&](auto) { tiled::expert_product(*this, node, rows()); }, lacking);
+    case Op::tiled_product:
+      return by_family(*this, [&](auto) { tiled::product(*this, node, rows()); }, [&] { generic::tiled_product(*this, node, rows()); });
+    case Op::tiled_expert_product:
+      return by_family(*this, [&](auto) { tiled::expert_product(*this, node, rows()); },
+                       [&] { generic::tiled_expert_product(*this, node, rows()); });
     case Op::plane_rope: return plane_rope(*this, PlaneRope(node));
     case Op::causal_conv: return causal_conv(*this, CausalConv(node), live());
     case Op::block_conv: return block_conv(*this, BlockConv(node), rows());

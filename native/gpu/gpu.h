@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <functional>
+#include <stdexcept>
 #include <string>
 
 #include "gpu/warp.h"
@@ -46,6 +47,9 @@ inline bool generic_is_asked_for() {
   return family && std::string(family) == "generic";
 }
 
+// For RDNA1 to RDNA3, rocBLAS has no tuned kernel that gives F32 results of F16 operands. `capability` is as in `Kernels`.
+inline bool rocblas_wants_half_results(int capability) { return capability >= 1000 && capability < 1200; }
+
 // A sum on its way from one block to another. It travels in one word with the sign that it is there, so no fence is needed.
 struct PassedSum {
   unsigned long long word;
@@ -64,6 +68,9 @@ struct PassedSum {
 struct Gpu : Kernels {
   int shared_bytes = 0;  // the most that a block can have
   int cache_bytes = 0;   // of the cache that all multiprocessors share
+  // The BLAS library may have no kernels for the card, or tuned ones only for results in F16. Both bear on the generic
+  // family alone.
+  bool has_blas = true, blas_wants_half_results = false;
   // For work that blocks share. The counters and the passed sums are zero between launches.
   float * partial_sums = nullptr;
   unsigned * arrivals = nullptr;
@@ -71,11 +78,19 @@ struct Gpu : Kernels {
 
   Gpu() { generic = !has_ampere_kernels || generic_is_asked_for(); }
 
+  // Takes the routes of an AMD card, such as "gfx1151", with AMD's own packages of ROCm 7, whose rocBLAS lacks gfx906.
+  void stand_in_for(const std::string & card) {
+    capability = card.rfind("gfx", 0) == 0 ? std::atoi(card.c_str() + 3) : 0;
+    if (capability == 0) throw std::runtime_error(card + " is not the name of an AMD card, such as gfx1151");
+    generic = true, has_blas = capability != 906, blas_wants_half_results = rocblas_wants_half_results(capability);
+  }
+
   void launch(const ggml_tensor * node, const int32_t * extents, const ggml_tensor * next_product) final;
   void pack(ggml_tensor * matrix, const void * original) final;
   void pack_from_host(const void * from, ggml_tensor * stack, size_t offset, size_t size) final;
 
-  virtual void multiply(const Gemm & gemm) = 0;
+  // By the BLAS library. In the generic family it gives false if that lacks the card or the types.
+  virtual bool multiply(const Gemm & gemm) = 0;
   // A matrix in ggml's own layout to F16.
   virtual void widen_plain(const ggml_tensor * matrix, void * out) = 0;
 
@@ -123,6 +138,17 @@ void delta_chunks(Gpu & gpu, const GatedDelta & op, Live live);
 void full_attention(Gpu & gpu, const FullAttention & op);
 void lone_row_hidden(Gpu & gpu, const ggml_tensor * node, int rows);
 void lone_row_results(Gpu & gpu, const ggml_tensor * node, int rows);
+}
+
+namespace generic {
+void delta_chunks(Gpu & gpu, const GatedDelta & op, Live live);
+void full_attention(Gpu & gpu, const FullAttention & op);
+// The result's last `exact_columns` are never rounded to F16 on the way.
+void wide_product(Gpu & gpu, const Gemm & gemm, int exact_columns);
+// Products in bytes, for gfx906.
+void round_input(Gpu & gpu, const ggml_tensor * node, int rows);
+void tiled_product(Gpu & gpu, const ggml_tensor * node, int rows);
+void tiled_expert_product(Gpu & gpu, const ggml_tensor * node, int rows);
 }
 
 // Products of more than a few rows, which belong to the `ampere` family.

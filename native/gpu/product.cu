@@ -55,10 +55,14 @@ __global__ void __launch_bounds__(32 * warps) finish_rows(Finish op) {
   }
 }
 
+void multiply_halves(Gpu & gpu, const Gemm & gemm, int exact_columns = 0) {
+  by_family(gpu, [&](auto) { gpu.multiply(gemm); }, [&] { generic::wide_product(gpu, gemm, exact_columns); });
+}
+
 void multiply_in_place(Gpu & gpu, Gemm gemm, const std::vector<ggml_tensor *> & matrices) {
   for (const ggml_tensor * matrix : matrices) {
     gemm.weights = matrix->data, gemm.height = matrix->ne[1];
-    gpu.multiply(gemm);
+    multiply_halves(gpu, gemm);
     gemm.out = static_cast<char *>(gemm.out) + gemm.height * (gemm.half_out ? 2 : 4);
   }
 }
@@ -108,7 +112,7 @@ void product(Gpu & gpu, const ggml_tensor * node, int rows, const ggml_tensor * 
       if (packed_bits >> i & 1) gpu.run(widen_units, grid_of_sides(matrix), Widen{matrix, next, int64_t(second_terms) * width});
       else gpu.widen_plain(matrices[i], next);
     }
-    gpu.multiply(gemm);
+    multiply_halves(gpu, gemm, 2 * second_terms);
   }
   if (!half_out) gpu.run(finish_rows, {ceil_div(rows, warps), 1, 32 * warps, 0}, Finish{op, height, second_terms});
 }

@@ -113,7 +113,9 @@ LUCE_DEVICE void choose_rows(const Route & op, int first, int stride) {
     op.routing.experts <= most_experts / 2 ? choose<most_experts / 64>(op, row) : choose<most_experts / 32>(op, row);
 }
 
-constexpr int choose_warps = 8, sort_warps = 32;
+// On gfx906, a block of 32 warps leaves each thread 64 registers, which is too few for choosing.
+constexpr int choose_warps = 8, sort_warps = has_ampere_kernels ? 32 : 24;
+static_assert(32 * sort_warps > most_experts);
 // Up to this many rows, the block that sorts the entries also chooses the experts, which saves a launch.
 constexpr int rows_in_one_block = 2 * sort_warps;
 

@@ -161,6 +161,8 @@ LUCE_DEVICE uint32_t and_or(uint32_t x, uint32_t mask, uint32_t bits) {
 LUCE_DEVICE int computed_here(int x) {
 #ifdef LUCE_PTX
   asm volatile("" : "+r"(x));
+#elif defined(__HIP_DEVICE_COMPILE__)
+  asm volatile("" : "+v"(x));
 #endif
   return x;
 }

@@ -1,10 +1,14 @@
 // The emulated GPU, on the memory of ggml's CPU back end.
-// It takes the kernels of a GeForce card, or with LUCE_EMULATOR_CARD=hopper those of an H100.
+// It takes the kernels of a GeForce card, or of what LUCE_EMULATOR_CARD names: hopper, gfx906, gfx1151 or gfx1201.
+// With LUCE_EMULATOR_FAULT=layout, AMD's matrix instruction has the layout of the other generation's.
 // With LUCE_EMULATOR_LOCKABLE=bytes, it refuses to page-lock more than so many at a time, as WSL2 does.
 #include <atomic>
 #include <chrono>
+#include <optional>
 #include <stdexcept>
 
+#include "addon/stock-products.h"
+#include "gpu/generic/instructions.h"
 #include "gpu/narrow.h"
 
 namespace luce::gpu {
@@ -40,12 +44,27 @@ struct EagerPrefetcher final : Prefetcher {
   void release(int) override {}
 };
 
+std::string setting(const char * variable) {
+  const char * value = std::getenv(variable);
+  return value ? value : "";
+}
+
+std::optional<AmdChip> chip_named(const std::string & card) {
+  const bool faulty = setting("LUCE_EMULATOR_FAULT") == "layout";
+  if (card == "gfx906") return AmdChip{64, MatrixInstruction::none, faulty};
+  if (card == "gfx1151") return AmdChip{32, MatrixInstruction::rdna3, faulty};
+  if (card == "gfx1201") return AmdChip{32, MatrixInstruction::rdna4, faulty};
+  return {};
+}
+
 class Emulator final : public Gpu {
  public:
   Emulator() {
-    const char * card = std::getenv("LUCE_EMULATOR_CARD");
-    warpgroups = !generic && card && std::string(card) == "hopper";
+    const std::string card = setting("LUCE_EMULATOR_CARD");
+    chip = chip_named(card);
+    warpgroups = !generic && card == "hopper";
     multiprocessors = 4, capability = warpgroups ? 90 : 86;
+    if (chip) stand_in_for(card);
     shared_bytes = (generic ? 64 : warpgroups ? 227 : 99) << 10;  // the least of any card that the kernels are for
     cache_bytes = 1 << 20;
     sums.resize(multiprocessors * partial_sums_per_block), counters.resize(multiprocessors * arrivals_per_block);
@@ -53,7 +72,8 @@ class Emulator final : public Gpu {
     partial_sums = sums.data(), arrivals = counters.data(), passed_sums = passed.data();
   }
 
-  void multiply(const Gemm & gemm) override {
+  bool multiply(const Gemm & gemm) override {
+    if (!has_blas) return false;
     const auto weights = operand(gemm.weights, gemm.weight_scales, gemm.height, gemm.width, gemm.width);
     const auto inputs = operand(gemm.input, gemm.input_scales, gemm.rows, gemm.width, gemm.input_stride);
     for (size_t row = 0; row < size_t(gemm.rows); row++) {
@@ -68,6 +88,7 @@ class Emulator final : public Gpu {
         else static_cast<float *>(gemm.out)[at] = sum;
       }
     }
+    return true;
   }
 
   void widen_plain(const ggml_tensor * matrix, void * out) override {
@@ -104,10 +125,11 @@ class Emulator final : public Gpu {
  private:
   void start(const Launch & launch, Grid grid) override {
     if (grid.shared_bytes > shared_bytes) throw std::runtime_error("a kernel asks for too much shared memory");
-    emulate({unsigned(grid.x), unsigned(grid.y)}, grid.threads, grid.shared_bytes,
+    emulate(chip ? &*chip : nullptr, {unsigned(grid.x), unsigned(grid.y)}, grid.threads, grid.shared_bytes,
             [&] { launch.call_on_host(launch.kernel, launch.arguments); });
   }
 
+  std::optional<AmdChip> chip;
   std::vector<float> sums;
   std::vector<unsigned> counters;
   std::vector<PassedSum> passed;
@@ -118,3 +140,9 @@ class Emulator final : public Gpu {
 }  // namespace luce::gpu
 
 luce::Kernels * luce_open_kernels(ggml_backend_t) { return new luce::gpu::Emulator; }
+
+// Among the products that a GPU's back end gives to the BLAS library are those of F32 weights by many rows.
+bool luce_stock_needs_missing_blas(const luce::Kernels * kernels, ggml_backend_t, const ggml_tensor * node) {
+  const bool calls_blas = node->op == GGML_OP_MUL_MAT && node->src[0]->type == GGML_TYPE_F32 && node->ne[1] > 16;
+  return calls_blas && !static_cast<const luce::gpu::Gpu *>(kernels)->has_blas;
+}

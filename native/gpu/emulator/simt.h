@@ -7,6 +7,8 @@
 #include <cstring>
 #include <functional>
 
+#include "gpu/emulator/amd.h"
+
 #define __device__
 #define __global__
 #define __forceinline__ inline
@@ -27,13 +29,18 @@ struct Place {
 
 // One kernel runs at a time in the whole process.
 extern Place threadIdx, blockIdx, blockDim, gridDim;
-void emulate(Place grid, int threads, int shared_bytes, const std::function<void()> & kernel);
+constexpr int max_block_threads = 1024;
+// `chip` is null for NVIDIA's cards.
+void emulate(const AmdChip * chip, Place grid, int threads, int shared_bytes, const std::function<void()> & kernel);
 
 char * shared_memory();
-void __syncthreads();
+// The line tells one barrier from another.
+void __syncthreads(int line = __builtin_LINE());
 // For all lanes of a warp that polls, in a kernel that has passed its last `__syncthreads`.
 inline void let_other_warps_run() { __syncthreads(); }
-// Gives the values that all lanes of the warp passed.
+// Gives the values that all lanes of the wave passed. Those of a warp that took no part are zeros.
+const uint64_t * exchange_in_wave(uint64_t value);
+// The same for the lanes of the warp.
 const uint64_t * exchange(uint64_t value);
 
 template <class To, class From>
@@ -44,10 +51,17 @@ To same_bits(From from) {
 }
 
 template <class T>
-T __shfl_sync(unsigned, T value, int lane) { return same_bits<T>(exchange(same_bits<uint64_t>(value))[lane]); }
+T __shfl_sync(unsigned, T value, int lane) {
+  const uint64_t bits = same_bits<uint64_t>(value);
+  return same_bits<T>(amd_chip ? amd::shuffle(bits, lane) : exchange(bits)[lane]);
+}
 template <class T>
-T __shfl_xor_sync(unsigned mask, T value, int distance) { return __shfl_sync(mask, value, threadIdx.x % 32 ^ distance); }
+T __shfl_xor_sync(unsigned, T value, int distance) {
+  const uint64_t bits = same_bits<uint64_t>(value);
+  return same_bits<T>(amd_chip ? amd::shuffle_xor(bits, distance) : exchange(bits)[threadIdx.x % 32 ^ distance]);
+}
 inline bool __any_sync(unsigned, bool value) {
+  if (amd_chip) return amd::any(value);
   const uint64_t * all = exchange(value);
   return std::memchr(all, 1, 32 * sizeof *all);
 }
@@ -72,6 +86,7 @@ inline unsigned __float_as_uint(float x) { return same_bits<unsigned>(x); }
 inline float __uint_as_float(unsigned x) { return same_bits<float>(x); }
 
 inline uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t selectors) {
+  if (amd_chip) return amd::permute_bytes(low, high, selectors);
   uint32_t result = 0;
   for (int i = 0; i < 4; i++) result |= ((uint64_t(high) << 32 | low) >> 8 * (selectors >> 4 * i & 7) & 255) << 8 * i;
   return result;

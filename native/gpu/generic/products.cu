@@ -24,9 +24,11 @@ struct OfMatrix {
   struct Block : Portion {
     int first_input;
   };
+  // Blocks that start together have the same weights, which are therefore read from memory once.
   LUCE_DEVICE Block block(int weight_rows, int inputs) const {
-    const int first = blockIdx.y * inputs;
-    return {{matrix, int(blockIdx.x) * weight_rows, min(product.rows - first, inputs)}, first};
+    const unsigned index = blockIdx.y * gridDim.x + blockIdx.x;
+    const int first = index % gridDim.y * inputs;
+    return {{matrix, int(index / gridDim.y) * weight_rows, min(product.rows - first, inputs)}, first};
   }
   LUCE_DEVICE const char * input(const Block & block, int index) const { return product.input.row(block.first_input + index); }
   LUCE_DEVICE void store(const Block & block, int index, int weight_row, float sum) const {

@@ -12,10 +12,13 @@ class Blas {
   Blas();
   Blas(const Blas &) = delete;
   ~Blas();
-  void multiply(const Gemm & gemm, hipStream_t stream);
+
+  bool has_card() const { return handle; }
+  // Gives false if the library has no kernel for the types. It must have the card.
+  bool multiply(const Gemm & gemm, hipStream_t stream);
 
  private:
-  hipblasHandle_t handle;
+  hipblasHandle_t handle = nullptr;
 };
 
 }  // namespace luce::gpu

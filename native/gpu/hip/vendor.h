@@ -2,12 +2,13 @@
 #pragma once
 
 #include <hip/hip_runtime.h>
-#include <roctracer/roctx.h>
 
 #include <cstdlib>
 #include <cstring>
+#include <string>
 
 #include "gpu/gpu.h"
+#include "gpu/hip/roctx.h"
 
 #define cudaDevAttrL2CacheSize hipDeviceAttributeL2CacheSize
 #define cudaDevAttrMaxSharedMemoryPerBlockOptin hipDeviceAttributeMaxSharedMemoryPerBlock
@@ -62,15 +63,16 @@ namespace luce::gpu::vendor {
 
 constexpr const char * name = "HIP";
 
-// 1151 for gfx1151.
-inline int capability(int device) {
+// Such as "gfx906:sramecc+:xnack-". It follows HSA_OVERRIDE_GFX_VERSION.
+inline std::string architecture(int device) {
   hipDeviceProp_t properties;
-  return hipGetDeviceProperties(&properties, device) == hipSuccess ? std::atoi(properties.gcnArchName + std::strlen("gfx")) : 0;
+  return hipGetDeviceProperties(&properties, device) == hipSuccess ? properties.gcnArchName : "gfx0";
 }
 
+// 1151 for gfx1151.
+inline int capability(int device) { return std::atoi(architecture(device).c_str() + std::strlen("gfx")); }
+
 inline bool suits(const hipFuncAttributes &) { return true; }
-inline uint64_t begin_range(const char * text) { return roctxRangeStartA(text); }
-inline void end_range(uint64_t range) { roctxRangeStop(range); }
 
 struct Launcher {
   Launcher(const hipFuncAttributes &, int) {}

@@ -55,6 +55,11 @@ class Runtime final : public Gpu {
     warpgroups = !generic && compiled.maxThreadsPerBlock == threads_with_warpgroups;
     shared_bytes = limited_by("LUCE_SHARED_BYTES", attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin));
     cache_bytes = attribute(cudaDevAttrL2CacheSize);
+#ifdef __HIPCC__
+    has_blas = blas.has_card(), blas_wants_half_results = rocblas_wants_half_results(capability);
+#else
+    if (const char * card = std::getenv("LUCE_ROUTES_OF"); card && generic) stand_in_for(card);
+#endif
     const size_t sums = multiprocessors * partial_sums_per_block, counters = multiprocessors * arrivals_per_block;
     const size_t bytes = 4 * (sums + counters) + multiprocessors * passed_sums_per_block * sizeof(PassedSum);
     memory = allocate(bytes);
@@ -64,7 +69,14 @@ class Runtime final : public Gpu {
     passed_sums = reinterpret_cast<PassedSum *>(arrivals + counters);
   }
 
-  void multiply(const Gemm & gemm) override { blas.multiply(gemm, stream); }
+  bool multiply(const Gemm & gemm) override {
+#ifdef __HIPCC__
+    return has_blas && blas.multiply(gemm, stream);
+#else
+    if (has_blas) blas.multiply(gemm, stream);
+    return has_blas;
+#endif
+  }
   void widen_plain(const ggml_tensor * matrix, void * out) override { stock_widen(matrix, out, stream); }
 
   std::shared_ptr<void> allocate_locked(size_t bytes) override { return lock_new_memory(bytes); }

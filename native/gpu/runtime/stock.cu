@@ -5,6 +5,10 @@
 #include "ggml-cuda/convert.cuh"
 #include "ops/kernels.h"
 
+#ifdef __HIPCC__
+#include "gpu/hip/installation.h"
+#endif
+
 namespace luce::gpu {
 
 cudaStream_t stock_stream(ggml_backend_t backend) {
@@ -23,5 +27,11 @@ void stock_widen(const ggml_tensor * matrix, void * out, cudaStream_t stream) {
 
 }  // namespace luce::gpu
 
-// This makes no context on the device. Under HIP, ggml doesn't know its architectures, and it is always true.
-bool luce_has_code(int device) { return ggml_cuda_highest_compiled_arch(ggml_cuda_info().devices[device].cc) > 0; }
+// This makes no context on the device. Under HIP, ggml doesn't know its architectures, so the build passes them in.
+bool luce_has_code(int device) {
+#ifdef __HIPCC__
+  return luce::gpu::rocm::targets_cover(LUCE_HIP_TARGETS, luce::gpu::vendor::architecture(device));
+#else
+  return ggml_cuda_highest_compiled_arch(ggml_cuda_info().devices[device].cc) > 0;
+#endif
+}

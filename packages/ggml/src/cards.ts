@@ -12,8 +12,8 @@ const VENDOR_IDS = { nvidia: "0x10de", amd: "0x1002", intel: "0x8086" };
 const DISPLAY_CLASS = "0x03";
 /** Intel's integrated graphics always have this address. They are seldom quicker than the CPU beside them. */
 const INTEL_INTEGRATED = "0000:00:02.0";
-/** gfx1151, gfx1100 and gfx906, which the HIP package has code for, as AMD's driver numbers them. */
-const HIP_TARGET = /^gfx_target_version (110501|110000|90006)$/m;
+/** gfx1151, gfx1100, gfx1201 and gfx906, which the HIP package has code for, as AMD's driver numbers them. */
+const HIP_TARGET = /^gfx_target_version (110501|110000|120001|90006)$/m;
 
 /** One entry for each maker, the likeliest to be quick first. `root` is where the file system starts. */
 export function findCards(root = "/"): Card[] {

@@ -4,6 +4,7 @@ import { findCards } from "./cards.ts";
 import { DeviceError } from "./errors.ts";
 import { findLibrary, GPU_RUNTIMES, gpuPackage } from "./libraries.ts";
 import { libraryFolder, type NativeDevice, native } from "./native.ts";
+import { rocmRemedy } from "./rocm.ts";
 
 export interface DeviceInfo {
   /** ggml's name for it, such as "CPU" or "CUDA0". */
@@ -70,8 +71,9 @@ function devicesIn(library: string): readonly DeviceInfo[] {
   return foreign.get(library)!;
 }
 
-function remedyWithoutCode({ name, description }: DeviceInfo): string {
-  return `it has no code for ${name}, ${description}; build for that card with LUCE_FROM_SOURCE=1, or run \`npm install @luce/ggml-vulkan\``;
+function remedyWithoutCode({ name, description, backend }: DeviceInfo): string {
+  const variables = `LUCE_FROM_SOURCE=1${backend === "hip" ? " LUCE_HIP=1" : ""}`;
+  return `it has no code for ${name}, ${description}; build for that card with ${variables}, or run \`npm install @luce/ggml-vulkan\``;
 }
 
 /** A GPU back end's devices, and what to tell a user if there are none. */
@@ -89,7 +91,8 @@ function probe(backend: string): { devices: readonly DeviceInfo[]; remedy: strin
   try {
     return { devices: devicesIn(library), remedy: `its back end found no device; ${runtime}` };
   } catch (error) {
-    return { devices: [], remedy: `${((error as Error).cause as Error).message}; ${runtime}` };
+    const { message } = (error as Error).cause as Error;
+    return { devices: [], remedy: rocmRemedy(message) ?? `${message}; ${runtime}` };
   }
 }
 

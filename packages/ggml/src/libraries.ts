@@ -7,7 +7,10 @@ import { libraryFolder } from "./native.ts";
 /** The back ends that have a package, and what each needs of the machine. */
 export const GPU_RUNTIMES: ReadonlyMap<string, string> = new Map([
   ["cuda", "NVIDIA's driver, and CUDA's runtime with cuBLAS (CUDA 13 for the prebuilt package)"],
-  ["hip", "the amdgpu driver with access to /dev/kfd, and ROCm's HIP runtime with hipBLAS and ROCTX"],
+  [
+    "hip",
+    "the amdgpu driver with access to /dev/kfd, and ROCm's HIP runtime with hipBLAS (ROCm 7 for the prebuilt package)",
+  ],
   ["vulkan", "the Vulkan loader and your card's Vulkan driver"],
 ]);
 

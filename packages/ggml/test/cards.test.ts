@@ -39,6 +39,7 @@ test.each([
   ["a card with no display", [["0000:17:00.0", "0x10de", "0x030200"]], {}, ["NVIDIA cuda"]],
   ["WSL2", [], { "usr/lib/wsl/lib/libcuda.so.1": "" }, ["NVIDIA cuda"]],
   ["Strix Halo", [radeon], targets(110501), ["AMD hip"]],
+  ["an RX 9070", [radeon], targets(120001), ["AMD hip"]],
   ["a Radeon that the HIP package lacks", [radeon], targets(100300), ["AMD vulkan"]],
   ["a GeForce beside a Ryzen's graphics", [radeon, geforce], {}, ["NVIDIA cuda", "AMD vulkan"]],
   ["an Arc card", [["0000:03:00.0", "0x8086", "0x030000"]], {}, ["Intel vulkan"]],

@@ -1,15 +1,20 @@
 import { afterEach, expect, test, vi } from "vitest";
 
 const machine = vi.hoisted(() => ({ built: [], installed: {}, cards: [] }));
+const WITHOUT_CODE = vi.hoisted(() => ["RTX 2080", "RX 6800"]);
 vi.mock("../src/cards.ts", () => ({ findCards: () => machine.cards }));
 vi.mock("../src/native.ts", () => ({
   libraryFolder: "/build",
   native: {
     loadBackends: () => machine.built,
-    loadBackend: (path) => machine.installed[/ggml-(\w+)/.exec(path)[1]],
+    loadBackend(path) {
+      const devices = machine.installed[/ggml-(\w+)/.exec(path)[1]];
+      if (devices instanceof Error) throw devices;
+      return devices;
+    },
     hasCode: (_, index) =>
       ![...machine.built, ...Object.values(machine.installed).flat()].some(
-        ({ name, description }) => name === `CUDA${index}` && description === "RTX 2080",
+        ({ name, description }) => name.endsWith(String(index)) && WITHOUT_CODE.includes(description),
       ),
   },
 }));
@@ -17,7 +22,7 @@ vi.mock("../src/libraries.ts", async (original) => ({
   ...(await original()),
   gpuPackage: (backend) => machine.installed[backend] && { folder: "/package" },
   findLibrary: (owner, backend) =>
-    backend === "cuda" || (owner === "ggml" && machine.installed[backend])
+    backend === "cuda" || ((owner === "ggml" || backend === "hip") && machine.installed[backend])
       ? `/package/lib${owner}-${backend}.so`
       : undefined,
 }));
@@ -54,6 +59,20 @@ test("without Vulkan it is left to the CPU, with a warning", async () => {
   expect(warned).toEqual([
     [expect.stringMatching(/runs on the CPU, .* no code for CUDA0, RTX 2080.*@luce\/ggml-vulkan/)],
   ]);
+});
+
+test("a Radeon that the HIP package has no code for is passed over, with the ways to use it", async () => {
+  const { findDevice, warned } = await discover({ hip: [device("ROCm0", "RX 6800")] });
+  expect(findDevice("auto").name).toBe("CPU");
+  expect(warned).toEqual([[expect.stringMatching(/no code for ROCm0, RX 6800.* LUCE_HIP=1.*@luce\/ggml-vulkan/)]]);
+});
+
+test("a HIP package whose ROCm is missing says which to install", async () => {
+  const { findDevice, warned } = await discover({
+    hip: new Error("libamdhip64.so.99: cannot open shared object file"),
+  });
+  expect(findDevice("auto").name).toBe("CPU");
+  expect(warned).toEqual([[expect.stringMatching(/ggml-hip is installed: .*install ROCm 99's HIP runtime/)]]);
 });
 
 test("a card with no package gets one warning, with the command that adds it, unless the CPU is named", async () => {

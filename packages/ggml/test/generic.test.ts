@@ -23,7 +23,7 @@ describe.each(gpus)("the generic kernels on %s", { timeout: 600_000 }, (name) =>
   });
 
   test("give the same bits with gfx906's tile for experts as without", async () => {
-    await using device = await openDevice({ device: name, threads: 1 });
+    await using device = await openDevice({ device: name, threads: 1, products: "f16" });
     Object.assign(device.kernels, { capability: 906 });
     const random = new Random("tile");
     const spec = { ...gate, productOnly: true };

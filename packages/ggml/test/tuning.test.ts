@@ -1,12 +1,13 @@
 import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
+import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { productCheck } from "../src/checks/product.ts";
 import { runChecks } from "../src/checks.ts";
 import { openDevice } from "../src/index.ts";
 import { choose } from "../src/tune-product.ts";
 import { readTuning } from "../src/tuning/file.ts";
+import { allRows } from "../src/tuning/table.ts";
 import { saveTuning, tuneProduct } from "../src/tuning.ts";
 
 let folder = "";
@@ -56,6 +57,16 @@ test("the choice takes clear gains only, and the last size that the narrow route
   expect(choose([narrow(64, 30), wide(64, 10)]).narrowRows).toBe(48);
 });
 
+test("tiles that still win at 2,048 rows keep every size, and the file holds that", async () => {
+  const at = (rows, narrow, wide) =>
+    Object.entries({ narrow, wide }).map(([route, microseconds]) => ({ rows, route, microseconds }));
+  expect(choose([...at(16, 9, 5), ...at(2048, 90, 50)]).narrowRows).toBe(8);
+  expect(choose([...at(1024, 40, 50), ...at(2048, 90, 80)]).narrowRows).toBe(1024);
+  const hint = choose([...at(1024, 40, 50), ...at(2048, 70, 80)]);
+  await saveTuning("A", [{ ...entry(8, 0), ...hint }]);
+  expect((await readTuning("A"))[0].narrowRows).toBeGreaterThan(1e6);
+});
+
 describe("on the emulator", () => {
   const matrices = [{ type: "Q4_K", height: 24 }];
 
@@ -72,6 +83,22 @@ describe("on the emulator", () => {
     const tiles = [8, 16, 24, 32].map((rows, index) => ({ rows, warps: [8, 16, 7, 16][index] }));
     await saveTuning("GPU kernels on the CPU", [entry(24, 40, tiles)]);
     expect(await routes({}, [3, 16, 20, 32, 40, 41])).toEqual([...Array(5).fill("Luce narrow"), "Luce wide"]);
+  });
+
+  test("on a Radeon, tuning times tiles against the BLAS library, and the table moves the route", async () => {
+    vi.stubEnv("LUCE_EMULATOR_CARD", "gfx1151");
+    onTestFinished(() => vi.unstubAllEnvs());
+    await using device = await openDevice({ device: "emulator", threads: 1 });
+    const { timings } = await tuneProduct(device, { width: 256, matrices, maxRows: 32 });
+    expect(timings.map(({ rows, route }) => `${rows} ${route}`)).toEqual([
+      "16 narrow",
+      "16 wide",
+      "32 narrow",
+      "32 wide",
+    ]);
+    expect(await routes({}, [300])).toEqual(["Luce wide"]);
+    await saveTuning("GPU kernels on the CPU", [entry(24, allRows)]);
+    expect(await routes({}, [300])).toEqual(["Luce narrow"]);
   });
 
   test("products can be left to ggml", async () => {

@@ -14,9 +14,9 @@ export interface FullAttentionShape {
 /** Made from `fullAttentionSpecs`, which chooses their type and layout. */
 export type FullKv = Readonly<Record<"keys" | "values", StoredTensor>>;
 
-/** Whether `fullAttention` runs on the device's tensor cores. If not, it is unfused, and its scores take memory. */
-export function fusesFullAttention({ kernels, info }: Device, headSize: number): boolean {
-  return kernels !== undefined && info.backend !== "hip" && [64, 72].includes(headSize);
+/** Whether `fullAttention` runs in one kernel of Luce's. If not, it is unfused, and its scores take memory. */
+export function fusesFullAttention({ kernels }: Device, headSize: number): boolean {
+  return kernels !== undefined && [64, 72].includes(headSize);
 }
 
 /** The unfused form multiplies by the values, so it has them transposed. */

@@ -1,4 +1,5 @@
 import type { Batch } from "../batch.ts";
+import type { GpuKernels } from "../device.ts";
 import { ensure } from "../errors.ts";
 import { pieceRows, stretchesOf } from "../segments.ts";
 import { Tensor } from "../tensor.ts";
@@ -95,9 +96,13 @@ export interface DeltaInputs {
   readonly journal?: Tensor | undefined;
 }
 
-/** What the GPU's chunked kernels keep for a piece: q and k of each key head; two matrices and decays of each head. */
-function chunkBytes(size: number, heads: number, keyHeads: number): number {
-  return pieceRows * (keyHeads * 2 * size * 2 + heads * (2 * pieceRows * 2 + 8));
+/**
+ * What the GPU's chunked kernels keep for a piece: q and k of each key head, and in the generic family k transposed too;
+ * two matrices and decays of each head.
+ */
+function chunkBytes({ family }: GpuKernels, size: number, heads: number, keyHeads: number): number {
+  const vectors = family === "generic" ? 3 : 2;
+  return pieceRows * (keyHeads * vectors * size * 2 + heads * (2 * pieceRows * 2 + 8));
 }
 
 /**
@@ -125,7 +130,7 @@ export function gatedDelta(batch: Batch, pool: Tensor, inputs: DeltaInputs): Ten
   if (!batch.unfusedSegments) {
     ensureKernels(batch, { deltaHeadSize: size });
     const { kernels } = graph.device;
-    const scratch = kernels && graph.scratch(batch.pieces.limit * chunkBytes(size, heads, keyHeads));
+    const scratch = kernels && graph.scratch(batch.pieces.limit * chunkBytes(kernels, size, heads, keyHeads));
     // Others have measured grouped columns as the slower of the two on Ampere.
     const grouped = decodeKernel ? decodeKernel === "grouped" : (kernels?.capability ?? 0) >= 89;
     return new Tensor(graph, "F32", [size, heads, rows], {

@@ -75,6 +75,9 @@ const crossovers = {
   hopper: { narrow: 32, grouped: 1, unrounded: 512, unroundedIfKept: 128 },
 };
 
+/** The same on gfx906, where the first is the most rows of its dot products, and the second that of experts' small jobs. */
+const integerDotCrossovers = { narrow: 8, grouped: 128 };
+
 export const maxExperts = 512;
 const maxPicks = 30;
 
@@ -124,6 +127,11 @@ function tiledFamily({ gpuProducts, products, kernels }: Device): "ampere" | "ho
   return gpuProducts && products !== "fp8" && kernels!.family !== "generic" ? kernels!.family : undefined;
 }
 
+/** gfx906 has no matrix instruction, and its dot products of bytes have twice the rate of those in F16. */
+function hasIntegerDots({ gpuProducts, products, kernels }: Device): boolean {
+  return gpuProducts && products === "luce" && kernels!.family === "generic" && kernels!.capability === 906;
+}
+
 function fitsTiles(device: Device, matrix: TensorSpec): boolean {
   return isPacked(device, matrix) && isQuantised(matrix.type) && matrix.shape[0]! <= maxTiledWidth;
 }
@@ -145,6 +153,10 @@ export function tilingOf(
   rows: number,
   { precise = false, kept = false } = {},
 ): Tiling | undefined {
+  if (hasIntegerDots(device)) {
+    const suits = !precise && fitsTiles(device, matrix) && matrix.shape[1]! >= minInt8Height;
+    return suits && rows > integerDotCrossovers.narrow ? { form: "blocks", roundsFirst: false } : undefined;
+  }
   const family = tiledFamily(device);
   if (!family || !fitsTiles(device, matrix) || rows <= crossovers[family].narrow) return undefined;
   const rotated = !precise && isRotated(device, matrix);
@@ -160,6 +172,7 @@ export function expertFormOf(device: Device, stacks: readonly TensorSpec[], rows
   const family = tiledFamily(device);
   const { type } = stacks[0]!;
   const fits = stacks.every((stack) => stack.type === type && fitsTiles(device, stack));
+  if (hasIntegerDots(device)) return fits && rows > integerDotCrossovers.grouped ? "blocks" : undefined;
   if (!family || !fits || rows <= crossovers[family].grouped) return undefined;
   if (family === "hopper") return "halves";
   return device.products === "luce" ? (type === "Q8_0" ? "blocks" : "rotated") : undefined;
