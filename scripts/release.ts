@@ -4,12 +4,14 @@ import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { packAll, type Tarball } from "./release/pack.ts";
+import { checkSize } from "./release/portability.ts";
 import { BACKENDS, prebuild } from "./release/prebuild.ts";
 import { checkPromises } from "./release/promises.ts";
 import { pnpm, releaseFolder, root, run } from "./release/workspace.ts";
 
 function check({ path, hasCode }: Tarball): void {
   const tool = (name: string, ...args: string[]): void => run(root, join(root, "node_modules/.bin", name), ...args);
+  checkSize(path);
   tool("publint", "--strict", path);
   if (hasCode) tool("attw", "--profile", "esm-only", "--format", "ascii", path);
 }

@@ -16,11 +16,12 @@ jobs:
   prebuild:
     strategy:
       matrix:
-        # The oldest C library among these is the oldest that users can have.
+        # `scripts/release/portability.ts` checks what each prebuild needs of the C library. One made with the first
+        # release of ROCm 7 loads with the later ones.
         include:
           - { backend: cpu, image: "debian:12" }
           - { backend: cuda, image: "nvidia/cuda:13.0.1-devel-ubuntu22.04" }
-          - { backend: hip, image: "rocm/dev-ubuntu-22.04:6.4", packages: hipblas-dev rocblas-dev roctracer-dev }
+          - { backend: hip, image: "rocm/dev-ubuntu-22.04:7.0", packages: hipblas-dev rocblas-dev }
           - { backend: vulkan, image: "debian:13", packages: glslc libvulkan-dev spirv-headers }
     runs-on: ubuntu-24.04
     container: ${{ matrix.image }}

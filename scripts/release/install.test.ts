@@ -105,7 +105,7 @@ for (const backend of ["cuda", "hip", "vulkan"]) {
     install(tarball("ggml"), tarball(`ggml-${backend}`));
     const open = `openDevice({ device: "${backend}" }).then(({ info }) => "has " + info.backend, String)`;
     const printed = evaluate(`import { openDevice } from "@luce/ggml"; console.log(await ${open});`);
-    assert.match(printed, new RegExp(`has ${backend}|For ${backend}: .*; install .*driver`));
+    assert.match(printed, new RegExp(`has ${backend}|For ${backend}: .*; install .*(driver|ROCm)`));
   });
 }
 

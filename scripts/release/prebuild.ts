@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { fetchPinnedSource } from "../../vendor/fetch.ts";
 import { prebuildLlguidance } from "./llguidance.ts";
+import { checkSymbolVersions } from "./portability.ts";
 import { releaseFolder, root } from "./workspace.ts";
 
 const prebuildify = createRequire(import.meta.url)("prebuildify");
@@ -15,7 +16,12 @@ export const BACKENDS: Record<string, Record<string, string>> = {
   cpu: {},
   // Hopper's comes with PTX, which the driver compiles for the cards that aren't listed.
   cuda: { ...GPU_ONLY, GGML_CUDA: "ON", CMAKE_CUDA_ARCHITECTURES: "80-real;86-real;89-real;90;120a-real" },
-  hip: { ...GPU_ONLY, GGML_HIP: "ON", CMAKE_HIP_ARCHITECTURES: "gfx1151;gfx1100;gfx906" },
+  hip: {
+    ...GPU_ONLY,
+    GGML_HIP: "ON",
+    CMAKE_HIP_ARCHITECTURES: "gfx1151;gfx1100;gfx1201;gfx906",
+    CMAKE_HIP_FLAGS: "--offload-compress",
+  },
   vulkan: { ...GPU_ONLY, GGML_VULKAN: "ON" },
 };
 
@@ -36,4 +42,5 @@ export async function prebuild(backend: string): Promise<void> {
   for (const file of readdirSync(join(cwd, platform))) {
     if (backend === "cpu" || file.endsWith(`-${backend}.so`)) cpSync(join(cwd, platform, file), join(target, file));
   }
+  checkSymbolVersions(target, backend);
 }
