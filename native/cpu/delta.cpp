@@ -90,7 +90,7 @@ void decode_row(const GatedDelta & op, const Segment & segment, int head, Token 
     decode(token, op.size, from, to, op.out.at(segment.row + std::max(t, 0), head));
     from = to;
   }
-  if (head == 0) op.keep_drafts(segment, 0, 1);
+  for (int draft = 0; head == 0 && draft < segment.drafts; draft++) op.keep_draft(segment, draft, 0, 1);
 }
 
 }  // namespace

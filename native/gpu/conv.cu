@@ -22,22 +22,30 @@ struct Taps {
 
 LUCE_DEVICE void decode_row(const CausalConv & op, const Segment & segment, int channel) {
   const Taps taps = as<Taps>(op.weight + 4 * channel);
-  float4 last[conv_history], x = as<float4>(op.x.at(segment.row) + channel);
+  float4 last[conv_history];
 #pragma unroll
   for (int age = 0; age < conv_history; age++) {
     const int replayed = segment.replays + age - conv_history;
     if (replayed >= 0) last[age] = as<float4>(op.journal.at(segment.replay_row + replayed) + channel);
     else last[age] = segment.read_slot == no_slot ? float4{} : as<float4>(op.history(segment.read_slot, replayed + conv_history) + channel);
   }
-  for (int t = 0; t <= segment.drafts; t++) {
-    const float4 next = as<float4>(op.x.at(segment.row + min(t + 1, segment.drafts)) + channel);
-    as<float4>(op.out.at(segment.row + t) + channel) = taps.apply(last[0], last[1], last[2], x);
-    last[0] = last[1], last[1] = last[2], last[2] = x;
-    if (t > 0) as<float4>(op.journal.at(segment.draft_row + t - 1) + channel) = x;
+  // Several rows are read before any is stored, so that their reads overlap.
+  constexpr int at_once = 8;
+#pragma unroll 1
+  for (int first = 0; first <= segment.drafts; first += at_once) {
+    float4 x[at_once];
 #pragma unroll
-    for (int age = 0; age < conv_history; age++)
-      if (t == 0 && segment.write_slot != no_slot) as<float4>(op.history(segment.write_slot, age) + channel) = last[age];
-    x = next;
+    for (int i = 0; i < at_once; i++) x[i] = first + i <= segment.drafts ? as<float4>(op.x.at(segment.row + first + i) + channel) : float4{};
+#pragma unroll
+    for (int i = 0, t = first; i < at_once; i++, t++) {
+      if (t > segment.drafts) break;
+      as<float4>(op.out.at(segment.row + t) + channel) = taps.apply(last[0], last[1], last[2], x[i]);
+      last[0] = last[1], last[1] = last[2], last[2] = x[i];
+      if (t > 0) as<float4>(op.journal.at(segment.draft_row + t - 1) + channel) = x[i];
+#pragma unroll
+      for (int age = 0; age < conv_history; age++)
+        if (t == 0 && segment.write_slot != no_slot) as<float4>(op.history(segment.write_slot, age) + channel) = last[age];
+    }
   }
 }
 
@@ -45,6 +53,7 @@ LUCE_DEVICE void start_of_segment(const CausalConv & op, const Segment & segment
   if (segment.is_draft()) return;
   prefetch(op.weight + 4 * channel);
   for (int i = 0; i < conv_history && segment.read_slot != no_slot; i++) prefetch(op.history(segment.read_slot, i) + channel);
+  for (int i = max(0, segment.replays - conv_history); i < segment.replays; i++) prefetch(op.journal.at(segment.replay_row + i) + channel);
   await_inputs();
   if (segment.length == 1) return decode_row(op, segment, channel);
   const Taps taps = as<Taps>(op.weight + 4 * channel);

@@ -5,16 +5,44 @@
 namespace luce::gpu {
 namespace {
 
-constexpr int size = 128, warps = 4, warp_columns = 8, blocks_per_head = size / warps / warp_columns, early_segments = 4;
+constexpr int size = 128, warps = 4, warp_columns = 8, block_columns = warps * warp_columns, blocks_per_head = size / block_columns, early_segments = 4;
+// So many blocks on a multiprocessor keep the memory busy. HIP gives this bound another meaning.
+constexpr int blocks_at_once = has_ampere_kernels ? 5 : 1;
 
-// `lanes` lanes share a column: the whole warp, or a quarter of it, which needs fewer exchanges and more registers.
+// What a row's update needs besides its vectors, which is the same for all columns of a head.
+struct Scalars {
+  float decay, strength, k_scale, q_scale, qk;
+};
+
+// A row's query and key. `lanes` lanes share them, and a column of the state: the whole warp, or a quarter of it, which
+// needs fewer exchanges and more registers.
 template <int lanes>
-struct Columns {
-  static constexpr int at_once = 32 / lanes, rounds = warp_columns / at_once, quads = size / 4 / lanes;
-  int head, first_column;
-  float4 state[rounds][quads];
+struct Vectors {
+  static constexpr int quads = size / 4 / lanes;
+  float4 q[quads], k[quads];
 
   LUCE_DEVICE static int key_of(int quad) { return 4 * (quad * lanes + lane_id() % lanes); }
+
+  LUCE_DEVICE Vectors(const GatedDelta & op, int row, int head) {
+#pragma unroll
+    for (int i = 0; i < quads; i++) k[i] = as<float4>(op.k(row, head) + key_of(i)), q[i] = as<float4>(op.q(row, head) + key_of(i));
+  }
+
+  LUCE_DEVICE Scalars scalars(const GatedDelta & op, int row, int head) const {
+    const float decay = expf(op.log_decay(row, head)), strength = op.strength(row, head);
+    float qq = 0, kk = 0, qk = 0;
+#pragma unroll
+    for (int i = 0; i < quads; i++) qq += dot(q[i], q[i]), kk += dot(k[i], k[i]), qk += dot(q[i], k[i]);
+    return {decay, strength, rsqrtf(warp_reduce<lanes>(kk, Sum()) + delta_norm_epsilon),
+            rsqrtf((warp_reduce<lanes>(qq, Sum()) + delta_norm_epsilon) * size), warp_reduce<lanes>(qk, Sum())};
+  }
+};
+
+template <int lanes>
+struct Columns {
+  static constexpr int at_once = 32 / lanes, rounds = warp_columns / at_once, quads = Vectors<lanes>::quads;
+  int head, first_column;
+  float4 state[rounds][quads];
 
   // visit(the lane's values, their cell in the slot)
   template <class Visit>
@@ -23,67 +51,106 @@ struct Columns {
     for (int round = 0; round < rounds; round++)
 #pragma unroll
       for (int i = 0; i < quads; i++)
-        visit(state[round][i], as<float4>(op.state(slot, head) + (first_column + round * at_once) * size + key_of(i)));
+        visit(state[round][i], as<float4>(op.state(slot, head) + (first_column + round * at_once) * size + Vectors<lanes>::key_of(i)));
   }
 
-  template <bool with_output>
-  LUCE_DEVICE void advance(const GatedDelta & op, int row) {
-    float4 q[quads], k[quads];
-    float v[rounds], qq = 0, kk = 0, qk = 0;
-#pragma unroll
-    for (int round = 0; round < rounds; round++) v[round] = op.v(row, head)[first_column + round * at_once];
-#pragma unroll
-    for (int i = 0; i < quads; i++) {
-      k[i] = as<float4>(op.k(row, head) + key_of(i)), q[i] = with_output ? as<float4>(op.q(row, head) + key_of(i)) : float4{};
-      qq += dot(q[i], q[i]), kk += dot(k[i], k[i]), qk += dot(q[i], k[i]);
-    }
-    const float decay = expf(op.log_decay(row, head)), strength = op.strength(row, head);
-    const float k_scale = rsqrtf(warp_reduce<lanes>(kk, Sum()) + delta_norm_epsilon);
-    if (with_output) qq = warp_reduce<lanes>(qq, Sum()), qk = warp_reduce<lanes>(qk, Sum());
-    const float q_scale = rsqrtf((qq + delta_norm_epsilon) * size);
+  LUCE_DEVICE void store(const GatedDelta & op, int slot) {
+    if (slot != no_slot) each(op, slot, [](float4 & own, float4 & cell) { cell = own; });
+  }
 
+  // `values` and `out` start at the lane's first column. A replayed row has no `out`.
+  LUCE_DEVICE void advance(const Vectors<lanes> & of_row, const float * values, Scalars by, float * out) {
+    float v[rounds];
+#pragma unroll
+    for (int round = 0; round < rounds; round++) v[round] = values[round * at_once];
 #pragma unroll
     for (int round = 0; round < rounds; round++) {
       float sk = 0, sq = 0;
 #pragma unroll
-      for (int i = 0; i < quads; i++) sk += dot(state[round][i], k[i]), sq += dot(state[round][i], q[i]);
-      const float update = k_scale * strength * (v[round] - decay * k_scale * warp_reduce<lanes>(sk, Sum()));
-      if (with_output) {
-        sq = warp_reduce<lanes>(sq, Sum());
-        if (lane_id() % lanes == 0) op.out.at(row, head)[first_column + round * at_once] = q_scale * (decay * sq + update * qk);
-      }
+      for (int i = 0; i < quads; i++) sk += dot(state[round][i], of_row.k[i]), sq += dot(state[round][i], of_row.q[i]);
+      const float update = by.k_scale * by.strength * (v[round] - by.decay * by.k_scale * warp_reduce<lanes>(sk, Sum()));
+      sq = warp_reduce<lanes>(sq, Sum());
+      if (out && lane_id() % lanes == 0) out[round * at_once] = by.q_scale * (by.decay * sq + update * by.qk);
 #pragma unroll
       for (int i = 0; i < quads; i++) {
+        const float4 & k = of_row.k[i];
         float4 & s = state[round][i];
-        s = {decay * s.x + update * k[i].x, decay * s.y + update * k[i].y, decay * s.z + update * k[i].z, decay * s.w + update * k[i].w};
+        s = {by.decay * s.x + update * k.x, by.decay * s.y + update * k.y, by.decay * s.z + update * k.z, by.decay * s.w + update * k.w};
       }
     }
   }
 };
 
+// What a block has prepared of a row, in shared memory.
+struct Prepared {
+  Scalars scalars;
+  float values[block_columns];
+};
+
+// Replays, the decode row and its drafts follow each other, so all that doesn't depend on the state is done for several
+// rows at once, each by `lanes` lanes. That also brings their vectors into the cache.
 template <int lanes>
-__global__ void __launch_bounds__(32 * warps) decode(GatedDelta op) {
+LUCE_DEVICE void advance_rows(const GatedDelta & op, const Segment & segment, Columns<lanes> & columns) {
+  constexpr int at_once = 32 * warps / lanes;
+  const int count = segment.replays + 1 + segment.drafts, head = columns.head, own_column = columns.first_column % block_columns;
+  const auto source_of = [&](int turn) { return turn < segment.replays ? op.journalled() : op; };
+  const auto row_of = [&](int turn) { return turn + (turn < segment.replays ? segment.replay_row : segment.row - segment.replays); };
+  Prepared * prepared = &as<Prepared>(shared_memory());
+#pragma unroll 1
+  for (int first = 0; first < count; first += at_once) {
+    const int own_turn = min(first + int(threadIdx.x) / lanes, count - 1), own_row = row_of(own_turn);
+    const GatedDelta source = source_of(own_turn);
+    const float * values = source.v(own_row, head) + columns.first_column - own_column + lane_id() % lanes;
+    Prepared & own = prepared[threadIdx.x / lanes];
+    const Vectors<lanes> vectors(source, own_row, head);
+    float own_values[block_columns / lanes];
+#pragma unroll
+    for (int i = 0; i < block_columns / lanes; i++) own_values[i] = values[i * lanes];
+    const Scalars scalars = vectors.scalars(source, own_row, head);
+    if (lane_id() % lanes == 0) own.scalars = scalars;
+#pragma unroll
+    for (int i = 0; i < block_columns / lanes; i++) own.values[i * lanes + lane_id() % lanes] = own_values[i];
+    __syncthreads();
+#pragma unroll 1
+    for (int turn = first; turn < min(first + at_once, count); turn++) {
+      const Prepared & row = prepared[turn - first];
+      float * out = turn < segment.replays ? nullptr : op.out.at(row_of(turn), head) + columns.first_column;
+      columns.advance(Vectors<lanes>(source_of(turn), row_of(turn), head), row.values + own_column, row.scalars, out);
+      if (turn == segment.replays) columns.store(op, segment.write_slot);
+    }
+    __syncthreads();
+  }
+}
+
+template <int lanes>
+__global__ void __launch_bounds__(32 * warps, blocks_at_once) decode(GatedDelta op) {
   release_next_kernel();
   if (int(blockIdx.y) >= op.table.segments()) return leave();
   const Segment segment = op.table.segment(blockIdx.y);
-  if (segment.length != 1 || segment.is_draft()) return leave();
+  if (segment.length != 1) return leave();
+  const int thread = blockIdx.x * blockDim.x + threadIdx.x;
+  // A draft's own blocks have nothing to do but to put it in the journal.
+  if (segment.is_draft()) {
+    const Segment decoded = op.table.segment(blockIdx.y - segment.rows_before());
+    await_inputs();
+    return op.keep_draft(decoded, segment.rows_before() - 1, thread, gridDim.x * blockDim.x);
+  }
   const int head = blockIdx.x / blocks_per_head, warp_column = (blockIdx.x % blocks_per_head * warps + warp_id()) * warp_columns;
   // These blocks start while the product before them runs. A warp's columns are 32 lines of 32 floats.
   if (blockIdx.y < early_segments && segment.read_slot != no_slot) {
     prefetch(op.state(segment.read_slot, head) + warp_column * size + 32 * lane_id());
     prefetch(op.a + head), prefetch(op.dt + head);
   }
-  const int thread = blockIdx.x * blockDim.x + threadIdx.x;
   if (32 * thread < segment.replays * op.journal.row_stride) prefetch(op.journal.at(segment.replay_row) + 32 * thread);
   await_inputs();
 
   Columns<lanes> columns{head, warp_column + lane_id() / lanes, {}};
   if (segment.read_slot != no_slot) columns.each(op, segment.read_slot, [](float4 & own, float4 & cell) { own = cell; });
-  for (int i = 0; i < segment.replays; i++) columns.template advance<false>(op.journalled(), segment.replay_row + i);
-  columns.template advance<true>(op, segment.row);
-  if (segment.write_slot != no_slot) columns.each(op, segment.write_slot, [](float4 & own, float4 & cell) { cell = own; });
-  for (int i = 1; i <= segment.drafts; i++) columns.template advance<true>(op, segment.row + i);
-  op.keep_drafts(segment, thread, gridDim.x * blockDim.x);
+  if (segment.replays + segment.drafts > 0) return advance_rows(op, segment, columns);
+  const Vectors<lanes> vectors(op, segment.row, head);
+  const float * values = op.v(segment.row, head) + columns.first_column;
+  columns.advance(vectors, values, vectors.scalars(op, segment.row, head), op.out.at(segment.row, head) + columns.first_column);
+  columns.store(op, segment.write_slot);
 }
 
 }  // namespace
@@ -94,7 +161,7 @@ void delta_prompts(Gpu & gpu, const GatedDelta & op, Live live) {
 }
 
 void delta_decode(Gpu & gpu, const GatedDelta & op, Live live) {
-  gpu.run(op.grouped ? decode<8> : decode<32>, {op.heads * blocks_per_head, live.segments, 32 * warps, 0}, op);
+  gpu.run(op.grouped ? decode<8> : decode<32>, {op.heads * blocks_per_head, live.segments, 32 * warps, 32 * warps / 8 * int(sizeof(Prepared))}, op);
 }
 
 }  // namespace luce::gpu

@@ -205,14 +205,12 @@ struct GatedDelta {
     op.alpha.data += channels(), op.beta.data += channels() + heads;
     return op;
   }
-  // Copies every `stride`-th value of the segment's drafts to the journal.
-  LUCE_SHARED void keep_drafts(const Segment & segment, int first, int stride) const {
-    for (int draft = 0; draft < segment.drafts; draft++) {
-      const int row = segment.row + 1 + draft;
-      float * kept = journal.at(segment.draft_row + draft);
-      for (int i = first; i < channels(); i += stride) kept[i] = qkv.at(row)[i];
-      for (int i = first; i < heads; i += stride) kept[channels() + i] = alpha.at(row)[i], kept[channels() + heads + i] = beta.at(row)[i];
-    }
+  // Copies every `stride`-th value of one of the segment's drafts to the journal.
+  LUCE_SHARED void keep_draft(const Segment & segment, int draft, int first, int stride) const {
+    const int row = segment.row + 1 + draft;
+    float * kept = journal.at(segment.draft_row + draft);
+    for (int i = first; i < channels(); i += stride) kept[i] = qkv.at(row)[i];
+    for (int i = first; i < heads; i += stride) kept[channels() + i] = alpha.at(row)[i], kept[channels() + heads + i] = beta.at(row)[i];
   }
 };
 

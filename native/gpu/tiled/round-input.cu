@@ -174,6 +174,8 @@ LUCE_DEVICE bool set_outliers_apart(const Round & op, int row, int step, bool st
 template <Round::Mode mode>
 __global__ void __launch_bounds__(most_threads) round_rows(Round op) {
   release_next_kernel();
+  if (op.weight && blockIdx.x == 0)
+    for (int i = 32 * threadIdx.x; i < op.size; i += 32 * blockDim.x) prefetch(op.weight + i);
   await_inputs();
   if (op.jobs && int(blockIdx.y) >= *op.job_count) return;
   const ExpertJob job = op.jobs ? op.jobs[blockIdx.y] : ExpertJob{ExpertJob::resident, 0, 0, op.rows};

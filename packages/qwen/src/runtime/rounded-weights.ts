@@ -12,7 +12,10 @@ function matricesOf({ weights }: Stage): StoredTensor[] {
   return Object.entries(weights).flatMap(([name, tensor]) => (layerOf(name) === undefined ? [] : tensor));
 }
 
-/** Whether pools in the smaller rooms serve as much at once, and could still hold the whole trained context. */
+/** More sequences than this, if the user did not ask for them, are worth less than quicker prompts. */
+const AMPLE_SEQUENCES = 64;
+
+/** Whether pools in the smaller rooms serve enough at once, and could still hold the whole trained context. */
 export function poolsCanSpare(
   options: EngineOptions,
   rooms: readonly Room[],
@@ -20,11 +23,12 @@ export function poolsCanSpare(
   context: SizingContext,
 ): boolean {
   if (smaller.some(({ bytes, costs }) => bytes < costs.slot + context.trainedContext * costs.token)) return false;
-  const kept: (keyof Sizes)[] = ["maxSequences", "contextLength", "journalRows"];
+  const kept: (keyof Sizes)[] = ["contextLength", "journalRows"];
   if (options.snapshotMemory !== undefined) kept.push("snapshots");
   try {
     const [before, after] = [rooms, smaller].map((each) => sizePools(options, each, context));
-    return kept.every((name) => before![name] === after![name]);
+    const ample = after!.maxSequences >= Math.min(before!.maxSequences, AMPLE_SEQUENCES);
+    return ample && kept.every((name) => before![name] === after![name]);
   } catch (error) {
     if (error instanceof ModelError) return false;
     throw error;

@@ -153,7 +153,7 @@ test("of the 6.75 GiB that the 27B leaves in 23 GiB, its Q4_0 draft leaves a con
   const { contextLength } = sizePools(
     { prefixCache: true, speculation: true },
     [{ bytes: 6.75 * 2 ** 30 - draftBytes - tapSum, costs }],
-    { hostBytes: 2 ** 35, trainedContext: 262_144, usefulSequences: 64, canShare: true, draftsBlocks: true },
+    { hostBytes: 2 ** 35, trainedContext: 262_144, usefulSequences: 64, canShare: true, blockRows: 8 },
   );
   expect(contextLength).toBeGreaterThanOrEqual(64_000);
 });

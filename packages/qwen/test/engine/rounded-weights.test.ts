@@ -10,7 +10,9 @@ const context = { hostBytes: 64 * GIB, trainedContext: 262_144, usefulSequences:
 
 test.each([
   ["an 80 GB card", 61, {}, true],
-  ["a 48 GB card, which would run fewer sequences", 30, {}, false],
+  ["the same beside a draft, which leaves fewer than 128 sequences", 54, {}, true],
+  ["room for the trained context, but for fewer than 64 sequences", 40, {}, false],
+  ["a 48 GB card", 30, {}, false],
   ["too little for the trained context, though less is asked for", 36, { contextLength: 4096, maxSequences: 4 }, false],
   ["enough for the trained context beside what is asked for", 42, { contextLength: 4096, maxSequences: 4 }, true],
   ["a KV pool that would no longer fit", 61, { kvTokens: 800_000 }, false],

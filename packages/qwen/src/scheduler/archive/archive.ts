@@ -16,9 +16,12 @@ interface Blob {
 
 /** A shorter conversation is as quickly computed as read. */
 const MIN_TOKENS = 256;
-/** Saving copies this much for each millisecond that it waited behind steps: a few percent of a desktop's bus. */
-const BYTES_PER_MS = 2 ** 20;
-const MIN_BATCH_BYTES = 16 * 2 ** 20;
+/**
+ * Saving copies this much for each millisecond that it waited behind steps. A step's result waits for the copies before
+ * it, and memory that is new to the process takes only about 1 GB/s, so a batch must end well within a step.
+ */
+const BYTES_PER_MS = 2 ** 18;
+const MIN_BATCH_BYTES = 2 ** 20;
 const MAX_BATCH_BYTES = 128 * 2 ** 20;
 const READS_IN_FLIGHT = 8;
 const MAX_OFFERS = 256;
