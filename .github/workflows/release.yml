@@ -33,6 +33,9 @@ jobs:
         with: { node-version: 24 }
       - run: npx -y pnpm@12.30.1 install --frozen-lockfile
       - run: node scripts/release.ts --prebuild ${{ matrix.backend }} --no-pack
+      - run: scripts/hip-report.sh
+        if: matrix.backend == 'hip'
+        env: { HIPCXX: /opt/rocm/llvm/bin/clang++ }
       - run: tar -cf ${{ matrix.backend }}.tar packages/*/prebuilds
       - uses: actions/upload-artifact@v4
         with: { name: "${{ matrix.backend }}", path: "${{ matrix.backend }}.tar" }

@@ -22,7 +22,10 @@ struct Staged {
     for (int i = 0; i < count / at_once; i++) {
       const int row = first_row + i * at_once + threadIdx.x / chunks;
       values[i] = {};
-      if (row < height && column < width) values[i] = as<uint4>(static_cast<const uint16_t *>(matrix) + int64_t(row) * stride + column);
+      if (row >= height || column >= width) continue;
+      // With ROCm 7's vector types, a copy of the whole vector would keep `values` in memory instead of registers.
+      const uint4 & x = as<uint4>(static_cast<const uint16_t *>(matrix) + int64_t(row) * stride + column);
+      values[i] = {x.x, x.y, x.z, x.w};
     }
   }
   LUCE_DEVICE void store(Rows rows) const {
