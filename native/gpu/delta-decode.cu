@@ -23,9 +23,14 @@ struct Vectors {
 
   LUCE_DEVICE static int key_of(int quad) { return 4 * (quad * lanes + lane_id() % lanes); }
 
-  LUCE_DEVICE Vectors(const GatedDelta & op, int row, int head) {
+  LUCE_DEVICE Vectors(const float * query, const float * key) {
 #pragma unroll
-    for (int i = 0; i < quads; i++) k[i] = as<float4>(op.k(row, head) + key_of(i)), q[i] = as<float4>(op.q(row, head) + key_of(i));
+    for (int i = 0; i < quads; i++) k[i] = as<float4>(key + key_of(i)), q[i] = as<float4>(query + key_of(i));
+  }
+
+  LUCE_DEVICE void store(float * query, float * key) const {
+#pragma unroll
+    for (int i = 0; i < quads; i++) as<float4>(key + key_of(i)) = k[i], as<float4>(query + key_of(i)) = q[i];
   }
 
   LUCE_DEVICE Scalars scalars(const GatedDelta & op, int row, int head) const {
@@ -82,31 +87,31 @@ struct Columns {
 };
 
 // What a block has prepared of a row, in shared memory.
-struct Prepared {
+struct alignas(16) Prepared {
+  float query[size], key[size], values[block_columns];
   Scalars scalars;
-  float values[block_columns];
 };
 
 // Replays, the decode row and its drafts follow each other, so all that doesn't depend on the state is done for several
-// rows at once, each by `lanes` lanes. That also brings their vectors into the cache.
+// rows at once, each by `lanes` lanes.
 template <int lanes>
 LUCE_DEVICE void advance_rows(const GatedDelta & op, const Segment & segment, Columns<lanes> & columns) {
   constexpr int at_once = 32 * warps / lanes;
   const int count = segment.replays + 1 + segment.drafts, head = columns.head, own_column = columns.first_column % block_columns;
-  const auto source_of = [&](int turn) { return turn < segment.replays ? op.journalled() : op; };
   const auto row_of = [&](int turn) { return turn + (turn < segment.replays ? segment.replay_row : segment.row - segment.replays); };
   Prepared * prepared = &as<Prepared>(shared_memory());
 #pragma unroll 1
   for (int first = 0; first < count; first += at_once) {
     const int own_turn = min(first + int(threadIdx.x) / lanes, count - 1), own_row = row_of(own_turn);
-    const GatedDelta source = source_of(own_turn);
+    const GatedDelta source = own_turn < segment.replays ? op.journalled() : op;
     const float * values = source.v(own_row, head) + columns.first_column - own_column + lane_id() % lanes;
     Prepared & own = prepared[threadIdx.x / lanes];
-    const Vectors<lanes> vectors(source, own_row, head);
+    const Vectors<lanes> vectors(source.q(own_row, head), source.k(own_row, head));
     float own_values[block_columns / lanes];
 #pragma unroll
     for (int i = 0; i < block_columns / lanes; i++) own_values[i] = values[i * lanes];
     const Scalars scalars = vectors.scalars(source, own_row, head);
+    vectors.store(own.query, own.key);
     if (lane_id() % lanes == 0) own.scalars = scalars;
 #pragma unroll
     for (int i = 0; i < block_columns / lanes; i++) own.values[i * lanes + lane_id() % lanes] = own_values[i];
@@ -115,7 +120,7 @@ LUCE_DEVICE void advance_rows(const GatedDelta & op, const Segment & segment, Co
     for (int turn = first; turn < min(first + at_once, count); turn++) {
       const Prepared & row = prepared[turn - first];
       float * out = turn < segment.replays ? nullptr : op.out.at(row_of(turn), head) + columns.first_column;
-      columns.advance(Vectors<lanes>(source_of(turn), row_of(turn), head), row.values + own_column, row.scalars, out);
+      columns.advance(Vectors<lanes>(row.query, row.key), row.values + own_column, row.scalars, out);
       if (turn == segment.replays) columns.store(op, segment.write_slot);
     }
     __syncthreads();
@@ -131,6 +136,7 @@ __global__ void __launch_bounds__(32 * warps, blocks_at_once) decode(GatedDelta 
   const int thread = blockIdx.x * blockDim.x + threadIdx.x;
   // A draft's own blocks have nothing to do but to put it in the journal.
   if (segment.is_draft()) {
+    if (int(blockIdx.x * blockDim.x) >= op.channels()) return leave();
     const Segment decoded = op.table.segment(blockIdx.y - segment.rows_before());
     await_inputs();
     return op.keep_draft(decoded, segment.rows_before() - 1, thread, gridDim.x * blockDim.x);
@@ -147,7 +153,7 @@ __global__ void __launch_bounds__(32 * warps, blocks_at_once) decode(GatedDelta 
   Columns<lanes> columns{head, warp_column + lane_id() / lanes, {}};
   if (segment.read_slot != no_slot) columns.each(op, segment.read_slot, [](float4 & own, float4 & cell) { own = cell; });
   if (segment.replays + segment.drafts > 0) return advance_rows(op, segment, columns);
-  const Vectors<lanes> vectors(op, segment.row, head);
+  const Vectors<lanes> vectors(op.q(segment.row, head), op.k(segment.row, head));
   const float * values = op.v(segment.row, head) + columns.first_column;
   columns.advance(vectors, values, vectors.scalars(op, segment.row, head), op.out.at(segment.row, head) + columns.first_column);
   columns.store(op, segment.write_slot);
@@ -161,7 +167,8 @@ void delta_prompts(Gpu & gpu, const GatedDelta & op, Live live) {
 }
 
 void delta_decode(Gpu & gpu, const GatedDelta & op, Live live) {
-  gpu.run(op.grouped ? decode<8> : decode<32>, {op.heads * blocks_per_head, live.segments, 32 * warps, 32 * warps / 8 * int(sizeof(Prepared))}, op);
+  const int prepared_bytes = op.journal.data ? 32 * warps / (op.grouped ? 8 : 32) * sizeof(Prepared) : 0;
+  gpu.run(op.grouped ? decode<8> : decode<32>, {op.heads * blocks_per_head, live.segments, 32 * warps, prepared_bytes}, op);
 }
 
 }  // namespace luce::gpu

@@ -58,8 +58,6 @@ struct Grouped {
   LUCE_DEVICE bool has_job() const { return first_job + int(blockIdx.y) < routing.totals[1]; }
   LUCE_DEVICE ExpertJob job() const { return routing.jobs[first_job + blockIdx.y]; }
   LUCE_SHARED int steps() const { return input.width / step_columns; }
-  // In a job of few entries, this many warps split the steps of the same weight rows among them.
-  LUCE_SHARED int parts() const { return steps() >= 8 ? 8 : steps() >= 4 ? 4 : steps() >= 2 ? 2 : 1; }
   LUCE_DEVICE int entry(const ExpertJob & job, int index) const { return routing.order[job.first + min(index, job.count - 1)]; }
   LUCE_DEVICE const char * input_of(int entry) const { return input.row(entry / entries_per_input); }
   // The stack behind a column of the result. This is a loop because an index would move the stacks to local memory.
@@ -74,6 +72,7 @@ struct Grouped {
 
 namespace ampere {
 void expert_product(Gpu & gpu, const Grouped & op, int job_rows, int jobs);
+void few_entries_product(Gpu & gpu, const Grouped & op, int jobs);
 }
 namespace generic {
 void expert_product(Gpu & gpu, const Grouped & op, int job_rows, int jobs);

@@ -68,10 +68,10 @@ struct Visible {
   }
 };
 
-// A lane's two rows, before they are divided by their totals. Peaks are in units of log2.
-template <int size>
+// A lane's two rows, or some of their columns, before they are divided by their totals. Peaks are in units of log2.
+template <int size, int columns = size>
 struct Attended {
-  Sums<size> sums;
+  Sums<columns> sums;
   float peaks[2] = {lowest_peak, lowest_peak}, totals[2] = {};
 
   // Turns scores into weights. A peak may lag behind the largest score by this much, so the sums seldom have to fade.
@@ -101,7 +101,7 @@ struct Attended {
 
   LUCE_DEVICE void store_row(int lower, float factor, float * out) const {
 #pragma unroll
-    for (int block = 0; block < size / 8; block++)
+    for (int block = 0; block < columns / 8; block++)
       as<float2>(out + 8 * block + 2 * (lane_id() % 4)) = {sums.at[block][2 * lower] * factor, sums.at[block][2 * lower + 1] * factor};
   }
 };

@@ -1,5 +1,5 @@
-// Grouped products: each job multiplies its entries by its expert's packed weights, which go from memory straight to
-// tensor-core fragments. A warp has 32 weight rows. The result is in F16, as `half_result_scale` describes.
+// Grouped products of a large step: each job multiplies its entries by its expert's packed weights, which go from
+// memory straight to tensor-core fragments. A warp has 32 weight rows. The result is in F16, as `half_result_scale` describes.
 #include "gpu/experts.h"
 
 namespace luce::gpu {
@@ -39,8 +39,8 @@ LUCE_DEVICE void with_units(const Grouped & op, const ExpertJob & job, int colum
 }
 
 // Two blocks of 16 weight rows by `across` blocks of 8 entries.
-template <int across>
 struct EntrySums {
+  static constexpr int across = many_entries / 8;
   float at[2][across][4] = {};
 
   // input(block of entries, group) gives the lane's eight values. Blocks past `entries` are skipped.
@@ -79,48 +79,6 @@ struct EntrySums {
   }
 };
 
-using PartialSums = float[warps][few_entries][warp_rows + 4];
-
-// A small step is bound by latency first, so a warp asks for all of a step's weights at once.
-// Shared memory has the partial sums, then the codebook.
-__global__ void __launch_bounds__(32 * warps, 3) multiply_few(Grouped op) {
-  release_next_kernel();
-  await_inputs();
-  const bool has_job = op.has_job();
-  const ExpertJob job = op.job();
-  if (!has_job) return;
-  const int parts = op.parts(), columns = block_rows / parts, first_column = blockIdx.x * columns;
-  const char * input = op.input_of(op.entry(job, lane_id() / 4)) + 16 * (lane_id() % 4);
-  EntrySums<1> sums;
-  with_units(op, job, first_column + warp_id() / parts * warp_rows, [&](auto units) {
-    using Format = typename decltype(units)::Format;
-    char * codebook = shared_memory() + sizeof(PartialSums);
-    const int first_step = warp_id() % parts;
-    units.later(first_step).prefetch_all();
-    if constexpr (Format::codebook_bytes > 0) Format::copy_codebook(codebook, 32 * warps), __syncthreads();
-#pragma unroll 1
-    for (int step = first_step; step < op.steps(); step += parts) {
-      if (step + parts < op.steps()) units.later(step + parts).prefetch_all();
-#pragma unroll
-      for (int side = 0; side < 2; side++)
-        sums.add_side(units.later(step), side, codebook, few_entries, [&](int, int group) {
-          return as<uint4>(input + step * input_row_bytes + 256 * side + 64 * group);
-        });
-    }
-  });
-
-  auto & shared = as<PartialSums>(shared_memory());
-  sums.each([&](float sum, int row, int entry) { shared[warp_id()][entry][row] = sum; });
-  __syncthreads();
-  if (warp_id() >= job.count) return;
-  uint16_t * out = op.out + int64_t(op.entry(job, warp_id())) * op.out_width + first_column;
-  for (int column = lane_id(); column < columns; column += 32) {
-    float sum = 0;
-    for (int part = 0; part < parts; part++) sum += shared[column / warp_rows * parts + part][warp_id()][lane_id()];
-    out[column] = halves(sum / half_result_scale, 0);
-  }
-}
-
 constexpr int stage_bytes = many_entries * input_row_bytes, result_row_bytes = 2 * block_rows + 16;
 
 // The entries' inputs pass through two stages of shared memory, swizzled as in the narrow product. The codebook
@@ -139,7 +97,7 @@ __global__ void __launch_bounds__(32 * warps, 2) multiply_many(Grouped op) {
     end_copy_group();
   };
   load(0);
-  EntrySums<many_entries / 8> sums;
+  EntrySums sums;
   with_units(op, job, blockIdx.x * block_rows + warp_id() * warp_rows, [&](auto units) {
     using Format = typename decltype(units)::Format;
     char * codebook = shared_memory() + 2 * stage_bytes;
@@ -173,10 +131,8 @@ __global__ void __launch_bounds__(32 * warps, 2) multiply_many(Grouped op) {
 }  // namespace
 
 void ampere::expert_product(Gpu & gpu, const Grouped & op, int job_rows, int jobs) {
-  if (job_rows == few_entries)
-    gpu.run(multiply_few, {op.out_width * op.parts() / block_rows, jobs, 32 * warps, int(sizeof(PartialSums)) + max_codebook_bytes}, op);
-  else
-    gpu.run(multiply_many, {op.out_width / block_rows, jobs, 32 * warps, 2 * stage_bytes + max_codebook_bytes}, op);
+  if (job_rows == few_entries) return few_entries_product(gpu, op, jobs);
+  gpu.run(multiply_many, {op.out_width / block_rows, jobs, 32 * warps, 2 * stage_bytes + max_codebook_bytes}, op);
 }
 
 }  // namespace luce::gpu

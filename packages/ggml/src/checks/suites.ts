@@ -261,6 +261,7 @@ function smallMixtures(device: Device): ExpertsCase[] {
     { ...usual, width: 512, places: 3, rows: 129, used: [9, 3] },
     { ...mixture("IQ3_S", "IQ1_M", "F16", "Q8_0"), places: 2, rows: 5, used: [5, 3], replayed: true },
     { ...usual, rows: 3, outliers: true },
+    { ...usual, width: 1024, rows: 40, used: [40, 11], replayed: true },
     { ...usual, width: 768, rows: 1, used: [1, 1], replayed: true },
     { ...mixture("IQ3_S", "F16", "IQ4_XS"), experts: 40, picks: 8, rows: 1, outliers: true },
     { ...usual, width: 512, rows: 300, used: [290, 7] },

@@ -72,7 +72,7 @@ const maxLoneWidth = 24_576;
  */
 const crossovers = {
   ampere: { narrow: 24, grouped: 256, unrounded: 1024, unroundedIfKept: 128 },
-  hopper: { narrow: 32, grouped: 1, unrounded: 512, unroundedIfKept: 96 },
+  hopper: { narrow: 32, grouped: 128, unrounded: 512, unroundedIfKept: 96 },
 };
 
 /** The same on gfx906, where the first is the most rows of its dot products, and the second that of experts' small jobs. */

@@ -134,8 +134,8 @@ export async function openRunner(wanted: ServedModel, given: RunnerOptions): Pro
   const trainedContext = model.config.contextLength;
   const usefulSequences = stages.some(({ device }) => onHost(device)) ? USEFUL_SEQUENCES.host : USEFUL_SEQUENCES.gpu;
   const { maxSequences = usefulSequences, contextLength = trainedContext } = options;
-  const blockRows = model.draftModel?.blockRows;
-  const journalRows = options.speculation ? journalRowsFor(maxSequences, blockRows) : 0;
+  const draftsBlocks = (model.draftModel?.blockRows ?? 1) > 1;
+  const journalRows = options.speculation ? journalRowsFor(maxSequences, draftsBlocks) : 0;
   const measured = await measureRooms(stages, { maxSequences, contextLength, journalRows }, policy, options);
   const spillsToHost = stages.some(({ device }) => !onHost(device) && !device.info.unifiedMemory);
   const hostBytes = spillsToHost ? process.availableMemory() : 0;
@@ -143,7 +143,7 @@ export async function openRunner(wanted: ServedModel, given: RunnerOptions): Pro
     hostBytes,
     trainedContext,
     usefulSequences,
-    blockRows,
+    draftsBlocks,
     canShare: stages.every(({ canShare }) => canShare),
   };
   const rooms = await keepRoundedIfRoomy(stages, measured.rooms, context, options);

@@ -20,8 +20,7 @@ const MAX_SNAPSHOTS = 1024;
 export const MAX_DRAFTS = 7;
 /** The journals have two rows for each draft: the step that replays some has drafts of its own. */
 const MAX_JOURNAL_ROWS = 64;
-/** Without a draft model, few sequences have drafts at once, and a small card's memory is better spent on context. */
-const JOURNAL_SHARE = { draftModel: 1 / 16, lookUp: 1 / 64 };
+const JOURNAL_SHARE = 1 / 32;
 /** Whole blocks pay for more sequences at once, so they get more rows where this share of the memory holds those. */
 const BLOCK_JOURNALS = { rows: 128, share: 1 / 64 };
 const KV_TYPES = ["F16", "Q8_0", "F32"];
@@ -64,8 +63,8 @@ export interface SizingContext {
   readonly usefulSequences: number;
   /** Whether all stages can keep pages and states in one tensor, which may be larger than some back ends allow. */
   readonly canShare: boolean;
-  /** The rows that the draft model, if there is one, takes for a sequence in one pass. */
-  readonly blockRows?: number | undefined;
+  /** Whether a draft model guesses a block of tokens in one pass. */
+  readonly draftsBlocks?: boolean;
 }
 
 /** Every stage has pools of the same sizes. */
@@ -93,8 +92,8 @@ export function poolBytes(sizes: Sizes, costs: Room["costs"]): number {
   );
 }
 
-export function journalRowsFor(sequences: number, blockRows = 1): number {
-  return Math.min(2 * MAX_DRAFTS * sequences, blockRows > 1 ? BLOCK_JOURNALS.rows : MAX_JOURNAL_ROWS);
+export function journalRowsFor(sequences: number, draftsBlocks = false): number {
+  return Math.min(2 * MAX_DRAFTS * sequences, draftsBlocks ? BLOCK_JOURNALS.rows : MAX_JOURNAL_ROWS);
 }
 
 /** How many things of this cost fit the bytes, on the stage where that is fewest. */
@@ -121,10 +120,9 @@ function countExtras(options: EngineOptions, rooms: readonly Room[], context: Si
       (room) => Math.min(share * room.bytes, spare(room)),
       ({ costs }) => costs.journalRow,
     );
-  const share = JOURNAL_SHARE[context.blockRows ? "draftModel" : "lookUp"];
-  const affordable = Math.max(Math.min(rowsIn(share), MAX_JOURNAL_ROWS), rowsIn(BLOCK_JOURNALS.share));
+  const affordable = Math.max(Math.min(rowsIn(JOURNAL_SHARE), MAX_JOURNAL_ROWS), rowsIn(BLOCK_JOURNALS.share));
   const sequences = options.maxSequences ?? context.usefulSequences;
-  const wanted = options.speculation ? journalRowsFor(sequences, context.blockRows) : 0;
+  const wanted = options.speculation ? journalRowsFor(sequences, context.draftsBlocks) : 0;
   const journalRows = 2 * Math.floor(Math.min(wanted, affordable) / 2);
 
   if (!options.prefixCache || rooms.every(({ costs }) => costs.slot === 0))

@@ -147,13 +147,14 @@ describe("from the hub", async () => {
   });
 });
 
-test("of the 6.75 GiB that the 27B leaves in 23 GiB, its Q4_0 draft leaves a context of 64,000 tokens", () => {
-  const [draftBytes, tapSum] = [1.09e9, 4 * 5120 * 2048];
+test("the 5,964 MB that the 27B and its Q4_0 draft leave of 23 GiB on a GPU hold a context of 64,000 tokens", () => {
   const costs = { token: 65_536 + 5 * 4096, slot: 156_893_184, journalRow: 3_950_592 };
-  const { contextLength } = sizePools(
-    { prefixCache: true, speculation: true },
-    [{ bytes: 6.75 * 2 ** 30 - draftBytes - tapSum, costs }],
-    { hostBytes: 2 ** 35, trainedContext: 262_144, usefulSequences: 64, canShare: true, blockRows: 8 },
-  );
+  const { contextLength } = sizePools({ prefixCache: true, speculation: true }, [{ bytes: 5964e6, costs }], {
+    hostBytes: 2 ** 35,
+    trainedContext: 262_144,
+    usefulSequences: 64,
+    canShare: true,
+    draftsBlocks: true,
+  });
   expect(contextLength).toBeGreaterThanOrEqual(64_000);
 });

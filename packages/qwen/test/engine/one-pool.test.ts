@@ -82,8 +82,8 @@ const on27b = (gibibytes, options) =>
     canShare: true,
   });
 
-test("6.75 GiB on the 27B hold a context of 100,000 tokens, or 16 sequences", () => {
-  const { contextLength, maxSequences, shared } = on27b(6.75, {});
+test("the 6.61 GiB that the 27B leaves of 23 GiB on a GPU hold a context of 100,000 tokens, or 16 sequences", () => {
+  const { contextLength, maxSequences, shared } = on27b(6.61, {});
   expect([contextLength > 100_000, maxSequences >= 16, shared.pagesPerSlot]).toEqual([true, true, 38]);
 });
 
