@@ -8,7 +8,7 @@ import { scratchFolder } from "./support/tiny-models.ts";
 const mean = (values) => values.reduce((a, b) => a + b) / values.length;
 const massOf = (logprobs) => logprobs.reduce((sum, logprob) => sum + Math.exp(logprob), 0);
 
-/** The mean probability of the eight likeliest tokens in greedy answers, and the share of their tokens that differ. */
+/** The mean probability of the eight likeliest tokens in greedy answers, and the share of tokens that repeat the last. */
 async function measure(options) {
   const path = join(scratchFolder(), "model.gguf");
   await writeSyntheticModel({ quant: "Q8_0", path, ...options });
@@ -18,7 +18,7 @@ async function measure(options) {
   const positions = (await Promise.all(answers)).flatMap(({ logprobs }) => logprobs);
   return {
     mass: mean(positions.map(({ top }) => massOf(top.map(({ logprob }) => logprob)))),
-    distinct: new Set(positions.map(({ token }) => token)).size / positions.length,
+    repeats: mean(positions.map(({ token }, at) => Number(token === positions[at - 1]?.token))),
   };
 }
 
@@ -29,9 +29,9 @@ const real = mean(
 test.each([{ shape: "tiny-moe" }, { shape: "smollm2-135m", layers: 2 }])(
   "%j is as peaked as the real SmolLM2, and doesn't just repeat a token",
   async (options) => {
-    const { mass, distinct } = await measure({ ...options, peaked: true });
+    const { mass, repeats } = await measure({ ...options, peaked: true });
     expect(Math.abs(mass - real)).toBeLessThan(0.08);
-    expect(distinct).toBeGreaterThan(0.7);
+    expect(repeats).toBeLessThan(0.2);
   },
 );
 

@@ -130,7 +130,7 @@ test("the KL has a bound only if every back end on both sides has been measured"
   const weighing = (...types) => ({ config: {}, weights: new Map(types.map((type) => [type, { type }])) });
   const kls = [["F32"], ["F32", "BF16"], ["BF16", "Q8_0"]].map((types) => boundsFor(weighing(...types), ["cpu"]).kl);
   expect([kls[0] < kls[1], kls[1] < kls[2]]).toEqual([true, true]);
-  expect(boundsFor({ ...weighing("BF16"), config: { experts: {} } }, ["cpu"])).toEqual({ deviation: 0.05, kl: kls[2] });
+  expect(boundsFor({ ...weighing("BF16"), config: { experts: {} } }, ["cpu"])).toEqual({ deviation: 0.05, kl: 0.2 });
   for (const backends of [["cpu", "vulkan"], undefined]) {
     expect(boundsFor(weighing("Q8_0"), backends)).toEqual({ deviation: 0.25, kl: undefined });
   }

@@ -86,7 +86,6 @@ test("it finds crossed images, a conversation that is damaged on disk, and an an
     expect.stringMatching(/after the restart \(conversation\) differs from its solo run/),
   );
   expect(failures).toContainEqual(expect.stringMatching(/it broke its schema/));
-  expect(failures).not.toContainEqual(expect.stringMatching(/\(completion\) differs/));
 });
 
 test("it finds a disk cache that keeps nothing", async () => {

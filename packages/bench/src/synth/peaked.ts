@@ -10,7 +10,7 @@ import type { Floats, Matrix, Tensor } from "./tensors.ts";
  */
 const PEAK = 1.5;
 /** The deviation of attention's scores. At 1, a head averages over its whole context, and no single key matters. */
-const SCORE_DEVIATION = 2.5;
+const SCORE_DEVIATION = 2;
 
 /** A tied LM head would give the row's own token by far the largest logit. Random signs in the final norm prevent that. */
 export function makePeaked(tensors: readonly Tensor[], shape: Shape, random: Random): void {

@@ -58,6 +58,11 @@ function hasMoreBits(layer: number, layers: number): boolean {
 export const ROUTINGS = ["even", "skewed"] as const;
 export type Routing = (typeof ROUTINGS)[number];
 const EMBED_DEVIATION = 50;
+/**
+ * A peaked model's embedding, relative to what all layers add. With a smaller one, random layers amplify rounding errors
+ * many times over. With this one, 8-bit inputs cost the 0.8B as much KL as they cost the real SmolLM2.
+ */
+const PEAKED_EMBEDDING = 2;
 /** The router's rows for the favoured experts are scaled by this. */
 const SKEW = 2;
 
@@ -163,8 +168,11 @@ export function listTensors(
     return tensors.map((tensor) => ({ ...tensor, name: `blk.${layer}.${tensor.name}` }));
   }
 
-  // Random layers amplify rounding errors many times over, unless the embedding weighs as much as all of them together.
-  const deviation = routing ? EMBED_DEVIATION : peaked ? ordinaryResidual(shape, shape.layers) : undefined;
+  const deviation = routing
+    ? EMBED_DEVIATION
+    : peaked
+      ? PEAKED_EMBEDDING * ordinaryResidual(shape, shape.layers)
+      : undefined;
   const embedding = (role: Role): Matrix => ({ ...matrix("token_embd", width, shape.vocabulary, role), deviation });
   return [
     ...(shape.tied ? [] : [embedding("embedding")]),

@@ -15,10 +15,14 @@ export interface Bounds {
 /** These hold on every back end, and are all that a saved reference is held to. */
 const DEVIATION_BOUNDS: Record<Precision, number> = { F32: 0.05, half: 0.05, quantized: 0.25 };
 
+/** Rounding to 16 bits or fewer changes some picks among experts, each of which moves a position far. */
+type KlBounds = Record<Precision | "roundedMixture", number>;
+
+/** Each is at least four times the worst that right answers gave. */
+const HOST_KL_BOUNDS: KlBounds = { F32: 3e-6, half: 2e-3, quantized: 0.04, roundedMixture: 0.2 };
+
 /** For each back end on which right answers have been measured. */
-const KL_BOUNDS: Partial<Record<string, Record<Precision, number>>> = {
-  cpu: { F32: 1e-5, half: 2e-3, quantized: 0.1 },
-};
+const KL_BOUNDS: Partial<Record<string, KlBounds>> = { cpu: HOST_KL_BOUNDS, emulator: HOST_KL_BOUNDS };
 
 /** Of a product's (scale − 1)², again where it has been measured. This is a scale that is wrong by 0.5%. */
 const SCALE_BOUNDS: Partial<Record<string, number>> = { cpu: 2.5e-5, emulator: 2.5e-5 };
@@ -39,8 +43,7 @@ function precisionOf({ weights }: ModelDescription): Precision {
  */
 export function boundsFor(description: ModelDescription, backends: readonly string[] | undefined): Bounds {
   const precision = precisionOf(description);
-  // Rounding to 16 bits is enough to change a pick among experts, which moves a position as far as 8 bits do.
-  const noise = precision === "half" && description.config.experts ? "quantized" : precision;
+  const noise = precision !== "F32" && description.config.experts ? "roundedMixture" : precision;
   const kl = backends ? Math.max(...backends.map((backend) => KL_BOUNDS[backend]?.[noise] ?? Infinity)) : Infinity;
   return { deviation: DEVIATION_BOUNDS[precision], kl: Number.isFinite(kl) ? kl : undefined };
 }
