@@ -24,8 +24,8 @@ const HOST_KL_BOUNDS: KlBounds = { F32: 3e-6, half: 2e-3, quantized: 0.04, round
 /** For each back end on which right answers have been measured. */
 const KL_BOUNDS: Partial<Record<string, KlBounds>> = { cpu: HOST_KL_BOUNDS, emulator: HOST_KL_BOUNDS };
 
-/** Of a product's (scale − 1)², again where it has been measured. This is a scale that is wrong by 0.5%. */
-const SCALE_BOUNDS: Partial<Record<string, number>> = { cpu: 2.5e-5, emulator: 2.5e-5 };
+/** Of a product's (scale − 1)², again where it has been measured. This is a scale that is wrong by 0.45%. */
+const SCALE_BOUNDS: Partial<Record<string, number>> = { cpu: 2e-5, emulator: 2e-5 };
 
 export function scaleBoundFor(backend: string): number {
   return SCALE_BOUNDS[backend] ?? Infinity;
