@@ -27,6 +27,13 @@ class Backend {
     extension<void(ggml_backend_t, int)>(device, "ggml_backend_set_n_threads")(get(), threads);
   }
 
+  // From now on each result of a product is one dot product of a weight row and an input row, however many rows there are.
+  void use_dot_products() {
+    const auto set = extension<void(ggml_backend_t, bool)>(ggml_backend_get_device(get()), "ggml_backend_cpu_set_use_ref");
+    if (!set) throw std::runtime_error("the back end can't keep its products to one arithmetic");
+    set(get(), true);
+  }
+
   ggml_backend_t get() const { return backend.get(); }
 
  private:

@@ -40,8 +40,9 @@ ggml_tensor bytes_of(const ggml_tensor * whole, size_t offset, size_t size) {
 
 }  // namespace
 
-Device::Device(const std::string & name, int threads, const std::string & kernel_library)
+Device::Device(const std::string & name, int threads, const std::string & kernel_library, bool dot_products)
     : handle(ggml_backend_dev_by_name(name.c_str())), backend(handle, threads), threads(threads) {
+  if (dot_products) backend.use_dot_products();
   if (kernel_library.empty()) return;
   void * library = dlopen(kernel_library.c_str(), RTLD_NOW | RTLD_LOCAL);
   void * open = library ? dlsym(library, "luce_open_kernels") : nullptr;

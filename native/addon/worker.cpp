@@ -116,8 +116,8 @@ class Worker : public Napi::ObjectWrap<Worker> {
 
   void open(const Napi::CallbackInfo & info) {
     submit(info, [name = info[1].ToString().Utf8Value(), threads = integer(info[2]),
-                  library = info[3].ToString().Utf8Value()](Channel & c) {
-      c.device = std::make_unique<Device>(name, threads, library);
+                  library = info[3].ToString().Utf8Value(), dot_products = info[4].ToBoolean().Value()](Channel & c) {
+      c.device = std::make_unique<Device>(name, threads, library, dot_products);
       const Kernels * kernels = c.device->kernels.get();
       if (!kernels) return done();
       return done_with({double(kernels->multiprocessors), double(kernels->capability), double(kernels->generic), double(kernels->warpgroups)});

@@ -1,5 +1,8 @@
 // A task is the queries of one piece, or one decode row, that share a KV head. It widens a tile of keys and values
 // once for all of them, and keeps a running softmax.
+//
+// Tiles start at multiples of their size, and keys that a query can't see add zeros. So its bits depend on the other
+// queries only through the way of scoring, of which an exact node has one.
 #include <cmath>
 #include <vector>
 
@@ -10,6 +13,8 @@ namespace luce::cpu {
 namespace {
 
 constexpr int tile = 32;
+// Transposing the keys pays only when this many queries share them.
+constexpr int least_queries_to_transpose = 16;
 
 void widen(const KvPools & pools, const char * cell, float * out) {
   if (pools.type == GGML_TYPE_F32) std::memcpy(out, cell, pools.head_bytes);
@@ -17,9 +22,9 @@ void widen(const KvPools & pools, const char * cell, float * out) {
   else ggml_get_type_traits(pools.type)->to_float(cell, out, pools.head_size);
 }
 
-// scores[query][key]. Transposing the keys pays only when many queries share them.
-void score(const float * q, int queries, const float * keys, int size, float * turned, float * scores) {
-  if (queries < 16) {
+// scores[query][key]
+void score(const float * q, int queries, const float * keys, int size, bool exact, float * turned, float * scores) {
+  if (!exact && queries < least_queries_to_transpose) {
     for (int i = 0; i < queries * tile; i++) scores[i] = dot(q + i / tile * size, keys + i % tile * size, size);
     return;
   }
@@ -29,7 +34,8 @@ void score(const float * q, int queries, const float * keys, int size, float * t
   multiply_add(queries, q, size, turned, tile, scores);
 }
 
-void attend(const PagedAttention & op, const Segment & segment, int first_row, int rows, int kv_head) {
+// Prompts and decode rows must run the same instructions, so this is not inlined.
+[[gnu::noinline]] void attend(const PagedAttention & op, const Segment & segment, int first_row, int rows, int kv_head, bool exact) {
   const int size = op.pools.head_size, queries = rows * op.group;
   const int first_position = segment.position + first_row - segment.row;
   const int ahead = op.bidirectional ? segment.rows_after() : 0, end = first_position + rows + ahead;
@@ -49,7 +55,7 @@ void attend(const PagedAttention & op, const Segment & segment, int first_row, i
       widen(op.pools, op.pools.keys + offset, &keys[key * size]);
       widen(op.pools, op.pools.values + offset, &values[key * size]);
     }
-    score(q.data(), queries, keys.data(), size, turned.data(), scores.data());
+    score(q.data(), queries, keys.data(), size, exact, turned.data(), scores.data());
     for (int query = 0; query < queries; query++) {
       float * weights = &scores[query * tile];
       const int visible = std::clamp(first_position + query / op.group + ahead + 1 - start, 0, tile);
@@ -72,10 +78,11 @@ void attend(const PagedAttention & op, const Segment & segment, int first_row, i
 
 void paged_attention(ggml_tensor * node, int thread, int threads, void *) {
   const PagedAttention op(node);
+  const bool exact = call_of(node).params[6];
   int task = 0;
   const auto share = [&](const Segment & segment, int row, int rows) {
     for (int head = 0; head < op.pools.kv_heads; head++)
-      if (task++ % threads == thread) attend(op, segment, row, rows, head);
+      if (task++ % threads == thread) attend(op, segment, row, rows, head, exact);
   };
   for (int s = 0; s < op.table.segments(); s++) {
     const Segment segment = op.table.segment(s);

@@ -1,5 +1,6 @@
 // A task is one head of one segment, token by token. A decode row updates its state where it lies in the pool.
-// A prompt works on a transposed copy, in which neither product needs a sum across vector lanes.
+// A prompt works on a transposed copy, in which neither product needs a sum across vector lanes. In an exact node it
+// takes the decode row's arithmetic instead. The two functions of that are not inlined, so all run the same instructions.
 #include <cmath>
 #include <vector>
 
@@ -14,7 +15,7 @@ struct Token {
   const float * v = nullptr;
   float decay = 0, strength = 0;
 
-  void read(const GatedDelta & op, int row, int head) {
+  [[gnu::noinline]] void read(const GatedDelta & op, int row, int head) {
     const auto unit = [&](const float * x, float factor, std::vector<float> & out) {
       factor /= std::sqrt(dot(x, x, op.size) + delta_norm_epsilon);
       out.resize(op.size);
@@ -28,7 +29,7 @@ struct Token {
   }
 };
 
-void decode(const Token & token, int size, const float * from, float * to, float * out) {
+[[gnu::noinline]] void decode(const Token & token, int size, const float * from, float * to, float * out) {
   const float *q = token.q.data(), *k = token.k.data();
   for (int value = 0; value < size; value++, from += size, to += size) {
     const float update = token.strength * (token.v[value] - token.decay * dot(from, k, size));
@@ -78,6 +79,19 @@ void prompt(const GatedDelta & op, const Segment & segment, int head, Token & to
   }
 }
 
+void exact_prompt(const GatedDelta & op, const Segment & segment, int head, Token & token, float * state) {
+  const int floats = op.size * op.size;
+  if (segment.read_slot != no_slot) std::copy_n(op.state(segment.read_slot, head), floats, state);
+  for (int p = segment.first_piece; p < segment.first_piece + segment.pieces; p++) {
+    const Piece piece = op.table.piece(p);
+    for (int row = piece.row; row < piece.row + piece.length; row++) {
+      token.read(op, row, head);
+      decode(token, op.size, state, state, op.out.at(row, head));
+    }
+    if (piece.write_slot != no_slot) std::copy_n(state, floats, op.state(piece.write_slot, head));
+  }
+}
+
 // `own` is scratch for a state that no slot holds: the initial zeros, or the state after a draft.
 void decode_row(const GatedDelta & op, const Segment & segment, int head, Token & token, float * own) {
   const float * from = segment.read_slot == no_slot ? own : op.state(segment.read_slot, head);
@@ -97,13 +111,14 @@ void decode_row(const GatedDelta & op, const Segment & segment, int head, Token 
 
 void gated_delta(ggml_tensor * node, int thread, int threads, void *) {
   const GatedDelta op(node);
+  const bool exact = call_of(node).params[2];
   std::vector<float> own(op.size * op.size);
   Token token;
   for (int task = thread; task < op.table.segments() * op.heads; task += threads) {
     const Segment segment = op.table.segment(task / op.heads);
     if (segment.is_draft()) continue;
     if (segment.read_slot == no_slot) std::fill(own.begin(), own.end(), 0.f);
-    (segment.length > 1 ? prompt : decode_row)(op, segment, task % op.heads, token, own.data());
+    (segment.length == 1 ? decode_row : exact ? exact_prompt : prompt)(op, segment, task % op.heads, token, own.data());
   }
 }
 

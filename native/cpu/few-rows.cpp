@@ -1,5 +1,6 @@
 // Products of Q4_K, Q5_K and Q6_K matrices by a few rows, with AVX2. ggml unpacks the weights again for each row; here
-// a weight row is unpacked once. Inputs are rounded to Q8_K, as ggml rounds them.
+// a weight row is unpacked once. Inputs are rounded to Q8_K, as ggml rounds them. A row has the same bits beside
+// any others, so an exact device takes this kernel for any number of rows.
 #include "cpu/kernels.h"
 
 #if defined(__AVX2__) && defined(__FMA__) && defined(__F16C__)
@@ -12,6 +13,9 @@
 
 namespace luce::cpu {
 namespace {
+
+// The rounded inputs of so many rows stay in the cache while the weights pass.
+constexpr int rows_per_pass = 32;
 
 // 256 weights, each step · scale · code − floor_step · floor, with a scale and a floor for every 16.
 struct Unpacked {
@@ -83,7 +87,9 @@ void dot_rows(const Unpacked * weights, int blocks, const block_q8_K * inputs, f
     for (int r = 0; r < rows; r++) {
       const block_q8_K & x = inputs[r * blocks + b];
       const __m256 below = _mm256_cvtepi32_ps(_mm256_madd_epi16(w.floors, load(x.bsums)));
-      sums[r] += x.d * (w.step * _mm256_cvtepi32_ps(whole[r]) - w.floor_step * below);
+      // These are fused by hand, so that they round alike for every count of rows.
+      const __m256 block = _mm256_fmsub_ps(_mm256_set1_ps(w.step), _mm256_cvtepi32_ps(whole[r]), w.floor_step * below);
+      sums[r] = _mm256_fmadd_ps(_mm256_set1_ps(x.d), block, sums[r]);
     }
   }
   for (int r = 0; r < rows; r++) {
@@ -93,14 +99,14 @@ void dot_rows(const Unpacked * weights, int blocks, const block_q8_K * inputs, f
 }
 
 template <class Block>
-void multiply(ggml_tensor * node, int thread, int threads) {
+void multiply(ggml_tensor * node, int first_row, int rows, int thread, int threads) {
   const ggml_tensor * matrix = node->src[0];
   const Floats x = Floats::rows(node->src[1]), residual = Floats::rows(node->src[2]), out = Floats::rows(node);
-  const int blocks = matrix->ne[0] / QK_K, rows = node->ne[1];
+  const int blocks = matrix->ne[0] / QK_K;
   std::vector<block_q8_K> inputs(rows * blocks);
   std::vector<Unpacked> weights(blocks);
   std::vector<float> sums(rows);
-  for (int r = 0; r < rows; r++) quantize_row_q8_K_ref(x.at(r), &inputs[r * blocks], matrix->ne[0]);
+  for (int r = 0; r < rows; r++) quantize_row_q8_K_ref(x.at(first_row + r), &inputs[r * blocks], matrix->ne[0]);
 
   for (int64_t m = matrix->ne[1] * thread / threads; m < matrix->ne[1] * (thread + 1) / threads; m++) {
     for (int b = 0; b < blocks; b++) unpack(data_of<Block>(matrix)[m * blocks + b], weights[b]);
@@ -108,7 +114,7 @@ void multiply(ggml_tensor * node, int thread, int threads) {
       constexpr decltype(&dot_rows<1>) by_count[] = {dot_rows<1>, dot_rows<2>, dot_rows<3>, dot_rows<4>};
       by_count[std::min(rows - r, 4) - 1](weights.data(), blocks, &inputs[r * blocks], &sums[r]);
     }
-    for (int r = 0; r < rows; r++) out.at(r)[m] = residual.data ? residual.at(r)[m] + sums[r] : sums[r];
+    for (int r = 0; r < rows; r++) out.at(first_row + r)[m] = residual.data ? residual.at(first_row + r)[m] + sums[r] : sums[r];
   }
 }
 
@@ -119,7 +125,8 @@ const bool has_avx2 = true;
 // Sources: the matrix, the input, and a residual or none.
 void few_rows(ggml_tensor * node, int thread, int threads, void *) {
   const ggml_type type = node->src[0]->type;
-  (type == GGML_TYPE_Q4_K ? multiply<block_q4_K> : type == GGML_TYPE_Q5_K ? multiply<block_q5_K> : multiply<block_q6_K>)(node, thread, threads);
+  const auto pass = type == GGML_TYPE_Q4_K ? multiply<block_q4_K> : type == GGML_TYPE_Q5_K ? multiply<block_q5_K> : multiply<block_q6_K>;
+  for (int row = 0; row < node->ne[1]; row += rows_per_pass) pass(node, row, std::min<int>(rows_per_pass, node->ne[1] - row), thread, threads);
 }
 
 }  // namespace luce::cpu

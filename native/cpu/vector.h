@@ -5,6 +5,10 @@
 #include <cstdint>
 #include <cstring>
 
+#ifdef __FMA__
+#include <immintrin.h>
+#endif
+
 namespace luce::cpu {
 
 // Floats in a register. A wider vector type would live on the stack.
@@ -14,6 +18,22 @@ constexpr int lanes = 16;
 constexpr int lanes = 8;
 #else
 constexpr int lanes = 4;
+#endif
+
+typedef float Lanes __attribute__((vector_size(4 * lanes), aligned(4), may_alias));
+
+// a · b + c. A compiler that is left to fuse these may do so in one copy of a loop and not in another, and a row's bits
+// would then depend on how many rows are beside it.
+#ifdef __FMA__
+inline float product_plus(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+#ifdef __AVX512F__
+inline Lanes product_plus(float a, Lanes b, Lanes c) { return _mm512_fmadd_ps(_mm512_set1_ps(a), b, c); }
+#else
+inline Lanes product_plus(float a, Lanes b, Lanes c) { return _mm256_fmadd_ps(_mm256_set1_ps(a), b, c); }
+#endif
+#else
+inline float product_plus(float a, float b, float c) { return a * b + c; }
+inline Lanes product_plus(float a, Lanes b, Lanes c) { return a * b + c; }
 #endif
 
 inline float from_bits(uint32_t bits) {
@@ -58,7 +78,6 @@ inline void widen_halves(const uint16_t * halves, float * out, int count) {
 // out[rows × count] += left[rows × depth] · right[depth × count], all row after row.
 template <int rows>
 void multiply_add(const float * left, int depth, const float * right, int count, float * out) {
-  typedef float Lanes __attribute__((vector_size(4 * lanes), aligned(4), may_alias));
   int column = 0;
   for (; column + 2 * lanes <= count; column += 2 * lanes) {
     const auto place = [&](int i) -> Lanes & { return reinterpret_cast<Lanes *>(out + i / 2 * count + column)[i % 2]; };
@@ -68,14 +87,15 @@ void multiply_add(const float * left, int depth, const float * right, int count,
     for (int d = 0; d < depth; d++) {
       const Lanes * factors = reinterpret_cast<const Lanes *>(right + d * count + column);
 #pragma GCC unroll 8
-      for (int i = 0; i < 2 * rows; i++) sums[i] += left[i / 2 * depth + d] * factors[i % 2];
+      for (int i = 0; i < 2 * rows; i++) sums[i] = product_plus(left[i / 2 * depth + d], factors[i % 2], sums[i]);
     }
 #pragma GCC unroll 8
     for (int i = 0; i < 2 * rows; i++) place(i) = sums[i];
   }
   for (; column < count; column++)
     for (int r = 0; r < rows; r++)
-      for (int d = 0; d < depth; d++) out[r * count + column] += left[r * depth + d] * right[d * count + column];
+      for (int d = 0; d < depth; d++)
+        out[r * count + column] = product_plus(left[r * depth + d], right[d * count + column], out[r * count + column]);
 }
 
 inline void multiply_add(int rows, const float * left, int depth, const float * right, int count, float * out) {

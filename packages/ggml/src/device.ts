@@ -3,6 +3,7 @@ import { availableParallelism } from "node:os";
 import { Channel } from "./channel.ts";
 import { type DeviceInfo, findDevice, ggmlName } from "./discovery.ts";
 import { DeviceError, ensure, ensureInteger } from "./errors.ts";
+import { arithmeticOf, whyNotExact } from "./exact.ts";
 import { type IntegratedMemory, integratedMemory } from "./integrated-memory.ts";
 import { findLibrary } from "./libraries.ts";
 import { native } from "./native.ts";
@@ -36,6 +37,11 @@ export interface DeviceOptions {
    * tiled products, in integers or in F16.
    */
   products?: Products;
+  /**
+   * Takes only routes that give a row the same bits whatever shares its step, and at any number of threads. That holds
+   * for products, and for batches that are not unfused. Only the CPU has such routes, and other devices are refused.
+   */
+  exact?: boolean;
 }
 
 /** The GPU, as Luce's kernel library found it. */
@@ -53,14 +59,17 @@ export async function openDevice(options: DeviceOptions = {}): Promise<Device> {
     threads = Math.min(availableParallelism(), 16),
     kernels = true,
     products = "luce",
+    exact = false,
   } = options;
   ensure(productChoices.includes(products), () => `products is ${products}; it must be one of ${productChoices}`);
   ensureInteger("threads", threads, 1, 512);
   const info = findDevice(device);
+  const inexact = exact && whyNotExact(info, kernels);
+  if (inexact) throw new DeviceError(`${info.name} can't give exact results, because ${inexact}`);
   const library = (kernels && findLibrary("luce", info.backend)) || "";
   const channel = new Channel(info.name);
   try {
-    const [properties] = await channel.call((worker, job) => worker.open(job, ggmlName(info), threads, library));
+    const [properties] = await channel.call((worker, job) => worker.open(job, ggmlName(info), threads, library, exact));
     const [multiprocessors, capability, generic, warpgroups] = new Float64Array(properties ?? new ArrayBuffer());
     const family: GpuKernels["family"] = generic ? "generic" : warpgroups ? "hopper" : "ampere";
     const gpu = multiprocessors ? { multiprocessors, capability: capability!, family } : undefined;
@@ -68,8 +77,8 @@ export async function openDevice(options: DeviceOptions = {}): Promise<Device> {
       throw new DeviceError(`FP8 products need Luce's kernels on a Hopper GPU, and ${info.name} doesn't run those`);
     }
     const ownOnCpu = kernels && info.backend === "cpu";
-    if (!gpu || products === "ggml") return new Device(info, channel, gpu, ownOnCpu ? products : "ggml", []);
-    return new Device(info, channel, gpu, products, await readTuning(info.description));
+    if (!gpu || products === "ggml") return new Device(info, channel, gpu, ownOnCpu ? products : "ggml", [], exact);
+    return new Device(info, channel, gpu, products, await readTuning(info.description), exact);
   } catch (error) {
     await channel.close();
     throw error;
@@ -87,6 +96,8 @@ export class Device implements AsyncDisposable {
   readonly products: Products;
   /** @internal */
   readonly tuning: readonly ProductTuning[];
+  /** @internal As in `DeviceOptions`. */
+  readonly exact: boolean;
 
   /** @internal */
   constructor(
@@ -95,7 +106,9 @@ export class Device implements AsyncDisposable {
     kernels: GpuKernels | undefined,
     products: Products,
     tuning: readonly ProductTuning[],
+    exact: boolean,
   ) {
+    this.exact = exact;
     this.products = products;
     this.tuning = tuning;
     this.info = info;
@@ -165,6 +178,11 @@ export class Device implements AsyncDisposable {
   /** @internal Whether matrices of this type are best left in ggml's plain layout, for its tiled CPU kernels. */
   tiles(type: TensorType): boolean {
     return !this.kernels && /^Q[456]_K$/.test(type) && native.tilesProducts(ggmlName(this.info));
+  }
+
+  /** @internal For an exact device, a name for all besides the inputs that its results depend on. */
+  async arithmetic(): Promise<string | undefined> {
+    return this.exact ? arithmeticOf(this.info) : undefined;
   }
 
   /** In bytes. `arena` is what the intermediate results of the largest graph so far take. */

@@ -55,6 +55,11 @@ export interface EngineOptions {
    * keeps those in F16, "fp8" is faster than that on Hopper and lossy, and "ggml" takes ggml's own kernels.
    */
   products?: "luce" | "f16" | "ggml" | "fp8";
+  /**
+   * A request's tokens and log-probabilities are the same bits whatever else runs, is cached or is drafted, at some cost
+   * in speed. It needs the CPU and fusion, and is refused otherwise. Default: `false`.
+   */
+  exact?: boolean;
   /** On a GPU, how DeltaNet decodes: a column of the state to a warp, or several. Default: by device. */
   deltaKernel?: "column" | "grouped";
   /** The planner's budgets. These win over the `LUCE_*` environment variables, which win over the defaults. */

@@ -15,11 +15,12 @@ describe.each(["hybrid", "moe", "qwen3"])("the tiny %s model", (kind) => {
   };
 
   test.each([
-    ["safetensors", () => writeTinyModel(kind)],
-    ["the converter's GGUF", converted],
-  ])("has Transformers' logits from %s", async (_, write) => {
+    ["safetensors", () => writeTinyModel(kind), {}],
+    ["the converter's GGUF", converted, {}],
+    ["safetensors by the exact routes", () => writeTinyModel(kind), { exact: true }],
+  ])("has Transformers' logits from %s", async (_, write, options) => {
     const sequences = cases.map(({ tokens, logits }) => ({ tokens, ends: Object.keys(logits).map((at) => +at + 1) }));
-    const rows = await logitsAt(await write(), sequences, { kvType: "F32" });
+    const rows = await logitsAt(await write(), sequences, { kvType: "F32", ...options });
     cases.forEach(({ tokens, logits }, id) => {
       Object.entries(logits).forEach(([at, reference], step) => {
         const error = Math.max(...reference.map((value, token) => Math.abs(value - rows[id][step][token])));

@@ -96,14 +96,21 @@ test("flags and the environment reach the model", async () => {
   const sizes = "--context 1 --kv-tokens 2 --max-sequences 3 --threads 4";
   await luce(
     runCommand,
-    `${sizes} --device cuda --kv-type Q8_0 --no-fusion --trace t.json hi --model`,
+    `${sizes} --device cuda --kv-type Q8_0 --no-fusion --exact --trace t.json hi --model`,
     "my models/a.gguf",
   );
   expect(loadModel.mock.lastCall).toMatchObject([
     "my models/a.gguf",
     {
       ...{ contextLength: 1, kvTokens: 2, maxSequences: 3, threads: 4 },
-      ...{ device: "cuda", kvType: "Q8_0", fusion: false, trace: "t.json", planner: { mixedPrefillTokens: 64 } },
+      ...{
+        device: "cuda",
+        kvType: "Q8_0",
+        fusion: false,
+        exact: true,
+        trace: "t.json",
+        planner: { mixedPrefillTokens: 64 },
+      },
     },
   ]);
 });

@@ -141,7 +141,7 @@ export function pagedAttention(batch: Batch, pools: KvPools, q: Tensor, visibili
   if (!unfusedSegments) {
     const spans = batch.spans + size.segments;
     // For each span and head: a weighted sum of values, the largest score, the sum of weights, and padding.
-    const { kernels } = graph.device;
+    const { kernels, exact } = graph.device;
     const scratch = kernels && graph.scratch(4 * spans * heads * (headSize + 4));
     // Prompts with too few rows to fill the card have their contexts cut into parts, each for 128 queries.
     const parts = kernels && kernels.family !== "generic" && size.prompts > 0 ? 3 * kernels.multiprocessors : 0;
@@ -149,7 +149,15 @@ export function pagedAttention(batch: Batch, pools: KvPools, q: Tensor, visibili
     return new Tensor(graph, "F32", q.shape, {
       op: "pagedAttention",
       sources: [batch.table, pools.keys, pools.values, aligned(q), scratch, partScratch],
-      params: [batch.rows.index, spans, Number(size.checksDrafts ?? false), window ?? 0, Number(bidirectional), parts],
+      params: [
+        batch.rows.index,
+        spans,
+        Number(size.checksDrafts ?? false),
+        window ?? 0,
+        Number(bidirectional),
+        parts,
+        Number(exact),
+      ],
     });
   }
   const parts = unfusedSegments.map(({ segment, row }) => {

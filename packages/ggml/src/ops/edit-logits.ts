@@ -48,10 +48,10 @@ export class LogitEdits {
     if (repetition !== 1) for (const token of prompt) this.#edit(token, repeated, () => 0);
   }
 
-  /** Counts a generated token towards the penalties. */
+  /** Counts a generated token towards the penalties. It rounds as the kernel does when that counts a row's last token. */
   count(token: number): void {
-    const { presence, frequency } = this.penalties;
-    this.#edit(token, repeated | answered, (flags) => -frequency - (flags & answered ? 0 : presence));
+    const [presence, frequency] = [Math.fround(this.penalties.presence), Math.fround(this.penalties.frequency)];
+    this.#edit(token, repeated | answered, (flags) => -Math.fround(frequency + (flags & answered ? 0 : presence)));
   }
 
   /** A copy that has also counted these tokens, such as drafts. It is for one step only: don't call `count` on it. */
@@ -141,7 +141,7 @@ export class LogitEditor {
     this.logits = logits;
     if (!unfusedFor) {
       const sources = [logits, this.#table, lastTokens.dense()];
-      const params = [graph.extentIndex(extent, rows)];
+      const params = [graph.extentIndex(extent, rows), graph.device.exact ? maxEdits : 0];
       new Tensor(graph, "F32", [1, rows], { op: "editLogits", sources, params, effect: true });
     } else if (unfusedFor.some(({ edits, allowed }) => edits || allowed)) {
       const row = (edits: RowEdits, index: number): Tensor =>

@@ -129,14 +129,14 @@ export function gatedDelta(batch: Batch, pool: Tensor, inputs: DeltaInputs): Ten
 
   if (!batch.unfusedSegments) {
     ensureKernels(batch, { deltaHeadSize: size });
-    const { kernels } = graph.device;
+    const { kernels, exact } = graph.device;
     const scratch = kernels && graph.scratch(batch.pieces.limit * chunkBytes(kernels, size, heads, keyHeads));
     // Others have measured grouped columns as the slower of the two on Ampere.
     const grouped = decodeKernel ? decodeKernel === "grouped" : (kernels?.capability ?? 0) >= 89;
     return new Tensor(graph, "F32", [size, heads, rows], {
       op: "gatedDelta",
       sources: [batch.table, pool, aligned(qkv), alpha, beta, a, dt, scratch, journal],
-      params: [batch.rows.index, Number(grouped)],
+      params: [batch.rows.index, Number(grouped), Number(exact)],
       effect: true,
     });
   }

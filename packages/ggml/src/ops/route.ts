@@ -99,9 +99,12 @@ export function takesProductNode(device: Device, matrix: TensorSpec, rows: numbe
   return device.gpuProducts && rows > defaultHint.narrowRows && fits && widens;
 }
 
-/** Whether Luce's CPU kernel for a few rows is faster than ggml's. */
+/**
+ * Whether a product takes Luce's CPU kernel for a few rows: where it is faster than ggml's, or on an exact device for any
+ * number of rows. That device's other products are ggml's dot products, one for each result.
+ */
 export function takesFewRows(device: Device, { type }: TensorSpec, rows: number): boolean {
-  return device.products !== "ggml" && device.tiles(type) && rows > 1 && rows < tiledRows;
+  return device.products !== "ggml" && device.tiles(type) && (device.exact || (rows > 1 && rows < tiledRows));
 }
 
 /** Whether the narrow product by these matrices has the kernel for one row, whose blocks hold it in shared memory. */

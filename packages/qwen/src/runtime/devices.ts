@@ -95,7 +95,13 @@ function deviceOpener(
     for (const name of names.slice(all.length)) {
       const besideGpu = (all.length > 0 || wanted.length > 1) && name.toLowerCase() === "cpu";
       const products = besideGpu ? undefined : options.products;
-      const checked = await openChecked({ device: name, threads, products, kernels: options.fusion });
+      const checked = await openChecked({
+        device: name,
+        threads,
+        products,
+        kernels: options.fusion,
+        exact: options.exact,
+      });
       const budget = await budgetOf(opened.use(checked.device), besideGpu ? undefined : options.memory);
       all.push({ ...checked, budget });
     }

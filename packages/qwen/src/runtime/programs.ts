@@ -7,10 +7,10 @@ import { type StageTensors, StepProgram, type Variant } from "./step-program.ts"
 
 /**
  * "bucketed": a few shapes serve all steps. Decode shapes are replayed with padding rows, and mixed ones skip the rows
- * that aren't in use. "exact": each shape has its own program, since the CPU gains nothing from replay. "unfused": each
- * step has its own, in stock operations.
+ * that aren't in use. "perShape": each shape has its own program, since the CPU gains nothing from replay. "unfused":
+ * each step has its own, in stock operations.
  */
-export type Mode = "bucketed" | "exact" | "unfused";
+export type Mode = "bucketed" | "perShape" | "unfused";
 
 /**
  * A decode shape has a row for each sequence, a check shape has one for each draft too, and a draft shape is a pass of
@@ -85,11 +85,11 @@ export class Programs implements AsyncDisposable {
         void program[Symbol.asyncDispose]();
       }
     }
-    const exact: Shape = segments.some(isSlice)
+    const needed: Shape = segments.some(isSlice)
       ? { kind: "mixed", rows, sampledRows }
       : { kind: variant.drafting ? "draft" : rows > segments.length ? "check" : "decode", rows };
-    const bucket = this.buckets.find((shape) => shape.kind === exact.kind && shape.rows >= rows);
-    return use(this.of(bucket ?? exact, variant));
+    const bucket = this.buckets.find((shape) => shape.kind === needed.kind && shape.rows >= rows);
+    return use(this.of(bucket ?? needed, variant));
   }
 
   of(shape: Shape, { logits = false, embeddings = false, part }: Variant = {}): StepProgram {

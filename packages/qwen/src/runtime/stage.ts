@@ -54,7 +54,7 @@ export class Stage {
     this.fused = fused;
     this.#budget = placement.budget;
     // Stock operations on experts wait for the host, and can't skip rows.
-    this.#mode = !fused ? "unfused" : device.kernels && loaded.expertsAreGrouped ? "bucketed" : "exact";
+    this.#mode = !fused ? "unfused" : device.kernels && loaded.expertsAreGrouped ? "bucketed" : "perShape";
     this.#memory = [
       ...layers.map((layer) => layerMemory(config, layer, kvType)),
       ...(draftModel?.layers.map((layer) => layerMemory(draftModel.config, layer, kvType)) ?? []),

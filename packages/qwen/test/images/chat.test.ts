@@ -44,19 +44,35 @@ const errorOf = (given, number) =>
     logprobsOf(given),
   );
 
-test.each([{}, { fusion: false }, { planner: steps(29) }, { device: "cpu,cpu" }, { prefixCache: false }])(
-  "chats with images have Transformers' prompts and log-probabilities beside each other, %j",
-  async (options) => {
-    const model = await load(options);
-    const answers = await Promise.all([...CHATS, asking("Only text.")].map((messages) => answer(model, messages)));
-    for (const [number, messages] of CHATS.entries()) {
-      expect(await model.tokenizeChat({ messages })).toEqual(reference.chats[number].prompt);
-      expect(answers[number].usage.promptTokens).toBe(reference.chats[number].prompt.length);
-      expect(errorOf(answers[number], number)).toBeLessThan(1e-3);
-    }
-    await model.audit();
-  },
-);
+test.each([
+  {},
+  { fusion: false },
+  { planner: steps(29) },
+  { device: "cpu,cpu" },
+  { prefixCache: false },
+  { exact: true },
+])("chats with images have Transformers' prompts and log-probabilities beside each other, %j", async (options) => {
+  const model = await load(options);
+  const answers = await Promise.all([...CHATS, asking("Only text.")].map((messages) => answer(model, messages)));
+  for (const [number, messages] of CHATS.entries()) {
+    expect(await model.tokenizeChat({ messages })).toEqual(reference.chats[number].prompt);
+    expect(answers[number].usage.promptTokens).toBe(reference.chats[number].prompt.length);
+    expect(errorOf(answers[number], number)).toBeLessThan(1e-3);
+  }
+  await model.audit();
+});
+
+test("an exact model gives chats with images the same bits alone, together, in slices and from the cache", async () => {
+  const plain = await load({ exact: true, prefixCache: false, speculation: false });
+  const alone = [];
+  for (const messages of CHATS) alone.push((await answer(plain, messages)).logprobs);
+  const model = await load({ exact: true, threads: 2, planner: steps(29) });
+  for (const cached of [false, true]) {
+    const answers = await Promise.all(CHATS.map((messages) => answer(model, messages)));
+    expect(answers.map(({ logprobs }) => logprobs)).toEqual(alone);
+    if (cached) for (const { usage } of answers) expect(usage.cachedTokens).toBeGreaterThan(usage.promptTokens / 2);
+  }
+});
 
 test("with the text after an image one position late, they don't", async () => {
   const right = await vi.importActual("../../src/frontend/images/prompt.ts");

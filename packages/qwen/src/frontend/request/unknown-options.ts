@@ -38,6 +38,7 @@ const LOAD_OPTIONS: Record<keyof LoadOptions, true> = {
   cpuShare: true,
   deltaKernel: true,
   device: true,
+  exact: true,
   fusion: true,
   hostCacheMemory: true,
   hostSnapshotMemory: true,

@@ -25,11 +25,13 @@ function defaultHostBytes({ stages, sizes, config }: Runner): number {
 }
 
 /** All that changes the bytes of a page or a state, besides the model's files and the tokens. */
-function settingsOf({ stages }: Runner, { kvType = "F16", products = "luce" }: EngineOptions): unknown {
+async function settingsOf({ stages }: Runner, { kvType = "F16", products = "luce" }: EngineOptions): Promise<unknown> {
   const backends = [...new Set(stages.map(({ device, fused }) => `${device.info.backend} ${fused}`))];
   // The files may hold a draft model that was left out, or two of which one is used.
   const { layers: draftLayers, taps } = stages.at(-1)!.tensors.draftModel ?? {};
-  return { kvType, products, backends, pageSize: PAGE_SIZE, draftLayers, taps: taps?.layers };
+  // An exact engine resumes only what it would have computed itself. For any other this is absent, and not hashed.
+  const arithmetic = await stages[0]!.device.arithmetic();
+  return { kvType, products, backends, pageSize: PAGE_SIZE, draftLayers, taps: taps?.layers, arithmetic };
 }
 
 /**
@@ -51,7 +53,7 @@ export async function openArchive(
   const slow = Promise.withResolvers<void>();
   const control = { signal: closing.signal, onSlow: slow.resolve };
   const openDisk = async (path: string): Promise<DiskStore> => {
-    const owner = await contentHash(path, options.files!, settingsOf(runner, options), control);
+    const owner = await contentHash(path, options.files!, await settingsOf(runner, options), control);
     return DiskStore.open(path, owner, cacheDirSize, onFailure);
   };
   const disk = folder === undefined ? undefined : openDisk(folder).catch((error: Error) => void onFailure(error));

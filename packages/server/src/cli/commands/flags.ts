@@ -81,6 +81,7 @@ export function addModelFlags(command: Command): Command {
     .addOption(choiceFlag("--kv-type <type>", "precision of keys and values (default: F16)", "F16 Q8_0 F32"))
     .addOption(productsFlag())
     .addOption(choiceFlag("--delta-kernel <name>", "a GPU's DeltaNet decode (default: by device)", "column grouped"))
+    .option("--exact", "give a request the same bits whatever else runs or is cached; slower, and only on the CPU")
     .option("--no-fusion", "run Luce's operations unfused, as stock ggml operations");
 }
 
@@ -138,11 +139,11 @@ export function traceFlag(): Option {
 
 export function engineOptions(flags: ModelFlags): EngineOptions {
   const { context: contextLength, kvTokens, maxSequences, memory, snapshotMemory, hostSnapshotMemory } = flags;
-  const { device, split, pipeline, threads, cpuShare, kvType, fusion, products, deltaKernel } = flags;
+  const { device, split, pipeline, threads, cpuShare, kvType, fusion, products, deltaKernel, exact } = flags;
   const { prefixCache, hostCacheMemory, cacheDir, cacheDirSize, speculation, trace } = flags;
   const cache = { prefixCache, hostCacheMemory, cacheDir, cacheDirSize };
   const sizes = { contextLength, kvTokens, maxSequences, memory, snapshotMemory, hostSnapshotMemory };
-  const compute = { device, split, pipeline, threads, cpuShare, kvType, fusion, products, deltaKernel };
+  const compute = { device, split, pipeline, threads, cpuShare, kvType, fusion, products, deltaKernel, exact };
   return { ...sizes, ...compute, ...cache, speculation, trace, planner: policyFromEnvironment(process.env) };
 }
 
