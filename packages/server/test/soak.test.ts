@@ -45,6 +45,20 @@ test("a short soak passes, through preemptions, cancels, a full queue, drafts an
   expect(resumed[0]).toBe(true);
 });
 
+test("an exact soak passes only if every answer has the bits of its solo run", async () => {
+  const run = async (serverIsExact, requests) => {
+    const load = (solo) => loadModel(path, { ...POOL, exact: solo !== undefined || serverIsExact, ...solo });
+    const options = { requests, clients: 48, checks: 60, tolerance: 0.25, seed: 0, exact: true };
+    const { failures, comparisons } = await soak(load, options, new AbortController().signal, () => {});
+    return { comparisons, failures: failures.filter((failure) => !failure.includes("memory grew")) };
+  };
+  const { failures, comparisons } = await run(true, 24);
+  expect(failures).toEqual([]);
+  expect(comparisons.length).toBeGreaterThan(8);
+  expect(comparisons.filter(({ equal, difference }) => !equal || difference !== 0)).toEqual([]);
+  expect((await run(false, 4)).failures).toContainEqual(expect.stringMatching(/differs from its solo run/));
+});
+
 test("it finds a wrong row in crowded steps, and a pool that fails its audit", async () => {
   const { failures } = await shortSoak(60, undefined, () => {
     const step = Runner.prototype.step;

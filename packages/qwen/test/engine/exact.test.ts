@@ -1,6 +1,6 @@
 // An exact engine must give a request the bits that it gets alone, in one slice, on one thread, with nothing cached.
 // Log-probabilities are floats widened to doubles, so `toEqual` compares their bits.
-import { afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { LookUpDrafter } from "../../src/drafters/look-up.ts";
 import { loadModel } from "../../src/index.ts";
 import { openModel } from "../../src/models/open.ts";
@@ -75,13 +75,9 @@ describe.each([
   ["an F16 mixture", "F16", () => randomModel("F16", true, { experts: true })],
   ["an F32 mixture of odd sizes", "F32", () => tiny("moe")],
   ["an F32 model without recurrence", "Q8_0", () => tiny("qwen3")],
-])("%s, with %s KV,", (_, kvType, describeModel) => {
-  let model;
-  let alone;
-  beforeAll(async () => {
-    model = await describeModel();
-    alone = await answerAlone(model, { kvType });
-  });
+])("%s, with %s KV,", async (_, kvType, describeModel) => {
+  const model = await describeModel();
+  const alone = await answerAlone(model, { kvType });
   const expectSameBits = async (options) => {
     const engine = await start(model, { kvType, ...options });
     expect(bitsOf(await answerTogether(engine, REQUESTS))).toEqual(bitsOf(alone));

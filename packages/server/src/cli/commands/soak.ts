@@ -1,4 +1,4 @@
-import { Command } from "commander";
+import { Command, Option } from "commander";
 import type { MemorySample } from "../soak/memory.ts";
 import { MIN_CONTEXT } from "../soak/requests.ts";
 import { DISK_CONTEXT, type SoakOptions, type SoakResult, type SoloCheck, soak } from "../soak/soak.ts";
@@ -16,7 +16,12 @@ export function soakCommand(): Command {
     .option("--requests <count>", "how many to send", wholeNumber(1), 10_000)
     .option("--clients <count>", "how many are in flight", wholeNumber(1), 256)
     .option("--checks <count>", "how many answers to compare with solo runs", wholeNumber(1), 500)
-    .option("--tolerance <nats>", "the most that an answer's log-probabilities may differ on average", decimal, 0.25)
+    .addOption(
+      new Option("--tolerance <nats>", "the most that an answer's log-probabilities may differ on average")
+        .argParser(decimal)
+        .default(0.25)
+        .conflicts("exact"),
+    )
     .option("--seed <number>", "picks the requests", wholeNumber(0), 0)
     .action((flags: ModelFlags & SoakOptions) =>
       interruptible(async (signal) => {
@@ -59,6 +64,8 @@ function report({ seconds, outcomes, activity, drafters, resumed, comparisons, f
   const { preemptions, cacheHits, draftedTokens, acceptedTokens, failedSteps } = activity.totals;
   const tokens = comparisons.reduce((sum, one) => sum + one.tokens, 0);
   const differences = comparisons.map(({ difference }) => difference).sort((a, b) => a - b);
+  const equal = comparisons.filter((one) => one.equal);
+  const sameBits = equal.filter(({ difference }) => difference === 0);
   const [median, largest] = [differences[differences.length >> 1] ?? 0, differences.at(-1) ?? 0];
   return [
     `In ${seconds.toFixed(0)} s: ${answered} answered (${stalled} to readers that stalled), ${cancelled} cancelled, ${refused} rightly refused`,
@@ -70,7 +77,7 @@ function report({ seconds, outcomes, activity, drafters, resumed, comparisons, f
           `After a restart, ${resumed.filter(Boolean).length} of ${resumed.length} conversations were read back from disk`,
         ]
       : []),
-    `Solo runs: ${comparisons.length} answers, ${comparisons.filter(({ equal }) => equal).length} of them equal to the end; ${tokens} tokens compared`,
+    `Solo runs: ${comparisons.length} answers, ${equal.length} of them equal to the end, ${sameBits.length} bit for bit; ${tokens} tokens compared`,
     `An answer's log-probabilities differ by ${median.toPrecision(2)} in the median, and ${largest.toPrecision(2)} at most`,
     ...kindLines(comparisons),
     ...failures.slice(0, FAILURES_SHOWN),

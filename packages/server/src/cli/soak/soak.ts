@@ -9,8 +9,8 @@ import { type MemorySample, memoryLeaks } from "./memory.ts";
 import { MIN_CONTEXT, type Mix, requestOf, restartRequests, type SoakRequest } from "./requests.ts";
 import { type Comparison, compareWithSolo } from "./solo.ts";
 
-export interface SoakOptions extends LoadOptions, Pick<EngineOptions, "cacheDirSize"> {
-  /** The largest mean difference of an answer's log-probabilities that passes. */
+export interface SoakOptions extends LoadOptions, Pick<EngineOptions, "cacheDirSize" | "exact"> {
+  /** The largest mean difference of an answer's log-probabilities that passes, unless the model is exact. */
   readonly tolerance: number;
   readonly seed: number;
 }
@@ -90,15 +90,17 @@ export async function soak(
   }
   await using solo = await load(SOLO);
   const comparisons: SoloCheck[] = [];
-  const passes = ({ difference }: Comparison): boolean => difference <= options.tolerance;
+  const passes = ({ equal, difference }: Comparison): boolean =>
+    options.exact ? equal && difference === 0 : difference <= options.tolerance;
   for (const { name, request, answer } of answered) {
     signal.throwIfAborted();
     const { kind, repeatable, decoy } = request;
     const comparison = await compareWithSolo(solo, repeatable!, answer);
     const failsDecoy = decoy && !passes(await compareWithSolo(solo, decoy, answer));
     comparisons.push({ ...comparison, kind, failsDecoy });
-    if (!passes(comparison))
-      failures.push(`${name} (${kind}) differs from its solo run by ${comparison.difference.toPrecision(2)}`);
+    if (passes(comparison)) continue;
+    const parting = comparison.equal ? "" : `, and parts from it at token ${comparison.tokens}`;
+    failures.push(`${name} (${kind}) differs from its solo run by ${comparison.difference.toPrecision(2)}${parting}`);
   }
   return { ...result, drafters: mix.info.drafts, resumed, comparisons, failures };
 }
