@@ -42,7 +42,7 @@ function layoutOn(device: Device, spec: TensorSpec): (typeof layouts)[number] {
   if (!spec.productOnly) return "plain";
   if (spec.shape.length === 3) return isPacked(device, spec) && spec.shape[1]! % 256 === 0 ? "packed" : "plain";
   ensure(spec.shape.length === 2, () => `a matrix has 2 sizes, and a stack of them 3, not ${spec.shape.length}`);
-  // ggml's kernels for reordered matrices round a row in one way alone and in another among others.
+  // For a reordered matrix, ggml picks a kernel by the number of rows, and those need not round alike.
   if (!device.kernels) return device.exact || device.tiles(spec.type) ? "plain" : "reordered";
   return isPacked(device, spec) ? "packed" : "plain";
 }
