@@ -20,9 +20,14 @@ const MAX_SNAPSHOTS = 1024;
 export const MAX_DRAFTS = 7;
 /** The journals have two rows for each draft: the step that replays some has drafts of its own. */
 const MAX_JOURNAL_ROWS = 64;
-const JOURNAL_SHARE = 1 / 32;
-/** Whole blocks pay for more sequences at once, so they get more rows where this share of the memory holds those. */
-const BLOCK_JOURNALS = { rows: 128, share: 1 / 64 };
+/** Whole blocks pay for more sequences at once. */
+const MAX_BLOCK_JOURNAL_ROWS = 128;
+/** The journals get so many rows where this share of the memory holds those. The first sequence's drafts gain the most. */
+const JOURNAL_SHARES = [
+  { rows: 2 * MAX_DRAFTS, share: 1 / 16 },
+  { rows: MAX_JOURNAL_ROWS, share: 1 / 32 },
+  { rows: MAX_BLOCK_JOURNAL_ROWS, share: 1 / 64 },
+];
 const KV_TYPES = ["F16", "Q8_0", "F32"];
 
 export function gibibytes(bytes: number): string {
@@ -93,7 +98,7 @@ export function poolBytes(sizes: Sizes, costs: Room["costs"]): number {
 }
 
 export function journalRowsFor(sequences: number, draftsBlocks = false): number {
-  return Math.min(2 * MAX_DRAFTS * sequences, draftsBlocks ? BLOCK_JOURNALS.rows : MAX_JOURNAL_ROWS);
+  return Math.min(2 * MAX_DRAFTS * sequences, draftsBlocks ? MAX_BLOCK_JOURNAL_ROWS : MAX_JOURNAL_ROWS);
 }
 
 /** How many things of this cost fit the bytes, on the stage where that is fewest. */
@@ -120,7 +125,7 @@ function countExtras(options: EngineOptions, rooms: readonly Room[], context: Si
       (room) => Math.min(share * room.bytes, spare(room)),
       ({ costs }) => costs.journalRow,
     );
-  const affordable = Math.max(Math.min(rowsIn(JOURNAL_SHARE), MAX_JOURNAL_ROWS), rowsIn(BLOCK_JOURNALS.share));
+  const affordable = Math.max(...JOURNAL_SHARES.map(({ rows, share }) => Math.min(rows, rowsIn(share))));
   const sequences = options.maxSequences ?? context.usefulSequences;
   const wanted = options.speculation ? journalRowsFor(sequences, context.draftsBlocks) : 0;
   const journalRows = 2 * Math.floor(Math.min(wanted, affordable) / 2);
