@@ -234,7 +234,8 @@ async function streaming(path: string, memory: number): Promise<void> {
     const kv = new KvManager(runner);
     const results: Float32Array[] = [];
     let position = 0;
-    for (const length of [300, 1, 1, 1]) {
+    // So many rows take the same route with a rounded copy of the weights and without one.
+    for (const length of [600, 1, 1, 1]) {
       const step = kv.place([{ id: 0, position, tokens: randomPrompt(length, position), draws: [GREEDY] }]);
       results.push(new Float32Array((await runner.step(step, { logits: true })).logits!, 0, runner.config.vocabulary));
       position += length;
