@@ -59,8 +59,8 @@ include_directories(SYSTEM ${GGML_SOURCE}/include ${GGML_SOURCE}/src)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-unknown-pragmas;$<$<BOOL:${LUCE_DEVELOPMENT}>:-Werror>>")
 
 file(GLOB CPU_SOURCES CONFIGURE_DEPENDS cpu/*.cpp)
-# A value passes through one of several copies of the same formula in these, and all copies must round alike.
-set_source_files_properties(cpu/conv.cpp cpu/edit-logits.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+# A value passes through one of several copies of the same formula in this, and all copies must round alike.
+set_source_files_properties(cpu/conv.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 function(add_cpu_kernels name kind)
   add_library(${name} ${kind} ${CPU_SOURCES})
   target_compile_options(${name} PRIVATE ${ARGN} -fvisibility=hidden -fopenmp-simd -fno-math-errno -fno-trapping-math)

@@ -1,5 +1,5 @@
 // Checks and timings for work on kernels, on a machine that has a bundle (see bundle.sh) and no test runner.
-//   probe checks DEVICE [PATTERN [fp8]]   each operation at small, ragged and edge shapes
+//   probe checks DEVICE [PATTERN [WAY]]   each operation at small, ragged and edge shapes. WAY is fp8, f16 or exact.
 //   probe types DEVICE [GB/S [HEIGHT]]    each weight type's narrow product, as a share of the memory's speed. Without
 //                                         the maker's figure, that of a copy on the device counts.
 //   probe products DEVICE CASE...         a product's rate: Q4_K:5120x34816:64,4096 is by 64 and by 4,096 rows
@@ -10,6 +10,8 @@
 //   probe streaming MODEL BYTES           logits with so little memory that weights are streamed, against resident ones
 //   probe repeat MODEL OPTIONS N ROWS...  whether N prompts of each length give the same bits every time. A race shows
 //                                         soonest when several processes share the card.
+//   probe exact MODEL OPTIONS [OTHER...]  whether an exact engine keeps its bits in a crowd, in slices, and with each of
+//                                         the other options
 //   probe int8 DEVICE MODEL [BYTES]       the qualification, with Luce's products in F16 as its reference
 //   probe tower DEVICE MMPROJ [60x34]     the vision tower against the CPU, then its time and its attention's for an
 //                                         image of so many tokens across and down
@@ -54,11 +56,13 @@ import { qualifyModel } from "../packages/qwen/src/tools/qualify/qualify.ts";
 import { checkTower } from "../packages/qwen/src/tools/qualify/tower.ts";
 import { cacheScenario, randomPrompt, spillScenario } from "../packages/qwen/test/support/cache-scenario.ts";
 import { draftScenario, largestDifference, mtpScenario } from "../packages/qwen/test/support/draft-scenario.ts";
+import { exactScenario } from "../packages/qwen/test/support/exact-scenario.ts";
 import { answerTogether, meanDifference, mixedRequests, tokensOf } from "../packages/qwen/test/support/mixed-load.ts";
 import { inF32, randomModel, VOCABULARY } from "../packages/qwen/test/support/random-model.ts";
 
-async function checks(name: string, pattern: string, products?: string): Promise<void> {
-  await using device = await openDevice({ device: name, products: products as DeviceOptions["products"] });
+async function checks(name: string, pattern: string, way?: string): Promise<void> {
+  const routes = way === "exact" ? { exact: true } : { products: way as DeviceOptions["products"] };
+  await using device = await openDevice({ device: name, ...routes });
   let passed = 0;
   for await (const result of runChecks(device, smallChecks(device), { filter: new RegExp(pattern), threads: 2 })) {
     if (result.passed) passed++;
@@ -384,6 +388,16 @@ async function tower(name: string, path: string, size = "60x34"): Promise<void> 
   );
 }
 
+async function exact(path: string, json: string, others: string[]): Promise<void> {
+  const { description } = await openModel(path);
+  const setUps = others.map((other) => JSON.parse(other));
+  const scenario = { options: JSON.parse(json), lengths: [1, 5, 41, 300, 4500], crowd: 70, slices: [29, 100], setUps };
+  for await (const { name, differing } of exactScenario(description, scenario)) {
+    if (differing.length > 0) fail(`${name}: other bits for ${differing.join(", ")}`);
+    else console.log(`${name}: the same bits`);
+  }
+}
+
 async function int8(device: string, path: string, memory: number): Promise<void> {
   const reference = { device, fusion: true, products: "f16" } as const;
   const { agreements, failures } = await qualifyModel(path, { device, reference, memory: memory || undefined });
@@ -409,7 +423,9 @@ else if (command === "drafts") await drafts(first);
 else if (command === "stages") await stages(first, second, ...rest);
 else if (command === "streaming") await streaming(first, Number(second));
 else if (command === "repeat") await repeat(first, second, Number(rest[0]), rest.slice(1).map(Number));
+else if (command === "exact") await exact(first, second, rest);
 else if (command === "int8") await int8(first, second, Number(rest[0]));
 else if (command === "tower") await tower(first, second, rest[0]);
 else if (command === "steps") await steps(first, second, ...rest);
-else fail("give checks, types, products, contract, cache, drafts, stages, streaming, repeat, int8, tower or steps");
+else
+  fail("give checks, types, products, contract, cache, drafts, stages, streaming, repeat, exact, int8, tower or steps");

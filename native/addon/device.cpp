@@ -40,15 +40,17 @@ ggml_tensor bytes_of(const ggml_tensor * whole, size_t offset, size_t size) {
 
 }  // namespace
 
-Device::Device(const std::string & name, int threads, const std::string & kernel_library, bool dot_products)
+Device::Device(const std::string & name, int threads, const std::string & kernel_library, bool exact)
     : handle(ggml_backend_dev_by_name(name.c_str())), backend(handle, threads), threads(threads) {
-  if (dot_products) backend.use_dot_products();
+  if (exact) backend.use_dot_products();
   if (kernel_library.empty()) return;
   void * library = dlopen(kernel_library.c_str(), RTLD_NOW | RTLD_LOCAL);
   void * open = library ? dlsym(library, "luce_open_kernels") : nullptr;
   if (!open) throw std::runtime_error(std::string("Luce's kernels did not load: ") + dlerror());
   kernels.reset(reinterpret_cast<decltype(&luce_open_kernels)>(open)(backend.get()));
-  if (kernels) needs_missing_blas = reinterpret_cast<decltype(needs_missing_blas)>(dlsym(library, "luce_stock_needs_missing_blas"));
+  if (!kernels) return;
+  kernels->exact = exact;
+  needs_missing_blas = reinterpret_cast<decltype(needs_missing_blas)>(dlsym(library, "luce_stock_needs_missing_blas"));
 }
 
 Device::~Device() {

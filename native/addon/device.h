@@ -58,7 +58,7 @@ struct Step {
 // One ggml back end with all that lives on it. One thread uses it. Failures are thrown.
 class Device {
  public:
-  Device(const std::string & name, int threads, const std::string & kernel_library, bool dot_products);
+  Device(const std::string & name, int threads, const std::string & kernel_library, bool exact);
   ~Device();
 
   void allocate(int store, const std::vector<TensorSpec> & specs);

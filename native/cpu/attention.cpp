@@ -35,7 +35,7 @@ void score(const float * q, int queries, const float * keys, int size, bool exac
 }
 
 // Prompts and decode rows must run the same instructions, so this is not inlined.
-[[gnu::noinline]] void attend(const PagedAttention & op, const Segment & segment, int first_row, int rows, int kv_head, bool exact) {
+[[gnu::noinline]] void attend(const PagedAttention & op, const Segment & segment, int first_row, int rows, int kv_head) {
   const int size = op.pools.head_size, queries = rows * op.group;
   const int first_position = segment.position + first_row - segment.row;
   const int ahead = op.bidirectional ? segment.rows_after() : 0, end = first_position + rows + ahead;
@@ -55,7 +55,7 @@ void score(const float * q, int queries, const float * keys, int size, bool exac
       widen(op.pools, op.pools.keys + offset, &keys[key * size]);
       widen(op.pools, op.pools.values + offset, &values[key * size]);
     }
-    score(q.data(), queries, keys.data(), size, exact, turned.data(), scores.data());
+    score(q.data(), queries, keys.data(), size, op.exact, turned.data(), scores.data());
     for (int query = 0; query < queries; query++) {
       float * weights = &scores[query * tile];
       const int visible = std::clamp(first_position + query / op.group + ahead + 1 - start, 0, tile);
@@ -78,11 +78,10 @@ void score(const float * q, int queries, const float * keys, int size, bool exac
 
 void paged_attention(ggml_tensor * node, int thread, int threads, void *) {
   const PagedAttention op(node);
-  const bool exact = call_of(node).params[6];
   int task = 0;
   const auto share = [&](const Segment & segment, int row, int rows) {
     for (int head = 0; head < op.pools.kv_heads; head++)
-      if (task++ % threads == thread) attend(op, segment, row, rows, head, exact);
+      if (task++ % threads == thread) attend(op, segment, row, rows, head);
   };
   for (int s = 0; s < op.table.segments(); s++) {
     const Segment segment = op.table.segment(s);

@@ -111,14 +111,13 @@ void decode_row(const GatedDelta & op, const Segment & segment, int head, Token 
 
 void gated_delta(ggml_tensor * node, int thread, int threads, void *) {
   const GatedDelta op(node);
-  const bool exact = call_of(node).params[2];
   std::vector<float> own(op.size * op.size);
   Token token;
   for (int task = thread; task < op.table.segments() * op.heads; task += threads) {
     const Segment segment = op.table.segment(task / op.heads);
     if (segment.is_draft()) continue;
     if (segment.read_slot == no_slot) std::fill(own.begin(), own.end(), 0.f);
-    (segment.length == 1 ? decode_row : exact ? exact_prompt : prompt)(op, segment, task % op.heads, token, own.data());
+    (segment.length == 1 ? decode_row : op.exact ? exact_prompt : prompt)(op, segment, task % op.heads, token, own.data());
   }
 }
 

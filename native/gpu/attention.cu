@@ -41,6 +41,9 @@ __global__ void __launch_bounds__(32 * combine_warps) combine_spans(PagedAttenti
 }  // namespace
 
 void paged_attention(Gpu & gpu, const PagedAttention & op, Live live) {
+  if (op.exact)
+    return by_family(gpu, [&](auto) { ampere::attend_exactly(gpu, op, live); },
+                     [] { throw std::runtime_error("the generic kernels have no exact attention"); });
   by_family(gpu, [&](auto) { ampere::attend(gpu, op, live); }, [&] { generic::attend(gpu, op, live); });
   const int size = op.pools.head_size;
   const Grid grid{op.pools.kv_heads * op.group, live.segments, 32 * combine_warps, 4 * combine_warps * (size + 1)};

@@ -112,6 +112,8 @@ LUCE_DEVICE float * result_of_query(const PagedAttention & op, const Task & task
 // Each writes the prompts' results, and those of the spans.
 namespace ampere {
 void attend(Gpu & gpu, const PagedAttention & op, Live live);
+// For an exact node. It writes all results.
+void attend_exactly(Gpu & gpu, const PagedAttention & op, Live live);
 }
 namespace generic {
 void attend(Gpu & gpu, const PagedAttention & op, Live live);

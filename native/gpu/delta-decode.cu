@@ -1,5 +1,5 @@
 // The gated delta rule for a decode row, with the replays before it and the drafts after it. The state is read once
-// and written once; a warp has eight of its value columns.
+// and written once; a warp has eight of its value columns. An exact node takes its prompts the same way, row by row.
 #include "gpu/gpu.h"
 
 namespace luce::gpu {
@@ -73,14 +73,14 @@ struct Columns {
       float sk = 0, sq = 0;
 #pragma unroll
       for (int i = 0; i < quads; i++) sk += dot(state[round][i], of_row.k[i]), sq += dot(state[round][i], of_row.q[i]);
-      const float update = by.k_scale * by.strength * (v[round] - by.decay * by.k_scale * warp_reduce<lanes>(sk, Sum()));
+      const float update = by.k_scale * by.strength * fmaf(-by.decay * by.k_scale, warp_reduce<lanes>(sk, Sum()), v[round]);
       sq = warp_reduce<lanes>(sq, Sum());
-      if (out && lane_id() % lanes == 0) out[round * at_once] = by.q_scale * (by.decay * sq + update * by.qk);
+      if (out && lane_id() % lanes == 0) out[round * at_once] = by.q_scale * fmaf(by.decay, sq, update * by.qk);
 #pragma unroll
       for (int i = 0; i < quads; i++) {
         const float4 & k = of_row.k[i];
         float4 & s = state[round][i];
-        s = {by.decay * s.x + update * k.x, by.decay * s.y + update * k.y, by.decay * s.z + update * k.z, by.decay * s.w + update * k.w};
+        s = {fmaf(update, k.x, by.decay * s.x), fmaf(update, k.y, by.decay * s.y), fmaf(update, k.z, by.decay * s.z), fmaf(update, k.w, by.decay * s.w)};
       }
     }
   }
@@ -92,19 +92,28 @@ struct alignas(16) Prepared {
   Scalars scalars;
 };
 
-// Replays, the decode row and its drafts follow each other, so all that doesn't depend on the state is done for several
-// rows at once, each by `lanes` lanes.
-template <int lanes>
-LUCE_DEVICE void advance_rows(const GatedDelta & op, const Segment & segment, Columns<lanes> & columns) {
+// Rows that follow each other: `replays` of the journal, then `rows` of the step. `write_slot` gets the state after a
+// decode row, which is the first of the step's, or after a prompt's last row.
+struct Turns {
+  int replay_row, replays, row, rows, write_slot;
+};
+
+// All that doesn't depend on the state is done for several rows at once, each by `lanes` lanes.
+template <int lanes, bool is_prompt>
+LUCE_DEVICE void advance_rows(const GatedDelta & op, const Turns & turns, Columns<lanes> & columns) {
   constexpr int at_once = 32 * warps / lanes;
-  const int count = segment.replays + 1 + segment.drafts, head = columns.head, own_column = columns.first_column % block_columns;
-  const auto row_of = [&](int turn) { return turn + (turn < segment.replays ? segment.replay_row : segment.row - segment.replays); };
+  const int count = turns.replays + turns.rows, head = columns.head, own_column = columns.first_column % block_columns;
+  const auto row_of = [&](int turn) { return turn + (turn < turns.replays ? turns.replay_row : turns.row - turns.replays); };
   Prepared * prepared = &as<Prepared>(shared_memory());
 #pragma unroll 1
   for (int first = 0; first < count; first += at_once) {
     const int own_turn = min(first + int(threadIdx.x) / lanes, count - 1), own_row = row_of(own_turn);
-    const GatedDelta source = own_turn < segment.replays ? op.journalled() : op;
+    const GatedDelta source = own_turn < turns.replays ? op.journalled() : op;
     const float * values = source.v(own_row, head) + columns.first_column - own_column + lane_id() % lanes;
+    if (const int ahead = own_row + at_once, line = lane_id() % 8; is_prompt && ahead < op.table.rows()) {
+      prefetch((line < 4 ? op.q(ahead, head) : op.k(ahead, head)) + 32 * (line % 4));
+      prefetch(line == 0 ? op.alpha.at(ahead) + head : line == 1 ? op.beta.at(ahead) + head : op.v(ahead, head) + columns.first_column);
+    }
     Prepared & own = prepared[threadIdx.x / lanes];
     const Vectors<lanes> vectors(source.q(own_row, head), source.k(own_row, head));
     float own_values[block_columns / lanes];
@@ -116,15 +125,17 @@ LUCE_DEVICE void advance_rows(const GatedDelta & op, const Segment & segment, Co
 #pragma unroll
     for (int i = 0; i < block_columns / lanes; i++) own.values[i * lanes + lane_id() % lanes] = own_values[i];
     __syncthreads();
-#pragma unroll 1
+    [[maybe_unused]] constexpr int unrolled = is_prompt ? 4 : 1;
+#pragma unroll unrolled
     for (int turn = first; turn < min(first + at_once, count); turn++) {
       const Prepared & row = prepared[turn - first];
-      float * out = turn < segment.replays ? nullptr : op.out.at(row_of(turn), head) + columns.first_column;
+      float * out = turn < turns.replays ? nullptr : op.out.at(row_of(turn), head) + columns.first_column;
       columns.advance(Vectors<lanes>(row.query, row.key), row.values + own_column, row.scalars, out);
-      if (turn == segment.replays) columns.store(op, segment.write_slot);
+      if (!is_prompt && turn == turns.replays) columns.store(op, turns.write_slot);
     }
     __syncthreads();
   }
+  if (is_prompt) columns.store(op, turns.write_slot);
 }
 
 template <int lanes>
@@ -152,23 +163,46 @@ __global__ void __launch_bounds__(32 * warps, blocks_at_once) decode(GatedDelta 
 
   Columns<lanes> columns{head, warp_column + lane_id() / lanes, {}};
   if (segment.read_slot != no_slot) columns.each(op, segment.read_slot, [](float4 & own, float4 & cell) { own = cell; });
-  if (segment.replays + segment.drafts > 0) return advance_rows(op, segment, columns);
+  if (segment.replays + segment.drafts > 0)
+    return advance_rows<lanes, false>(op, {segment.replay_row, segment.replays, segment.row, 1 + segment.drafts, segment.write_slot}, columns);
   const Vectors<lanes> vectors(op.q(segment.row, head), op.k(segment.row, head));
   const float * values = op.v(segment.row, head) + columns.first_column;
   columns.advance(vectors, values, vectors.scalars(op, segment.row, head), op.out.at(segment.row, head) + columns.first_column);
   columns.store(op, segment.write_slot);
 }
 
+template <int lanes>
+__global__ void __launch_bounds__(32 * warps) decode_prompts(GatedDelta op) {
+  release_next_kernel();
+  if (int(blockIdx.y) >= op.table.segments()) return leave();
+  const Segment segment = op.table.segment(blockIdx.y);
+  if (segment.length == 1) return leave();
+  await_inputs();
+  const int head = blockIdx.x / blocks_per_head, warp_column = (blockIdx.x % blocks_per_head * warps + warp_id()) * warp_columns;
+  Columns<lanes> columns{head, warp_column + lane_id() / lanes, {}};
+  if (segment.read_slot != no_slot) columns.each(op, segment.read_slot, [](float4 & own, float4 & cell) { own = cell; });
+#pragma unroll 1
+  for (int index = segment.first_piece; index < segment.first_piece + segment.pieces; index++) {
+    const Piece piece = op.table.piece(index);
+    advance_rows<lanes, true>(op, {0, 0, piece.row, piece.length, piece.write_slot}, columns);
+  }
+}
+
+Grid grid_for(const GatedDelta & op, Live live, bool prepares) {
+  const int prepared_bytes = 32 * warps / (op.grouped ? 8 : 32) * sizeof(Prepared);
+  return {op.heads * blocks_per_head, live.segments, 32 * warps, prepares ? prepared_bytes : 0};
+}
+
 }  // namespace
 
 void delta_prompts(Gpu & gpu, const GatedDelta & op, Live live) {
   if (live.pieces == 0) return;
+  if (op.exact) return gpu.run(op.grouped ? decode_prompts<8> : decode_prompts<32>, grid_for(op, live, true), op);
   by_family(gpu, [&](auto) { ampere::delta_chunks(gpu, op, live); }, [&] { generic::delta_chunks(gpu, op, live); });
 }
 
 void delta_decode(Gpu & gpu, const GatedDelta & op, Live live) {
-  const int prepared_bytes = op.journal.data ? 32 * warps / (op.grouped ? 8 : 32) * sizeof(Prepared) : 0;
-  gpu.run(op.grouped ? decode<8> : decode<32>, {op.heads * blocks_per_head, live.segments, 32 * warps, prepared_bytes}, op);
+  gpu.run(op.grouped ? decode<8> : decode<32>, grid_for(op, live, op.journal.data), op);
 }
 
 }  // namespace luce::gpu

@@ -14,7 +14,7 @@ __global__ void __launch_bounds__(threads) edit_rows(EditLogits op) {
   for (int i = threadIdx.x; i < row.header.edits; i += threads) found |= row.apply(i);
   if (row.last >= 0) {
     found = block_reduce(int(found), Largest(), &as<unsigned long long>(shared_memory()));
-    if (!found && threadIdx.x == 0) row.apply_last();
+    if (!found && threadIdx.x == 0 && op.has_room_for_last(row)) row.apply_last();
   }
   if (!row.mask) return;
   __syncthreads();

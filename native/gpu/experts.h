@@ -22,8 +22,8 @@ inline int rows_per_job(const Gpu & gpu, const ggml_tensor * route, int rows) {
     while (job_rows < most_tile_rows(gpu) && job_rows * routing.experts < 2 * rows * routing.routed) job_rows *= 2;
     return job_rows;
   }
-  // Only the generic kernels have the smaller tile that a route node can ask for.
-  return rows <= 128 ? few_entries : gpu.generic && call_of(route).params[3] == fewer_entries ? fewer_entries : many_entries;
+  // Only the generic kernels have the smaller tile that a route node can ask for. Larger jobs add in another order.
+  return rows <= 128 || gpu.exact ? few_entries : gpu.generic && call_of(route).params[3] == fewer_entries ? fewer_entries : many_entries;
 }
 
 inline int most_jobs(const Routing & routing, int rows, int job_rows) {

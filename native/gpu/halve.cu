@@ -95,7 +95,8 @@ void halve(Gpu & gpu, const ggml_tensor * node, int rows) {
                                     halve_rows<Halve::sigmoid_gate>, halve_rows<Halve::gated_norm>, halve_rows<Halve::half_swiglu>,
                                     halve_rows<Halve::layer_norm>, halve_rows<Halve::gelu>};
   // A few rows are bound by latency, so a large block reads each at once. Many are bound by bandwidth, and want small blocks.
-  const int max_threads = rows > 2 * gpu.multiprocessors ? 256 : 1024;
+  // A norm's sum depends on the size of the block.
+  const int max_threads = rows > 2 * gpu.multiprocessors && !gpu.exact ? 256 : 1024;
   const bool has_three_operands = params[1] == Halve::gated_norm || params[1] == Halve::layer_norm;
   const int at_once = has_three_operands ? quads_at_once<Halve::gated_norm> : quads_at_once<Halve::plain>;
   const int threads = std::min(max_threads, 32 * ceil_div(op.out.width, 32 * 4 * at_once));

@@ -13,6 +13,9 @@ constexpr int max_matrices = 4, max_narrow_rows = 64;
 // What each multiprocessor needs of `Gpu::partial_sums`, `Gpu::arrivals` and `Gpu::passed_sums`.
 constexpr int partial_sums_per_block = 2 * tile_rows * max_narrow_rows, arrivals_per_block = 16, passed_sums_per_block = tile_rows;
 
+// On a card with much shared memory, 16 KiB are left so that the small kernels that follow can start beside a product.
+inline int narrow_shared_bytes(const Gpu & gpu) { return gpu.shared_bytes - (gpu.shared_bytes > 128 << 10 ? 16 << 10 : 0); }
+
 struct Product {
   HalfRows input;
   Floats out, residual;

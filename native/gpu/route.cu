@@ -194,9 +194,9 @@ void route(Gpu & gpu, const ggml_tensor * node, int rows) {
                  data_of<unsigned>(node->src[5]), rows, rows_per_job(gpu, node, rows)};
   if (rows == 0) return;
   // Few rows are bound by latency, and want many warps. Many are bound by the cache, and want large tiles.
-  // Without matrix instructions, those would not fit the registers.
+  // Without matrix instructions, those would not fit the registers. The two kernels add in different orders.
   constexpr int down = has_ampere_kernels ? 2 : 1, large_rows = 32 * down, warps = has_ampere_kernels ? 4 : 16;
-  if (rows <= 512) gpu.run(score_experts<1, 32, 16>, Scoring<1, 32, 16>::grid(op.routing.experts, rows), op);
+  if (rows <= 512 || gpu.exact) gpu.run(score_experts<1, 32, 16>, Scoring<1, 32, 16>::grid(op.routing.experts, rows), op);
   else gpu.run(score_experts<down, large_rows, warps>, Scoring<down, large_rows, warps>::grid(op.routing.experts, rows), op);
   if (rows > rows_in_one_block) gpu.run(choose_experts, {ceil_div(rows, choose_warps), 1, 32 * choose_warps, 0}, op);
   gpu.run(sort_entries, {1, 1, 32 * sort_warps, sizeof(Sorting)}, op);

@@ -179,7 +179,8 @@ LUCE_DEVICE float power_of_two(float x) {
 constexpr float log2_e = 1.44269504f;
 
 LUCE_DEVICE float sigmoid(float x) { return __fdividef(1, 1 + power_of_two(-log2_e * x)); }
-LUCE_DEVICE float dot(float4 a, float4 b) { return a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; }
+// The compiler could fuse a plain sum of products differently at each use, and exact nodes need the same bits from all.
+LUCE_DEVICE float dot(float4 a, float4 b) { return fmaf(a.w, b.w, fmaf(a.z, b.z, fmaf(a.y, b.y, a.x * b.x))); }
 
 #ifdef LUCE_PTX
 LUCE_DEVICE uint32_t shared_address(const void * at) { return __cvta_generic_to_shared(at); }

@@ -43,7 +43,8 @@ struct EditLogits {
 
     LUCE_SHARED void change(int token, bool repeated, float shift) const {
       const float logit = logits[token];
-      logits[token] = shift + (!repeated ? logit : logit > 0 ? logit / header.repetition : logit * header.repetition);
+      // An explicit fused product rounds alike wherever this is inlined.
+      logits[token] = repeated && logit > 0 ? shift + logit / header.repetition : fmaf(logit, repeated ? header.repetition : 1, shift);
     }
   };
 
@@ -51,10 +52,13 @@ struct EditLogits {
   const int32_t * table;
   const float * last_tokens;
   int vocabulary, rows;
+  int most_edits;  // in an exact node, a row with this many takes no new one for its last token, as the host would not
 
   explicit EditLogits(const ggml_tensor * n)
       : logits(Floats::rows(n->src[0])), table(data_of<int32_t>(n->src[1])), last_tokens(data_of<float>(n->src[2])),
-        vocabulary(n->src[0]->ne[0]), rows(n->src[0]->ne[1]) {}
+        vocabulary(n->src[0]->ne[0]), rows(n->src[0]->ne[1]), most_edits(call_of(n).params[1]) {}
+
+  LUCE_SHARED bool has_room_for_last(const Row & row) const { return !most_edits || row.header.edits < most_edits; }
 
   LUCE_SHARED Row row(int index) const {
     const Header header = reinterpret_cast<const Header *>(table)[index];

@@ -38,6 +38,7 @@ struct Kernels {
   int capability = 0;  // 90 for compute capability 9.0, and 1151 for gfx1151
   bool generic = false;     // it runs the kernels that any card can, and not those for Ampere and later
   bool warpgroups = false;  // it runs those for Hopper's matrix instructions
+  bool exact = false;       // the addon sets this: how a sum is shared out must not depend on the number of rows
 
   virtual ~Kernels() = default;
   // Fills a matrix in the order that the product kernels read, from a copy on the device that has ggml's order. Its

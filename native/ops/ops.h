@@ -94,12 +94,14 @@ struct PagedAttention {
   bool checks_drafts;  // GPU only: which kernel takes the spans
   int window;          // a row sees only keys fewer than this many positions back; 0 for all
   bool bidirectional;  // a decode row and its drafts all see each other
+  bool exact;          // prompts and decode rows take their keys in one order
 
   explicit PagedAttention(const ggml_tensor * n)
       : table{data_of<int32_t>(n->src[0])}, pools(n->src[1], n->src[2]), q(Floats::heads(n->src[3])),
         out(Floats::heads(n)), scratch(data_of<float>(n->src[4])), part_scratch(data_of<float>(n->src[5])),
         group(n->ne[1] / pools.kv_heads), spans(call_of(n).params[1]), most_parts(call_of(n).params[5]),
-        checks_drafts(call_of(n).params[2]), window(call_of(n).params[3]), bidirectional(call_of(n).params[4]) {}
+        checks_drafts(call_of(n).params[2]), window(call_of(n).params[3]), bidirectional(call_of(n).params[4]),
+        exact(call_of(n).params[6]) {}
   LUCE_SHARED int first_key(int position) const { return window && position >= window ? position - window + 1 : 0; }
 };
 
@@ -180,6 +182,7 @@ struct GatedDelta {
   char * scratch;  // GPU only
   int size, heads, key_heads;
   bool grouped;         // GPU only: which decode kernel
+  bool exact;           // a prompt goes row by row, with a decode row's arithmetic
   int64_t slot_stride;  // in floats
 
   explicit GatedDelta(const ggml_tensor * n)
@@ -187,7 +190,7 @@ struct GatedDelta {
         alpha(Floats::rows(n->src[3])), beta(Floats::rows(n->src[4])), out(Floats::heads(n)),
         journal(Floats::rows(n->src[8])), a(data_of<float>(n->src[5])), dt(data_of<float>(n->src[6])), scratch(data_of<char>(n->src[7])),
         size(n->ne[0]), heads(n->ne[1]), key_heads((n->src[2]->ne[0] / size - heads) / 2),
-        grouped(call_of(n).params[1]), slot_stride(n->src[1]->nb[3] / 4) {}
+        grouped(call_of(n).params[1]), exact(call_of(n).params[2]), slot_stride(n->src[1]->nb[3] / 4) {}
   LUCE_SHARED const float * q(int row, int head) const { return qkv.at(row) + head % key_heads * size; }
   LUCE_SHARED const float * k(int row, int head) const { return q(row, head) + key_heads * size; }
   LUCE_SHARED const float * v(int row, int head) const { return qkv.at(row) + (2 * key_heads + head) * size; }

@@ -46,6 +46,11 @@ LUCE_DEVICE void load_queries(const PagedAttention & op, const Task & task, Quer
   }
 }
 
+// An order of keys says where the tile after the one at `start` begins.
+struct AlongContext {
+  LUCE_DEVICE static int after(int start, int keys) { return start + keys; }
+};
+
 // Which keys a lane's two queries see.
 struct Visible {
   int first_keys[2], last_keys[2], seen_by_all;
@@ -91,7 +96,7 @@ struct Attended {
       }
       sums.each([&](float & sum, int lower, int) { sum *= fades[lower]; });
     }
-    scores.each([&](float & score, int lower, int) { totals[lower] += score = power_of_two(score * scale - peaks[lower]); });
+    scores.each([&](float & score, int lower, int) { totals[lower] += score = power_of_two(fmaf(score, scale, -peaks[lower])); });
   }
 
   // After the last keys.
@@ -164,6 +169,7 @@ LUCE_DEVICE void finish_prompt(const Prompts & prompts, const Task & task, int p
 }
 
 namespace hopper {
+constexpr int tile_keys = 64;
 void attend_prompts(Gpu & gpu, const Prompts & prompts, int tasks, int parts);
 }
 

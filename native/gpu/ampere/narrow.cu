@@ -258,7 +258,9 @@ void ampere::narrow_product(Gpu & gpu, const Product & product, const std::vecto
     op.product.out.data = product.out.at(done);
     op.product.residual.data = product.residual.at(done);
     const Variant & variant = variant_for(op.product.rows, warps);
-    op.weights = WeightStream(gpu, matrices, done + pass_rows < product.rows ? matrices : next, variant.rows * input_row_bytes);
+    // The blocks' shares decide the order of the sums, so an exact device keeps those of the first variant.
+    const int input_bytes = (gpu.exact ? variants[0] : variant).rows * input_row_bytes;
+    op.weights = WeightStream(gpu, matrices, done + pass_rows < product.rows ? matrices : next, input_bytes);
     gpu.run(variant.kernel, {op.weights.shares.blocks, 1, 32 * (variant.warps + producers), shared_bytes}, op);
   }
 }

@@ -19,9 +19,6 @@ struct WeightStream {
   }
 };
 
-// On a card with much shared memory, 16 KiB are left so that the small kernels that follow can start beside a product.
-inline int narrow_shared_bytes(const Gpu & gpu) { return gpu.shared_bytes - (gpu.shared_bytes > 128 << 10 ? 16 << 10 : 0); }
-
 // This block's steps.
 struct Span {
   Share share;

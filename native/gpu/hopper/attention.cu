@@ -1,6 +1,6 @@
 // Attention for prompts with Hopper's matrix instructions. One warpgroup copies keys and values to a ring in shared
 // memory. Two more have 64 queries each, so that one works on its softmax while the other has the tensor cores.
-#include "gpu/ampere/attended.h"
+#include "gpu/ampere/chains.h"
 #include "gpu/ampere/ring.h"
 #include "gpu/hopper/warpgroup.h"
 
@@ -8,26 +8,27 @@ namespace luce::gpu {
 namespace {
 
 // Stages hold keys and values in turn.
-constexpr int keys = 64, stages = 4, barriers_bytes = 1024, threads = warpgroup_threads + 32 * prompt_warps;
+constexpr int keys = hopper::tile_keys, stages = 4, barriers_bytes = 1024, threads = warpgroup_threads + 32 * prompt_warps;
 
-template <int size>
-LUCE_DEVICE void produce(const KvPools & pools, const Task & task, Ring ring) {
+template <int size, class Order>
+LUCE_DEVICE void produce(const KvPools & pools, const Task & task, int start, Ring & ring) {
 #pragma unroll 1
-  for (int i = 0; task.first_key + i / 2 * keys < task.end_key; i++, ring.advance()) {
+  for (bool values = false; start < task.end_key; values = !values, ring.advance()) {
     const Panels<keys> tile{ring.await_empty()};
-    load_cells<size, warpgroup_threads, keys>(pools, i % 2 ? pools.values : pools.keys, task, task.first_key + i / 2 * keys, tile);
+    load_cells<size, warpgroup_threads, keys>(pools, values ? pools.values : pools.keys, task, start, tile);
     if (pools.type == GGML_TYPE_F16) ring.filled().arrive_after_copies();
     else fence_shared_memory(), ring.filled().arrive();
+    if (values) start = Order::after(start, keys);
   }
-  await_copies<0>();
 }
 
 // `q` starts at the warpgroup's first query.
-template <int size>
-LUCE_DEVICE void consume(const Task & task, const Visible & visible, Panels<prompt_queries> q, Ring ring, Attended<size> & result) {
+template <int size, class Order>
+LUCE_DEVICE Attended<size> consume(const Task & task, int first_key, const Visible & visible, Panels<prompt_queries> q, Ring & ring) {
   const int end = uniform(task.end_key);
+  Attended<size> result;
 #pragma unroll 1
-  for (int start = uniform(task.first_key); start < end; start += keys) {
+  for (int start = uniform(first_key); start < end; start = Order::after(start, keys)) {
     Sums<keys> scores;
     const Panels<keys> k{ring.await_filled()};
     fence_shared_memory(), begin_products();
@@ -51,9 +52,11 @@ LUCE_DEVICE void consume(const Task & task, const Visible & visible, Panels<prom
     end_product_group(), await_products<0>(), pin(result.sums.at);
     ring.release();
   }
+  return result;
 }
 
-template <int size>
+// An exact node's grid has one row, so its tasks stay whole.
+template <int size, bool exact>
 __global__ void __launch_bounds__(threads, 1) attend_pieces(Prompts prompts) {
   if constexpr (has_warpgroups) {
     release_next_kernel();
@@ -62,7 +65,7 @@ __global__ void __launch_bounds__(threads, 1) attend_pieces(Prompts prompts) {
     const int parts = uniform(take_part(op, task)), warp = uniform(warp_id()) - warpgroup_threads / 32;
     if (parts == 0) return leave();
     const Panels<prompt_queries> q{shared_memory() + barriers_bytes};
-    const Ring ring{&as<StageBarriers>(shared_memory()), q.bytes + 2 * size * prompt_queries, stages, 2 * size * keys};
+    Ring ring{&as<StageBarriers>(shared_memory()), q.bytes + 2 * size * prompt_queries, stages, 2 * size * keys};
     Barrier & queries_loaded = ring.barriers[stages].filled;
     ring.init(warpgroup_threads, prompt_warps);
     if (threadIdx.x == 0) queries_loaded.init(prompt_warps);
@@ -70,25 +73,37 @@ __global__ void __launch_bounds__(threads, 1) attend_pieces(Prompts prompts) {
     await_inputs();
     if (warp < 0) {
       give_up_registers();
-      produce<size>(op.pools, task, ring);
+      if constexpr (exact)
+        for (int chain = 0; chain < chains_before(task.end_key); chain++) produce<size, AlongChain>(op.pools, task, chain * link_keys, ring);
+      else produce<size, AlongContext>(op.pools, task, task.first_key, ring);
+      await_copies<0>();
     } else {
       take_registers();
       load_queries<size, prompt_queries, 32 * prompt_warps>(op, task, q, threadIdx.x - warpgroup_threads);
       fence_shared_memory(), queries_loaded.arrive_as_warp(), queries_loaded.await(0);
-      Attended<size> result;
       const Panels<prompt_queries> own{q.bytes + warp / 4 * 64 * Panel::row_bytes};
-      consume(task, Visible(op, task, task.first_query + 16 * warp), own, ring, result);
-      finish_prompt(prompts, task, parts, warp, result);
+      const Visible visible(op, task, task.first_query + 16 * warp);
+      if constexpr (exact) {
+        fold_chains<size>(op, task, warp, [&](int first_key) LUCE_INLINED { return consume<size, AlongChain>(task, first_key, visible, own, ring); });
+      } else {
+        Attended<size> result = consume<size, AlongContext>(task, task.first_key, visible, own, ring);
+        finish_prompt(prompts, task, parts, warp, result);
+      }
     }
   }
 }
 
-}  // namespace
-
-void hopper::attend_prompts(Gpu & gpu, const Prompts & prompts, int tasks, int parts) {
+template <bool exact>
+void launch(Gpu & gpu, const Prompts & prompts, int tasks, int parts) {
   const int size = prompts.op.pools.head_size;
-  gpu.run(size == 64 ? attend_pieces<64> : size == 128 ? attend_pieces<128> : attend_pieces<256>,
+  gpu.run(size == 64 ? attend_pieces<64, exact> : size == 128 ? attend_pieces<128, exact> : attend_pieces<256, exact>,
           {tasks, parts, threads, barriers_bytes + 2 * size * (prompt_queries + stages * keys)}, prompts);
 }
+
+}  // namespace
+
+void hopper::attend_prompts(Gpu & gpu, const Prompts & prompts, int tasks, int parts) { launch<false>(gpu, prompts, tasks, parts); }
+
+void hopper::attend_prompts_exactly(Gpu & gpu, const PagedAttention & op, int tasks) { launch<true>(gpu, {op, nullptr}, tasks, 1); }
 
 }  // namespace luce::gpu

@@ -3,6 +3,7 @@
 // groups run out of step, so that one converts while the other has the tensor cores.
 #include <stdexcept>
 
+#include "gpu/narrow.h"
 #include "gpu/tiled/sums.h"
 
 namespace luce::gpu::tiled {
@@ -72,7 +73,8 @@ LUCE_DEVICE void consume(const Work & work, Feed feed, char * shared) {
       sums.open(lower, work.source_of(item, lower), (item.unit + min(work.run_start(group, lower) + place, item.units - 1)) * unit_rows + lane_id() / 4);
     const Source & source = work.sources[item.source];
     feed.own_unit = place * source.matrix.unit_bytes, feed.codebook = shared + source.codebook_at;
-    const int steps = uniform(item.end_step - item.first_step), rows = computed_here(item.rows);
+    const bool idle = Sums::skips_idle_warps && work.run_start(group, 0) + place >= item.units;
+    const int steps = uniform(item.end_step - item.first_step), rows = computed_here(idle ? 0 : item.rows);
     if (Sums::by_warpgroups) pin(sums.at);
     Sums::with_weights(ggml_type(uniform(source.matrix.type)), [&](auto tag) LUCE_INLINED {
 #pragma unroll 1
@@ -94,7 +96,7 @@ constexpr int threads_of = 32 * consumers + (Sums::by_warpgroups ? warpgroup_thr
 
 template <class Sums>
 __global__ void __launch_bounds__(threads_of<Sums>, 1) multiply_items(LUCE_IN_PLACE Multiply op) {
-  if constexpr (Sums::by_warpgroups ? has_warpgroups : lacks_warpgroups) {
+  if constexpr (Sums::is_compiled) {
     release_next_kernel();
     char * shared = kept_in_register(shared_memory());
     Barriers & barriers = as<Barriers>(shared);
@@ -130,14 +132,22 @@ int place_codebooks(Work & work, int end) {
   return end;
 }
 
+// Tiles that are never split go in equal waves, since a last wave of a few blocks could not keep the memory busy.
+int blocks_for(const Gpu & gpu, const Work & work) {
+  if (work.jobs) return gpu.multiprocessors;
+  const int items = work.dense_items();
+  return gpu.exact ? ceil_div(items, ceil_div(items, gpu.multiprocessors)) : std::min(gpu.multiprocessors, items);
+}
+
 template <class Sums>
 void launch(Gpu & gpu, const Work & work) {
   Multiply op{work, 2, work.tile_rows * (panel_bytes + (Sums::form == InputForm::blocks ? 16 : 0)), groups, 0};
   for (int i = 0; i < most_sources; i++)
     if (!work.jobs || (i % to_gated == ExpertJob::shared ? work.shared_jobs : work.routed_jobs))
       op.weight_stage_bytes = std::max(op.weight_stage_bytes, 2 * run_units * work.sources[i].matrix.unit_bytes);
+  const int shared_bytes = work.tile_rows == least_tile_rows ? narrow_shared_bytes(gpu) : gpu.shared_bytes;
   // The rings grow together, with the inputs a panel ahead, since both groups must have read a stage of theirs.
-  int left = place_codebooks(op.work, gpu.shared_bytes) - barriers_bytes - 2 * op.input_stage_bytes - groups * op.weight_stage_bytes;
+  int left = place_codebooks(op.work, shared_bytes) - barriers_bytes - 2 * op.input_stage_bytes - groups * op.weight_stage_bytes;
   if (left < 0) throw std::runtime_error("the card has too little shared memory for tiled products");
   const auto grow = [&](int & stages, int count, int stage_bytes) {
     const bool fits = stages + count <= most_stages && count * stage_bytes <= left;
@@ -147,17 +157,17 @@ void launch(Gpu & gpu, const Work & work) {
   const auto grow_inputs = [&] { return grow(op.input_stages, 1, op.input_stage_bytes); };
   const auto inputs_lag = [&] { return op.input_stages < op.weight_stages / groups * panels_per_step(Sums::form) + 1; };
   while ((inputs_lag() && grow_inputs()) || grow(op.weight_stages, groups, op.weight_stage_bytes) || grow_inputs()) {}
-  const int blocks = work.jobs ? gpu.multiprocessors : std::min(gpu.multiprocessors, work.dense_items());
-  gpu.run(multiply_items<Sums>, {blocks, 1, threads_of<Sums>, gpu.shared_bytes}, op);
+  gpu.run(multiply_items<Sums>, {blocks_for(gpu, work), 1, threads_of<Sums>, shared_bytes}, op);
 }
 
 }  // namespace
 
 void multiply(Gpu & gpu, const Work & work, InputForm form) {
   const bool rounded = work.sources[0].matrix.type == rounded_type;
-  if (gpu.warpgroups ? !rounded && form != InputForm::halves : form == InputForm::halves)
-    throw std::runtime_error("this card has no tiled product for that form");
-  if (gpu.warpgroups) (rounded ? launch<RoundedSums> : launch<HalfSums>)(gpu, work);
+  if (form == InputForm::halves)
+    return (gpu.warpgroups && work.tile_rows > few_tile_rows ? launch<HalfSums> : launch<WarpHalfSums>)(gpu, work);
+  if (gpu.warpgroups && !rounded) throw std::runtime_error("this card has no tiled product for that form");
+  if (gpu.warpgroups) launch<RoundedSums>(gpu, work);
   else (rounded ? multiply_rounded : form == InputForm::blocks ? launch<BlockSums> : launch<RotatedSums>)(gpu, work);
 }
 

@@ -14,6 +14,34 @@ Work work_for(const ggml_tensor * node, const ggml_tensor * input, bool gated) {
   return work;
 }
 
+void number_tiles(Work & work) {
+  work.weight_tiles = 0;
+  for (int i = 0, column = 0; work.sources[i].matrix.data && !(work.gated && i > 0); column += unit_rows * work.sources[i++].matrix.units) {
+    Source & source = work.sources[i];
+    source.first_tile = work.weight_tiles, source.first_column = column;
+    work.weight_tiles += ceil_div(source.matrix.units, work.tile_units());
+  }
+}
+
+void cut_rows(Work & work, int tile_rows) { work.tile_rows = tile_rows, work.row_tiles = ceil_div(work.rows, tile_rows); }
+
+// Splitting a tile would change the order of its sums. So an exact device takes smaller tiles where that fills the card.
+void choose_whole_tiles(const Gpu & gpu, Work & work, int multiple) {
+  // Converting a tile's weights takes about as long as multiplying this many input rows.
+  constexpr int conversion_rows = 96;
+  const auto time = [&](int tile_rows) {
+    return ceil_div(work.weight_tiles * ceil_div(work.rows, tile_rows), gpu.multiprocessors) * (conversion_rows + tile_rows);
+  };
+  for (int tile_rows = work.tile_rows - multiple; tile_rows > 0; tile_rows -= multiple)
+    if (time(tile_rows) < time(work.tile_rows)) cut_rows(work, tile_rows);
+  if (work.rows <= few_tile_rows) {
+    cut_rows(work, work.rows <= least_tile_rows ? least_tile_rows : few_tile_rows);
+    work.short_tiles = !work.gated && 2 * work.weight_tiles <= gpu.multiprocessors;
+    number_tiles(work);
+  }
+  work.whole_tiles = work.weight_tiles * work.row_tiles;
+}
+
 // Splits the tiles of the last, partial wave so that it ends soonest. The workspace limits how many parts there can be.
 void split_last_wave(Work & work, int blocks, size_t workspace_bytes) {
   const int tiles = work.weight_tiles * work.row_tiles, rest = tiles % blocks;
@@ -36,17 +64,14 @@ void product(Gpu & gpu, const ggml_tensor * node, int rows) {
   if (rows == 0) return;
   Work work = work_for(node, node->src[0], node->type == GGML_TYPE_BF16);
   work.residual = data_of<float>(node->src[1]), work.partial_sums = data_of<uint4>(node->src[2]), work.arrivals = gpu.arrivals;
-  for (int i = 0, column = 0; node->src[3 + i]; column += node->src[3 + i++]->ne[1]) {
-    Source & source = work.sources[work.gated ? i * to_gated : i] = source_of(node->src[3 + i]);
-    if (work.gated && i > 0) break;
-    source.first_tile = work.weight_tiles, source.first_column = column;
-    work.weight_tiles += ceil_div(source.matrix.units, work.tile_units());
-  }
+  for (int i = 0; node->src[3 + i]; i++) work.sources[work.gated ? i * to_gated : i] = source_of(node->src[3 + i]);
+  number_tiles(work);
   const InputForm form = InputForm(int(call_of(node).params[1]));
   const int most_rows = most_tile_rows(gpu, node->src[3]->type == rounded_type), multiple = most_rows / row_quarters;
-  work.tile_rows = multiple * ceil_div(rows, multiple * ceil_div(rows, most_rows));
-  work.rows = rows, work.row_tiles = ceil_div(rows, work.tile_rows);
-  split_last_wave(work, gpu.multiprocessors, ggml_nbytes(node->src[2]));
+  work.rows = rows;
+  cut_rows(work, multiple * ceil_div(rows, multiple * ceil_div(rows, most_rows)));
+  if (gpu.exact) choose_whole_tiles(gpu, work, multiple);
+  else split_last_wave(work, gpu.multiprocessors, ggml_nbytes(node->src[2]));
   multiply(gpu, work, form);
   if (work.input.outlier_steps > 0) add_outliers(gpu, work, PackedMatrix(node->src[5]));
 }
@@ -69,7 +94,8 @@ void expert_product(Gpu & gpu, const ggml_tensor * node, int rows) {
     find_row_factors(gpu, {work.sources[i].matrix, factors, work.expert_units, 0, int(stack->ne[2]), routing.totals + 2});
     work.sources[i].factors = factors, factors += ggml_nrows(stack);
   }
-  work.tile_rows = std::max(work.job_rows, most_tile_rows(gpu) / row_quarters);
+  if (gpu.exact) work.tile_rows = rows <= least_tile_rows ? least_tile_rows : work.job_rows;
+  else work.tile_rows = std::max(work.job_rows, most_tile_rows(gpu) / row_quarters);
   work.routed_jobs = true, work.shared_jobs = shared_form == routed_form;
   multiply(gpu, work, routed_form);
   if (work.shared_jobs) return;

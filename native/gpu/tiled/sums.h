@@ -79,7 +79,8 @@ LUCE_DEVICE void multiply_by_warpgroup(int (&sums)[32][4], Fragments & left, Rin
 
 template <class Sum, bool warpgroups, InputForm input_form>
 struct SumsOf {
-  static constexpr bool by_warpgroups = warpgroups;
+  static constexpr bool by_warpgroups = warpgroups, is_compiled = warpgroups ? has_warpgroups : lacks_warpgroups;
+  static constexpr bool skips_idle_warps = false;  // with this, a warp without units gets zero as its rows
   static constexpr int most_rows = warpgroups ? 256 : 128;
   static constexpr InputForm form = input_form;
   Sum at[most_rows / 8][4] = {};
@@ -131,8 +132,8 @@ struct RotatedSums : SumsWithFactors<false> {
   }
 };
 
-// Packed weights in F16, on Hopper. Its tensor cores are so fast that rotating weights would cost more than bytes save.
-struct HalfSums : SumsOf<float, true, InputForm::halves> {
+template <bool warpgroups>
+struct SumsOfHalves : SumsOf<float, warpgroups, InputForm::halves> {
   template <class Use>
   static LUCE_DEVICE void with_weights(ggml_type type, Use use) {
     with_format(type, [&](auto tag) LUCE_INLINED {
@@ -140,6 +141,19 @@ struct HalfSums : SumsOf<float, true, InputForm::halves> {
     });
   }
 
+  // The left operands for one of a side's two panels.
+  template <class Format>
+  static LUCE_DEVICE void convert(Fragment (&left)[4], const Format & upper, const Format & lower, int half) {
+#pragma unroll
+    for (int group = 0; group < 2; group++) {
+      const Fragment a = upper.fragment(2 * half + group), b = lower.fragment(2 * half + group);
+      left[2 * group] = {{a.at[0], b.at[0], a.at[1], b.at[1]}}, left[2 * group + 1] = {{a.at[2], b.at[2], a.at[3], b.at[3]}};
+    }
+  }
+};
+
+// Packed weights in F16, on Hopper. Its tensor cores are so fast that rotating weights would cost more than bytes save.
+struct HalfSums : SumsOfHalves<true> {
   // One panel's product runs while the weights for the next are converted. The compiler allows that only within a step.
   template <class Format>
   LUCE_DEVICE void add_step(Tag<Format>, Feed & feed, int rows) {
@@ -153,11 +167,7 @@ struct HalfSums : SumsOf<float, true, InputForm::halves> {
         // Asking takes time even if the stage is filled, so it comes before the conversion.
         const bool filled = feed.inputs.is_filled();
         Fragment left[4];
-#pragma unroll
-        for (int group = 0; group < 2; group++) {
-          const Fragment a = upper.fragment(2 * half + group), b = lower.fragment(2 * half + group);
-          left[2 * group] = {{a.at[0], b.at[0], a.at[1], b.at[1]}}, left[2 * group + 1] = {{a.at[2], b.at[2], a.at[3], b.at[3]}};
-        }
+        convert(left, upper, lower, half);
         pin(left);
         if (!filled) feed.inputs.await_filled();
         start_panel(at, left, {feed.inputs.stage()}, rows);
@@ -167,6 +177,48 @@ struct HalfSums : SumsOf<float, true, InputForm::halves> {
       }
     }
     await_products<0>(), running->arrive_as_warp();
+  }
+};
+
+// The same sums by single warps, for an exact device. Each gets the same 16 terms at a time as in `HalfSums`, in the same
+// order, and Hopper's two kinds of matrix instruction round alike. `probe exact` checks that on a card.
+struct WarpHalfSums : SumsOfHalves<false> {
+  static constexpr bool is_compiled = true, skips_idle_warps = true;
+
+  template <int first, int end>
+  LUCE_DEVICE void add_rows(const Fragment (&left)[4], Panel panel) {
+#pragma unroll
+    for (int pair = 0; pair < 2; pair++)
+#pragma unroll
+      for (int row = first; row < end; row += 8) {
+        const Fragment right = load_matrices<false>(panel.chunk(lane_id() % 8, 4 * pair + lane_id() / 8) + row * panel_bytes);
+        multiply_add(at[row / 8], left[2 * pair], right.at[0], right.at[1]);
+        multiply_add(at[row / 8], left[2 * pair + 1], right.at[2], right.at[3]);
+      }
+  }
+
+  template <class Format>
+  LUCE_DEVICE void add_step(Tag<Format>, Feed & feed, int rows) {
+    feed.give_head_start();
+    const char * unit = feed.await_upper_unit();
+    for (int panel = 0; rows == 0 && panel < panels_per_step(form); panel++) feed.inputs.await_filled(), feed.inputs.release();
+#pragma unroll 1
+    for (int side = 0; rows > 0 && side < 2; side++) {
+      const Format upper(unit, side, feed.codebook), lower(unit + feed.to_lower_unit(), side, feed.codebook);
+#pragma unroll
+      for (int half = 0; half < 2; half++, feed.inputs.release()) {
+        const Panel panel{feed.inputs.await_filled()};
+        Fragment left[4];
+        convert(left, upper, lower, half);
+        add_rows<0, least_tile_rows>(left, panel);
+        if (rows <= least_tile_rows) continue;
+        add_rows<least_tile_rows, 32>(left, panel);
+        if (lacks_warpgroups && rows > 32) add_rows<32, 64>(left, panel);
+        if (lacks_warpgroups && rows > 64) add_rows<64, 96>(left, panel);
+        if (lacks_warpgroups && rows > 96) add_rows<96, 128>(left, panel);
+      }
+    }
+    feed.release_used_weights();
   }
 };
 

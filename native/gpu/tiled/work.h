@@ -23,7 +23,7 @@ struct Source {
 };
 
 struct Item {
-  int source, unit, units;  // `units` is how many the matrix has from `unit` on
+  int source, unit, units;  // a matrix's last tile can have fewer units than the others
   int column, first_row, rows;
   int first_step, end_step;
   int split = -1, part = 0;  // its number among the tiles that are split, and its part of that one
@@ -33,6 +33,7 @@ struct Work {
   TiledInput input;
   Source sources[most_sources];
   bool gated = false;
+  bool short_tiles = false;  // only the first group has units, so that a short matrix reaches twice the multiprocessors
   int weight_tiles = 0, tile_rows = 0;
   char * out = nullptr;
   bool bfloat_out = false;
@@ -51,7 +52,7 @@ struct Work {
   bool routed_jobs = false, shared_jobs = false;
 
   LUCE_SHARED int steps() const { return sources[0].matrix.steps; }
-  LUCE_SHARED int tile_units() const { return gated ? consumers : 2 * consumers; }
+  LUCE_SHARED int tile_units() const { return gated || short_tiles ? consumers : 2 * consumers; }
   // Where a group's run starts in its item.
   LUCE_DEVICE int run_start(int group, int lower) const { return run_units * (gated ? group : 2 * group + lower); }
   LUCE_DEVICE const Source & source_of(const Item & item, int lower) const { return sources[item.source + (gated && lower ? to_gated : 0)]; }
@@ -86,7 +87,7 @@ struct Work {
     int source = 0;
     while (!gated && sources[source + 1].matrix.data && within / across >= sources[source + 1].first_tile) source++;
     const int unit = (within / across - sources[source].first_tile) * tile_units();
-    return {source, unit, sources[source].matrix.units - unit, sources[source].first_column + unit * unit_rows, first_row,
+    return {source, unit, min(sources[source].matrix.units - unit, tile_units()), sources[source].first_column + unit * unit_rows, first_row,
             min(rows - first_row, tile_rows), steps() * part / pieces, steps() * (part + 1) / pieces, split, part};
   }
 };
@@ -102,6 +103,8 @@ LUCE_DEVICE void each_item(const Work & work, Use use) {
 
 // A kernel computes a tile's input rows in quarters of the most that it takes.
 constexpr int row_quarters = 4;
+// In F16, a tile of so few rows is multiplied by single warps on Hopper too. The least tile is for decoding alone.
+constexpr int few_tile_rows = 32, least_tile_rows = 8;
 
 void multiply(Gpu & gpu, const Work & work, InputForm form);
 // By rounded weights, on a card without warpgroups.

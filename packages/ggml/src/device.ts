@@ -39,7 +39,8 @@ export interface DeviceOptions {
   products?: Products;
   /**
    * Takes only routes that give a row the same bits whatever shares its step, and at any number of threads. That holds
-   * for products, and for batches that are not unfused. Only the CPU has such routes, and other devices are refused.
+   * for products, and for batches that are not unfused. On a GPU it leaves out the products for which `productRoute`
+   * gives "ggml" at one row. The CPU and NVIDIA's GPUs have such routes, and other devices are refused.
    */
   exact?: boolean;
 }
@@ -64,8 +65,6 @@ export async function openDevice(options: DeviceOptions = {}): Promise<Device> {
   ensure(productChoices.includes(products), () => `products is ${products}; it must be one of ${productChoices}`);
   ensureInteger("threads", threads, 1, 512);
   const info = findDevice(device);
-  const inexact = exact && whyNotExact(info, kernels);
-  if (inexact) throw new DeviceError(`${info.name} can't give exact results, because ${inexact}`);
   const library = (kernels && findLibrary("luce", info.backend)) || "";
   const channel = new Channel(info.name);
   try {
@@ -73,12 +72,14 @@ export async function openDevice(options: DeviceOptions = {}): Promise<Device> {
     const [multiprocessors, capability, generic, warpgroups] = new Float64Array(properties ?? new ArrayBuffer());
     const family: GpuKernels["family"] = generic ? "generic" : warpgroups ? "hopper" : "ampere";
     const gpu = multiprocessors ? { multiprocessors, capability: capability!, family } : undefined;
+    const inexact = exact && whyNotExact(info, { fused: kernels, products, family: gpu?.family });
+    if (inexact) throw new DeviceError(`${info.name} can't give exact results, because ${inexact}`);
     if (products === "fp8" && capability !== 90 && info.backend !== "emulator") {
       throw new DeviceError(`FP8 products need Luce's kernels on a Hopper GPU, and ${info.name} doesn't run those`);
     }
     const ownOnCpu = kernels && info.backend === "cpu";
     if (!gpu || products === "ggml") return new Device(info, channel, gpu, ownOnCpu ? products : "ggml", [], exact);
-    return new Device(info, channel, gpu, products, await readTuning(info.description), exact);
+    return new Device(info, channel, gpu, exact ? "f16" : products, await readTuning(info.description), exact);
   } catch (error) {
     await channel.close();
     throw error;
@@ -182,7 +183,7 @@ export class Device implements AsyncDisposable {
 
   /** @internal For an exact device, a name for all besides the inputs that its results depend on. */
   async arithmetic(): Promise<string | undefined> {
-    return this.exact ? arithmeticOf(this.info) : undefined;
+    return this.exact ? arithmeticOf(this.info, this.kernels?.multiprocessors) : undefined;
   }
 
   /** In bytes. `arena` is what the intermediate results of the largest graph so far take. */

@@ -16,6 +16,7 @@ export interface StreamingOptions {
   /**
    * The share of the layers, from 0 to 1, that the CPU computes in a small step. It rounds differently from the GPU, so
    * only a fixed share gives the same bits each time. Default: it follows the measured speeds of the CPU and the bus.
+   * On an exact device it is zero.
    */
   readonly cpuShare?: number | undefined;
 }
@@ -100,7 +101,7 @@ export class StreamedWeights implements AsyncDisposable {
       within: { tensor: tensors.window!, offset },
     }));
     const views = stores.use(await device.allocate(inWindow));
-    return new StreamedWeights(stores.move(), { ...tensors, ...views.tensors }, cpuShare);
+    return new StreamedWeights(stores.move(), { ...tensors, ...views.tensors }, device.exact ? 0 : cpuShare);
   }
 
   has(layer: number): boolean {

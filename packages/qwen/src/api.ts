@@ -57,7 +57,7 @@ export interface EngineOptions {
   products?: "luce" | "f16" | "ggml" | "fp8";
   /**
    * A request's tokens and log-probabilities are the same bits whatever else runs, is cached or is drafted, at some cost
-   * in speed. It needs the CPU and fusion, and is refused otherwise. Default: `false`.
+   * in speed. It needs the CPU or NVIDIA GPUs of one kind, and is refused at load where it can't hold. Default: `false`.
    */
   exact?: boolean;
   /** On a GPU, how DeltaNet decodes: a column of the state to a warp, or several. Default: by device. */

@@ -31,7 +31,10 @@ export interface AttentionInputs {
   };
 }
 
-/** What a row sees, if not all keys up to its own. Either needs a batch without prompts. */
+/** `chains` in the GPU library: an exact decode row has this many partial results. */
+const exactChains = 16;
+
+/** What a row sees, if not all keys up to its own. Either needs a batch without prompts, and on a GPU neither is exact. */
 export interface Visibility {
   /** Only the keys fewer than this many positions back. */
   readonly window?: number | undefined;
@@ -139,12 +142,14 @@ export function pagedAttention(batch: Batch, pools: KvPools, q: Tensor, visibili
   checkPools(batch, pools, q);
 
   if (!unfusedSegments) {
-    const spans = batch.spans + size.segments;
+    const { kernels } = graph.device;
+    const exact = graph.device.exact && !(kernels && (window || bidirectional));
+    const spans = exact ? exactChains * size.segments : batch.spans + size.segments;
     // For each span and head: a weighted sum of values, the largest score, the sum of weights, and padding.
-    const { kernels, exact } = graph.device;
     const scratch = kernels && graph.scratch(4 * spans * heads * (headSize + 4));
     // Prompts with too few rows to fill the card have their contexts cut into parts, each for 128 queries.
-    const parts = kernels && kernels.family !== "generic" && size.prompts > 0 ? 3 * kernels.multiprocessors : 0;
+    const parts =
+      kernels && kernels.family !== "generic" && size.prompts > 0 && !exact ? 3 * kernels.multiprocessors : 0;
     const partScratch = parts ? graph.scratch(4 * parts * 128 * (headSize + 8)) : undefined;
     return new Tensor(graph, "F32", q.shape, {
       op: "pagedAttention",

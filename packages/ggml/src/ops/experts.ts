@@ -120,7 +120,8 @@ function groupedMixture(input: Activation, mixture: Mixture, options: ProjectOpt
   const node = (op: string, type: string, shape: number[], sources: (Tensor | undefined)[], ...params: number[]) =>
     new Tensor(graph, type, shape, { op, sources, params: [index, ...params], effect: op === "askHost" });
   // The CPU computes a share of the missing experts only in small steps. In large ones, fetching them is faster.
-  const onHost = missing && rows <= missing.mailbox.shape[1] ? missing : undefined;
+  // It rounds differently, so an exact device always fetches.
+  const onHost = missing && !graph.device.exact && rows <= missing.mailbox.shape[1] ? missing : undefined;
   const [firstForms, secondForms] = [matrices.slice(0, 2), matrices.slice(2)].map((names) =>
     options.precise ? undefined : formsOf(experts, shared, names, rows),
   );

@@ -90,7 +90,7 @@ export interface DeltaInputs {
   /** [heads] */
   readonly a: Tensor;
   readonly dt: Tensor;
-  /** On a GPU, whether a warp decodes one column of the state at a time or a group of four. Default: by device. */
+  /** On a GPU, whether a warp decodes one column of the state at a time or a group of four. Default: by device. An exact one always takes groups. */
   readonly decodeKernel?: "column" | "grouped" | undefined;
   /** For drafts: F32 [`deltaJournalWidth`, journal rows]. */
   readonly journal?: Tensor | undefined;
@@ -130,9 +130,12 @@ export function gatedDelta(batch: Batch, pool: Tensor, inputs: DeltaInputs): Ten
   if (!batch.unfusedSegments) {
     ensureKernels(batch, { deltaHeadSize: size });
     const { kernels, exact } = graph.device;
-    const scratch = kernels && graph.scratch(batch.pieces.limit * chunkBytes(kernels, size, heads, keyHeads));
-    // Others have measured grouped columns as the slower of the two on Ampere.
-    const grouped = decodeKernel ? decodeKernel === "grouped" : (kernels?.capability ?? 0) >= 89;
+    const chunked = kernels && !exact;
+    const scratch = chunked
+      ? graph.scratch(batch.pieces.limit * chunkBytes(kernels, size, heads, keyHeads))
+      : undefined;
+    // Others have measured grouped columns as the slower of the two on Ampere. Exact prompts need their fewer exchanges.
+    const grouped = exact || (decodeKernel ? decodeKernel === "grouped" : (kernels?.capability ?? 0) >= 89);
     return new Tensor(graph, "F32", [size, heads, rows], {
       op: "gatedDelta",
       sources: [batch.table, pool, aligned(qkv), alpha, beta, a, dt, scratch, journal],

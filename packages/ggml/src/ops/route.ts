@@ -1,5 +1,7 @@
 // Which kernel a product takes, from the device, the weights' type and shape, and the number of rows. `project` and
 // `mixtureOfExperts` build what is decided here, and the kernels only compare a run's rows with `narrowRows`.
+// On an exact device no choice depends on the rows. A GPU then takes tiles in F16 for quantised weights, and the narrow
+// kernel for others.
 import type { Device } from "../device.ts";
 import { whyNotPackable } from "../packing.ts";
 import { isPacked, type TensorSpec } from "../store.ts";
@@ -78,6 +80,8 @@ const crossovers = {
 /** The same on gfx906, where the first is the most rows of its dot products, and the second that of experts' small jobs. */
 const integerDotCrossovers = { narrow: 8, grouped: 128 };
 
+const anyRows = 2 ** 24;
+
 export const maxExperts = 512;
 const maxPicks = 30;
 
@@ -110,7 +114,7 @@ export function takesFewRows(device: Device, { type }: TensorSpec, rows: number)
 /** Whether the narrow product by these matrices has the kernel for one row, whose blocks hold it in shared memory. */
 export function takesLoneRow(device: Device, matrices: readonly TensorSpec[], rows: number): boolean {
   const fits = matrices.every((matrix) => isPacked(device, matrix) && matrix.shape[0]! <= maxLoneWidth);
-  return rows === 1 && fits && device.kernels!.family !== "generic";
+  return rows === 1 && fits && device.kernels!.family !== "generic" && !device.exact;
 }
 
 /** Whether one row's experts have their own kernels. The second holds the hidden values of all picks in shared memory. */
@@ -161,7 +165,9 @@ export function tilingOf(
     return suits && rows > integerDotCrossovers.narrow ? { form: "blocks", roundsFirst: false } : undefined;
   }
   const family = tiledFamily(device);
-  if (!family || !fitsTiles(device, matrix) || rows <= crossovers[family].narrow) return undefined;
+  if (!family || !fitsTiles(device, matrix)) return undefined;
+  if (device.exact) return { form: "halves", roundsFirst: false };
+  if (rows <= crossovers[family].narrow) return undefined;
   const rotated = !precise && isRotated(device, matrix);
   if (rotated && rows > crossovers[family][kept ? "unroundedIfKept" : "unrounded"])
     return { form: "rotated", roundsFirst: true };
@@ -176,8 +182,8 @@ export function expertFormOf(device: Device, stacks: readonly TensorSpec[], rows
   const { type } = stacks[0]!;
   const fits = stacks.every((stack) => stack.type === type && fitsTiles(device, stack));
   if (hasIntegerDots(device)) return fits && rows > integerDotCrossovers.grouped ? "blocks" : undefined;
-  if (!family || !fits || rows <= crossovers[family].grouped) return undefined;
-  if (family === "hopper") return "halves";
+  if (!family || !fits || (rows <= crossovers[family].grouped && !device.exact)) return undefined;
+  if (family === "hopper" || device.exact) return "halves";
   return device.products === "luce" ? (type === "Q8_0" ? "blocks" : "rotated") : undefined;
 }
 
@@ -191,6 +197,7 @@ export function planProduct(
   if (!matrices.every((matrix) => isPacked(device, matrix)))
     return { narrowRows: 0, warps: 0, wide: "Luce wide", inPlace: false };
   const inPlace = matrices.every(({ type }) => type === "F16" || type === "BF16");
+  if (device.exact) return { narrowRows: anyRows, warps: 0, wide: "Luce wide", inPlace };
   const key = keyOf(
     matrices[0]!.shape[0]!,
     matrices.map(({ type, shape }) => ({ type, height: shape[1]! })),

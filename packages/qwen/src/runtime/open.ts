@@ -4,6 +4,7 @@ import type { EngineOptions } from "../api.ts";
 import { warn } from "../models/open.ts";
 import { choosePlacements, SPILLED } from "./devices.ts";
 import type { ServedModel } from "./draft-model.ts";
+import { ensureExact, forExactRoutes } from "./exact.ts";
 import { isOutOfMemory, SNAPSHOTS_PER_STEP, type StepLimits, withPromptsUpTo } from "./limits.ts";
 import { onHost } from "./memory.ts";
 import { type Reserve, reserveHolder } from "./reserve.ts";
@@ -126,10 +127,16 @@ export async function openRunner(wanted: ServedModel, given: RunnerOptions): Pro
   const budgets = Object.entries(given.planner ?? {}).filter(([, value]) => value !== undefined);
   const policy = resolvePolicy({ ...policyFromEnvironment(process.env), ...Object.fromEntries(budgets) });
   await using devices = new AsyncDisposableStack();
-  const { model, placements, spilled } = await choosePlacements(wanted, given, promptRowsBound(policy, given), devices);
+  const { model, placements, spilled } = await choosePlacements(
+    forExactRoutes(wanted, given),
+    given,
+    promptRowsBound(policy, given),
+    devices,
+  );
   const options = { ...given, maxSequences: given.maxSequences ?? (spilled ? SPILLED.maxSequences : undefined) };
-  await uploadWeights(placements, model, options);
   const stages = placements.map((placement) => new Stage(placement, model, options));
+  if (options.exact) ensureExact(stages, model, options);
+  await uploadWeights(placements, model, options);
 
   const trainedContext = model.config.contextLength;
   const usefulSequences = stages.some(({ device }) => onHost(device)) ? USEFUL_SEQUENCES.host : USEFUL_SEQUENCES.gpu;

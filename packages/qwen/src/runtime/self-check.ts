@@ -12,13 +12,13 @@ export interface CheckedDevice {
 
 export const PRODUCTS: readonly string[] = ["project", "mixtureOfExperts"];
 
-/** The failed checks, by device and products, for the life of the process. */
+/** The failed checks, by device and routes, for the life of the process. */
 const verdicts = new Map<string, Promise<CheckResult[]>>();
 
 /** The checks that speak against a kernel. One that ran out of memory says nothing, and is run again at the next load. */
-async function failedChecks(device: Device, products: DeviceOptions["products"]): Promise<CheckResult[]> {
+async function failedChecks(device: Device, { products, exact }: DeviceOptions): Promise<CheckResult[]> {
   const { name } = device.info;
-  const key = `${name} ${products}`;
+  const key = `${name} ${products} ${exact}`;
   if (!verdicts.has(key)) verdicts.set(key, selfCheck(device));
   const results = await verdicts.get(key)!;
   if (results.some(({ notRun }) => notRun)) verdicts.delete(key);
@@ -48,7 +48,7 @@ export async function openChecked(
 ): Promise<CheckedDevice> {
   const device = await openDevice(options);
   if (!device.kernels || !check(device)) return { device, fused: true, dropped: [] };
-  const failures = await failedChecks(device, options.products);
+  const failures = await failedChecks(device, options);
   warn(device, failures);
   const dropped = [...new Set(failures.map(({ operation }) => operation))];
   const fused = dropped.every((operation) => PRODUCTS.includes(operation));

@@ -15,7 +15,7 @@ interface SlowPath {
   readonly weight?: string;
 }
 
-function whyUnfused({ device, info }: Stage, { config }: ServedModel, options: EngineOptions): string {
+export function whyUnfused({ device, info }: Stage, { config }: ServedModel, options: EngineOptions): string {
   if (options.fusion === false) return "fusion is turned off";
   if (!device.kernels) return "Luce's kernels don't run on it";
   const failed = info.dropped?.filter((operation) => !PRODUCTS.includes(operation));

@@ -162,10 +162,7 @@ test("only an exact engine's saved conversations are resumed by an exact one, wi
   expect((await afterRestart(undefined, first))[0].cachedTokens).toBe(599);
 });
 
-test.each([
-  [{ device: "emulator" }, "can't give exact results, because only the CPU has exact routes"],
-  [{ device: "cpu,emulator" }, "can't give exact results, because only the CPU has exact routes"],
-  [{ device: "cpu", fusion: false }, "can't give exact results, because unfused operations have no exact routes"],
-])("%j is refused at load", async (options, message) => {
-  await expect(loadModel(writeTinyModel("hybrid"), { ...options, threads: 1, exact: true })).rejects.toThrow(message);
+test("unfused operations are refused at load", async () => {
+  const loading = loadModel(writeTinyModel("hybrid"), { device: "cpu", fusion: false, threads: 1, exact: true });
+  await expect(loading).rejects.toThrow("can't give exact results, because unfused operations have no exact routes");
 });

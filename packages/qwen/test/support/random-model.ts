@@ -69,7 +69,20 @@ mixers.head = {
   ...Object.fromEntries(["enorm", "hnorm", "shared_head_norm"].map((name) => [`nextn.${name}.weight`, [256]])),
 };
 
-function shapesOf(layers, experts) {
+/** A GPU packs gates only for a multiple of eight heads. */
+const EIGHT_HEADS = {
+  "attn_gate.weight": [256, 1024],
+  "ssm_out.weight": [1024, 256],
+  "attn_qkv.weight": [256, 1280],
+  "ssm_conv1d.weight": [4, 1280],
+  "ssm_alpha.weight": [256, 8],
+  "ssm_beta.weight": [256, 8],
+  ssm_a: [8],
+  "ssm_dt.bias": [8],
+};
+
+function shapesOf(layers, experts, packedGates) {
+  const more = { delta: packedGates ? EIGHT_HEADS : {} };
   const everyLayer = {
     "attn_norm.weight": [256],
     "ffn_norm.weight": [256],
@@ -80,7 +93,10 @@ function shapesOf(layers, experts) {
     ["output.weight", [256, VOCABULARY]],
     ["output_norm.weight", [256]],
     ...layers.flatMap((mixer, index) =>
-      Object.entries({ ...everyLayer, ...mixers[mixer] }).map(([name, shape]) => [`blk.${index}.${name}`, shape]),
+      Object.entries({ ...everyLayer, ...mixers[mixer], ...more[mixer] }).map(([name, shape]) => [
+        `blk.${index}.${name}`,
+        shape,
+      ]),
     ),
   ];
 }
@@ -116,10 +132,11 @@ const DISTINCT_ROWS = 37;
 export async function randomModel(
   type = "F32",
   varied = true,
-  { experts = false, head = false, layers = base.layers } = {},
+  { experts = false, head = false, layers = base.layers, packedGates = false } = {},
 ): Promise<ModelDescription> {
-  const config = { ...base, layers, ...(experts && { architecture: "qwen35moe", experts: EXPERTS }) };
-  const shapes = shapesOf(head ? [...layers, "head"] : layers, experts);
+  const delta = { ...base.delta, ...(packedGates && { valueHeads: 8 }) };
+  const config = { ...base, layers, delta, ...(experts && { architecture: "qwen35moe", experts: EXPERTS }) };
+  const shapes = shapesOf(head ? [...layers, "head"] : layers, experts, packedGates);
   const next = seededIntegers(3);
   const weights = new Map();
   for (const [name, shape] of shapes) {

@@ -81,7 +81,7 @@ export function addModelFlags(command: Command): Command {
     .addOption(choiceFlag("--kv-type <type>", "precision of keys and values (default: F16)", "F16 Q8_0 F32"))
     .addOption(productsFlag())
     .addOption(choiceFlag("--delta-kernel <name>", "a GPU's DeltaNet decode (default: by device)", "column grouped"))
-    .option("--exact", "give a request the same bits whatever else runs or is cached; slower, and only on the CPU")
+    .option("--exact", "give a request the same bits whatever else runs or is cached; slower, and not on AMD or Vulkan")
     .option("--no-fusion", "run Luce's operations unfused, as stock ggml operations");
 }
 
