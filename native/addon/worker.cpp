@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "addon/device.h"
+#include "addon/input-copies.h"
 #include "addon/job-thread.h"
 
 namespace luce {
@@ -26,6 +27,7 @@ struct Channel : std::enable_shared_from_this<Channel> {
   std::condition_variable stopped;
   std::atomic<bool> working = false, abandoned = false;
   std::unique_ptr<Device> device;
+  InputCopies input_copies;
   JobThread jobs, completions;
 
   // Drops the jobs that have not started, and waits for the others: they use JavaScript's buffers and ggml's static
@@ -76,12 +78,6 @@ std::mutex & channels_lock = *new std::mutex;
 std::set<Channel *> & channels = *new std::set<Channel *>;
 thread_local std::string logged_errors;
 
-Bytes bytes_of(const Napi::Value & value) {
-  const auto array = value.As<Napi::TypedArray>();
-  const auto * first = static_cast<const uint8_t *>(array.ArrayBuffer().Data()) + array.ByteOffset();
-  return Bytes(first, first + array.ByteLength());
-}
-
 template <class T>
 std::vector<T> numbers_of(const Napi::Value & value) {
   auto array = value.As<Napi::TypedArrayOf<T>>();
@@ -116,8 +112,8 @@ class Worker : public Napi::ObjectWrap<Worker> {
 
   void open(const Napi::CallbackInfo & info) {
     submit(info, [name = info[1].ToString().Utf8Value(), threads = integer(info[2]),
-                  library = info[3].ToString().Utf8Value(), dot_products = info[4].ToBoolean().Value()](Channel & c) {
-      c.device = std::make_unique<Device>(name, threads, library, dot_products);
+                  library = info[3].ToString().Utf8Value(), exact = info[4].ToBoolean().Value()](Channel & c) {
+      c.device = std::make_unique<Device>(name, threads, library, exact);
       const Kernels * kernels = c.device->kernels.get();
       if (!kernels) return done();
       return done_with({double(kernels->multiprocessors), double(kernels->capability), double(kernels->generic), double(kernels->warpgroups)});
@@ -185,8 +181,15 @@ class Worker : public Napi::ObjectWrap<Worker> {
   void run(const Napi::CallbackInfo & info) {
     Step step{integer(info[1]), {}, numbers_of<int32_t>(info[3]), info[4].ToBoolean()};
     const auto inputs = info[2].As<Napi::Array>();
-    for (uint32_t i = 0; i < inputs.Length(); i++) step.inputs.push_back(bytes_of(inputs.Get(i)));
-    submit(info, [step = std::move(step)](Channel & c) { return c.device->run(step); });
+    for (uint32_t i = 0; i < inputs.Length(); i++) {
+      const auto array = inputs.Get(i).As<Napi::TypedArray>();
+      step.inputs.push_back(channel->input_copies.make(static_cast<const uint8_t *>(array.ArrayBuffer().Data()) + array.ByteOffset(), array.ByteLength()));
+    }
+    submit(info, [step = std::move(step)](Channel & c) mutable {
+      Completion completion = c.device->run(step);
+      for (Bytes & input : step.inputs) c.input_copies.give_back(std::move(input));
+      return completion;
+    });
   }
 
   void release(const Napi::CallbackInfo & info) {
