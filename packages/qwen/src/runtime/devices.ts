@@ -61,11 +61,13 @@ function poolDemands({ config }: ServedModel, options: EngineOptions): { least: 
   const tokens = (usual: number): number =>
     PAGE_SIZE + (options.kvTokens ?? options.contextLength ?? Math.min(usual, config.contextLength));
   const sequences = options.maxSequences ?? SPILLED.maxSequences;
+  const snapshots = options.prefixCache ? SPILLED.snapshots : 0;
   return {
     least: { tokens: tokens(MIN_TOKENS), slots: options.maxSequences ?? 1, journalRows: 0 },
     usual: {
       tokens: tokens(SPILLED.tokens),
-      slots: sequences + (options.prefixCache ? SPILLED.snapshots : 0),
+      // In one pool, snapshots take the blocks that sequences leave. Each byte here is one more that a step must fetch.
+      slots: options.kvTokens === undefined ? Math.max(sequences, 1 + snapshots) : sequences + snapshots,
       journalRows: options.speculation ? journalRowsFor(sequences) / 2 : 0,
     },
   };
