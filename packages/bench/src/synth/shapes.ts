@@ -152,4 +152,18 @@ export const SHAPES = {
     firstSpecial: 4064,
     tied: false,
   },
+  micro: {
+    ...hybrid,
+    layers: 4,
+    width: 256,
+    feedForward: 64,
+    heads: 1,
+    kvHeads: 1,
+    delta: { keyHeads: 1, valueHeads: 1 },
+    tower: { ...tinyTower, blocks: 1 },
+    draft: tinyDraft,
+    vocabulary: 4096,
+    firstSpecial: 4064,
+    tied: false,
+  },
 } satisfies Record<string, Shape>;
