@@ -7,12 +7,13 @@
 namespace luce::gpu {
 namespace {
 
-constexpr int warps = 4, side_columns = step_columns / 2, group_columns = side_columns / 4, warp_units = tile_units / warps;
+constexpr int warps = 4, most_dot_warps = 8, dot_units = 2, side_columns = step_columns / 2, group_columns = side_columns / 4, warp_units = tile_units / warps;
 
 // What a block multiplies: up to `count` input rows, by the weight rows from `first_row` on.
 struct Portion {
   PackedMatrix matrix;
   int first_row, count;
+  int part = 0, parts = 1;  // of the input's columns
 };
 
 struct OfMatrix {
@@ -20,19 +21,31 @@ struct OfMatrix {
   Product product;
   PackedMatrix matrix;
   int first_column;
+  // With several parts, the rows fit one tile, and the grid has a row for each part. `join_parts` adds up their sums.
+  int parts = 1;
+  float * partial_sums = nullptr;
+
+  LUCE_DEVICE float & partial_sum(int part, int row, int weight_row) const {
+    return partial_sums[(part * product.rows + row) * unit_rows * matrix.units + weight_row];
+  }
 
   struct Block : Portion {
     int first_input;
   };
   // Blocks that start together have the same weights, which are therefore read from memory once.
   LUCE_DEVICE Block block(int weight_rows, int inputs) const {
+    if (parts > 1) return {{matrix, int(blockIdx.x) * weight_rows, product.rows, int(blockIdx.y), parts}, 0};
     const unsigned index = blockIdx.y * gridDim.x + blockIdx.x;
     const int first = index % gridDim.y * inputs;
     return {{matrix, int(index / gridDim.y) * weight_rows, min(product.rows - first, inputs)}, first};
   }
   LUCE_DEVICE const char * input(const Block & block, int index) const { return product.input.row(block.first_input + index); }
   LUCE_DEVICE void store(const Block & block, int index, int weight_row, float sum) const {
-    const int row = block.first_input + index, column = first_column + block.first_row + weight_row;
+    if (parts > 1) partial_sum(block.part, index, block.first_row + weight_row) = sum;
+    else store_whole(block.first_input + index, block.first_row + weight_row, sum);
+  }
+  LUCE_DEVICE void store_whole(int row, int weight_row, float sum) const {
+    const int column = first_column + weight_row;
     product.out.at(row)[column] = sum * product.input.scale(row) + (product.residual.data ? product.residual.at(row)[column] : 0);
   }
 };
@@ -78,39 +91,51 @@ LUCE_DEVICE void load_side(uint4 (&fragments)[units][4], const PackedMatrix & ma
   });
 }
 
-// A block has one unit's rows, and its warps share out the sides.
+using DotSums = float[most_dot_warps][few_entries][dot_units * unit_rows];
+
+// A block has two units, so that each input that a lane loads serves twice, and its warps share out the sides.
 template <class Operands>
-__global__ void __launch_bounds__(32 * warps) multiply_dots(Operands op) {
+__global__ void __launch_bounds__(32 * most_dot_warps) multiply_dots(Operands op) {
   release_next_kernel();
   await_inputs();
-  const auto block = op.block(unit_rows, few_entries);
+  const auto block = op.block(dot_units * unit_rows, few_entries);
   if (block.count == 0) return;
+  const int block_warps = blockDim.x / 32;
   const char * inputs[few_entries];
-  float sums[few_entries] = {};
+  float sums[few_entries][dot_units] = {};
 #pragma unroll
   for (int i = 0; i < few_entries; i++) inputs[i] = op.input(block, min(i, block.count - 1));
   for (int term = 0; term < terms_of<Operands>(block.matrix); term++)
-    for (int side = warp_id(); side < 2 * block.matrix.steps; side += warps) {
-      uint4 fragments[1][4] = {};
+    for (int side = warp_id(); side < 2 * block.matrix.steps; side += block_warps) {
+      uint4 fragments[dot_units][4] = {}, x[4];
+      const auto load_inputs = [&](int i) {
+#pragma unroll
+        for (int group = 0; group < 4; group++) x[group] = as<uint4>(inputs[i] + 2 * column_of(side, group, 0));
+      };
+      // The first row's values travel beside the weights, and each other row's four loads together.
+      load_inputs(0);
       load_side<Operands>(fragments, block.matrix, block.first_row / unit_rows, side, term);
 #pragma unroll
-      for (int group = 0; group < 4; group++)
+      for (int i = 0; i < few_entries; i++) {
+        if (i >= block.count) break;
+        if (i > 0) load_inputs(i);
 #pragma unroll
-        for (int i = 0; i < few_entries; i++)
-          if (i < block.count) sums[i] = dot_add(fragments[0][group], as<uint4>(inputs[i] + 2 * column_of(side, group, 0)), sums[i]);
+        for (int j = 0; j < 4 * dot_units; j++) sums[i][j % dot_units] = dot_add(fragments[j % dot_units][j / dot_units], x[j / dot_units], sums[i][j % dot_units]);
+      }
     }
 
-  auto & parts = as<float[warps][few_entries][unit_rows]>(shared_memory());
+  DotSums & parts = as<DotSums>(shared_memory());
 #pragma unroll
-  for (int i = 0; i < few_entries; i++) {
-    const float sum = warp_reduce<4>(sums[i], Sum());
-    if (lane_id() % 4 == 0) parts[warp_id()][i][lane_id() / 4] = sum;
+  for (int i = 0; i < few_entries * dot_units; i++) {
+    if (i / dot_units >= block.count) break;
+    const float sum = warp_reduce<4>(sums[i / dot_units][i % dot_units], Sum());
+    if (lane_id() % 4 == 0) parts[warp_id()][i / dot_units][i % dot_units * unit_rows + lane_id() / 4] = sum;
   }
   __syncthreads();
-  const int index = threadIdx.x / unit_rows, weight_row = threadIdx.x % unit_rows;
-  if (index >= block.count) return;
+  const int index = threadIdx.x / (dot_units * unit_rows), weight_row = threadIdx.x % (dot_units * unit_rows);
+  if (index >= block.count || block.first_row + weight_row >= unit_rows * block.matrix.units) return;
   float sum = 0;
-  for (const auto & part : parts) sum += part[index][weight_row];
+  for (int warp = 0; warp < block_warps; warp++) sum += parts[warp][index][weight_row];
   op.store(block, index, weight_row, sum);
 }
 
@@ -135,7 +160,7 @@ __global__ void __launch_bounds__(32 * warps) multiply_tiles(Operands op) {
 #pragma unroll 1
   for (int term = 0; term < terms_of<Operands>(matrix); term++)
 #pragma unroll 1
-    for (int side = 0; side < 2 * matrix.steps; side++) {
+    for (int side = block.part; side < 2 * matrix.steps; side += block.parts) {
       uint4 fragments[warp_units][4] = {};
       load_side<Operands>(fragments, matrix, first_unit, side, term);
       __syncthreads();
@@ -168,11 +193,31 @@ __global__ void __launch_bounds__(32 * warps) multiply_tiles(Operands op) {
       }
 }
 
+__global__ void __launch_bounds__(tile_rows) join_parts(OfMatrix op) {
+  release_next_kernel();
+  await_inputs();
+  const int weight_row = blockIdx.x * tile_rows + threadIdx.x;
+  if (weight_row >= unit_rows * op.matrix.units) return;
+  float sum = 0;
+  for (int part = 0; part < op.parts; part++) sum += op.partial_sum(part, blockIdx.y, weight_row);
+  op.store_whole(blockIdx.y, weight_row, sum);
+}
+
 // The grid has a row for each of `jobs` runs of `inputs` input rows.
 template <class Operands>
-void multiply(Gpu & gpu, const Operands & op, int height, int inputs, int jobs) {
-  if (inputs == few_entries) gpu.run(multiply_dots<Operands>, {height / unit_rows, jobs, 32 * warps, 4 * warps * few_entries * unit_rows}, op);
+void multiply(Gpu & gpu, const Operands & op, int height, int steps, int inputs, int jobs) {
+  const int dot_threads = 32 * (steps >= most_dot_warps ? most_dot_warps : warps);
+  if (inputs == few_entries) gpu.run(multiply_dots<Operands>, {ceil_div(height, dot_units * unit_rows), jobs, dot_threads, sizeof(DotSums)}, op);
   else gpu.run(multiply_tiles<Operands, many_entries>, {ceil_div(height, tile_rows), jobs, 32 * warps, tile_bytes<many_entries>}, op);
+}
+
+// A tile's block waits for each of its loads, so a matrix with few tiles is cut into parts until each multiprocessor has
+// several blocks.
+int parts_for(const Gpu & gpu, const PackedMatrix & matrix, int rows) {
+  constexpr int blocks_each = 4;
+  if (rows <= few_entries || rows > many_entries) return 1;
+  const int room = gpu.multiprocessors * partial_sums_per_block / (rows * unit_rows * matrix.units);
+  return std::max(1, std::min({blocks_each * gpu.multiprocessors / matrix.tiles(), matrix.steps, room}));
 }
 
 }  // namespace
@@ -181,14 +226,16 @@ void generic::narrow_product(Gpu & gpu, const Product & product, const std::vect
   const int inputs = product.rows <= few_entries ? few_entries : many_entries;
   int column = 0;
   for (const PackedMatrix & matrix : matrices) {
-    multiply(gpu, OfMatrix{product, matrix, column}, unit_rows * matrix.units, inputs, ceil_div(product.rows, inputs));
+    const OfMatrix op{product, matrix, column, parts_for(gpu, matrix, product.rows), gpu.partial_sums};
+    multiply(gpu, op, unit_rows * matrix.units, matrix.steps, inputs, op.parts * ceil_div(product.rows, inputs));
+    if (op.parts > 1) gpu.run(join_parts, {matrix.tiles(), product.rows, tile_rows, 0}, op);
     column += unit_rows * matrix.units;
   }
 }
 
 void generic::expert_product(Gpu & gpu, const Grouped & grouped, int job_rows, int jobs) {
   const OfExperts op{grouped};
-  if (job_rows != fewer_entries) return multiply(gpu, op, op.out_width, job_rows, jobs);
+  if (job_rows != fewer_entries) return multiply(gpu, op, op.out_width, op.steps(), job_rows, jobs);
   gpu.run(multiply_tiles<OfExperts, fewer_entries>, {op.out_width / tile_rows, jobs, 32 * warps, tile_bytes<fewer_entries>}, op);
 }
 
