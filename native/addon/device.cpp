@@ -42,7 +42,7 @@ ggml_tensor bytes_of(const ggml_tensor * whole, size_t offset, size_t size) {
 
 Device::Device(const std::string & name, int threads, const std::string & kernel_library, bool exact)
     : handle(ggml_backend_dev_by_name(name.c_str())), backend(handle, threads), threads(threads) {
-  if (exact) backend.use_dot_products();
+  if (exact && ggml_backend_dev_type(handle) == GGML_BACKEND_DEVICE_TYPE_CPU) backend.use_dot_products();
   if (kernel_library.empty()) return;
   void * library = dlopen(kernel_library.c_str(), RTLD_NOW | RTLD_LOCAL);
   void * open = library ? dlsym(library, "luce_open_kernels") : nullptr;

@@ -63,19 +63,25 @@ struct Columns {
     if (slot != no_slot) each(op, slot, [](float4 & own, float4 & cell) { cell = own; });
   }
 
-  // `values` and `out` start at the lane's first column. A replayed row has no `out`.
-  LUCE_DEVICE void advance(const Vectors<lanes> & of_row, const float * values, Scalars by, float * out) {
-    float v[rounds];
-#pragma unroll
-    for (int round = 0; round < rounds; round++) v[round] = values[round * at_once];
+  // `values` and `out` start at the lane's first column. A replayed row stores nothing.
+  LUCE_DEVICE void advance(const Vectors<lanes> & of_row, const float * values, Scalars by, float * out, bool stores = true) {
+    // The rounds' exchanges between lanes are slow, and so run side by side.
+    float v[rounds], sk[rounds] = {}, sq[rounds] = {};
 #pragma unroll
     for (int round = 0; round < rounds; round++) {
-      float sk = 0, sq = 0;
+      v[round] = values[round * at_once];
 #pragma unroll
-      for (int i = 0; i < quads; i++) sk += dot(state[round][i], of_row.k[i]), sq += dot(state[round][i], of_row.q[i]);
-      const float update = by.k_scale * by.strength * fmaf(-by.decay * by.k_scale, warp_reduce<lanes>(sk, Sum()), v[round]);
-      sq = warp_reduce<lanes>(sq, Sum());
-      if (out && lane_id() % lanes == 0) out[round * at_once] = by.q_scale * fmaf(by.decay, sq, update * by.qk);
+      for (int i = 0; i < quads; i++) sk[round] += dot(state[round][i], of_row.k[i]), sq[round] += dot(state[round][i], of_row.q[i]);
+    }
+#pragma unroll
+    for (int distance = lanes / 2; distance > 0; distance /= 2)
+#pragma unroll
+      for (int round = 0; round < rounds; round++)
+        sk[round] += __shfl_xor_sync(~0u, sk[round], distance), sq[round] += __shfl_xor_sync(~0u, sq[round], distance);
+#pragma unroll
+    for (int round = 0; round < rounds; round++) {
+      const float update = by.k_scale * by.strength * fmaf(-by.decay * by.k_scale, sk[round], v[round]);
+      store_global_if(stores && lane_id() % lanes == 0, out + round * at_once, by.q_scale * fmaf(by.decay, sq[round], update * by.qk));
 #pragma unroll
       for (int i = 0; i < quads; i++) {
         const float4 & k = of_row.k[i];
@@ -96,6 +102,7 @@ struct alignas(16) Prepared {
 // decode row, which is the first of the step's, or after a prompt's last row.
 struct Turns {
   int replay_row, replays, row, rows, write_slot;
+  int end_row = 0;  // of a prompt's segment, up to which rows are brought into the cache ahead of their turn
 };
 
 // All that doesn't depend on the state is done for several rows at once, each by `lanes` lanes.
@@ -110,7 +117,7 @@ LUCE_DEVICE void advance_rows(const GatedDelta & op, const Turns & turns, Column
     const int own_turn = min(first + int(threadIdx.x) / lanes, count - 1), own_row = row_of(own_turn);
     const GatedDelta source = own_turn < turns.replays ? op.journalled() : op;
     const float * values = source.v(own_row, head) + columns.first_column - own_column + lane_id() % lanes;
-    if (const int ahead = own_row + at_once, line = lane_id() % 8; is_prompt && ahead < op.table.rows()) {
+    if (const int ahead = own_row + at_once, line = lane_id() % 8; is_prompt && ahead < turns.end_row) {
       prefetch((line < 4 ? op.q(ahead, head) : op.k(ahead, head)) + 32 * (line % 4));
       prefetch(line == 0 ? op.alpha.at(ahead) + head : line == 1 ? op.beta.at(ahead) + head : op.v(ahead, head) + columns.first_column);
     }
@@ -125,13 +132,20 @@ LUCE_DEVICE void advance_rows(const GatedDelta & op, const Turns & turns, Column
 #pragma unroll
     for (int i = 0; i < block_columns / lanes; i++) own.values[i * lanes + lane_id() % lanes] = own_values[i];
     __syncthreads();
-    [[maybe_unused]] constexpr int unrolled = is_prompt ? 4 : 1;
-#pragma unroll unrolled
-    for (int turn = first; turn < min(first + at_once, count); turn++) {
-      const Prepared & row = prepared[turn - first];
-      float * out = turn < turns.replays ? nullptr : op.out.at(row_of(turn), head) + columns.first_column;
-      columns.advance(Vectors<lanes>(row.query, row.key), row.values + own_column, row.scalars, out);
+    const auto take_turn = [&](int index) LUCE_INLINED {
+      const Prepared & row = prepared[index];
+      const int turn = first + index;
+      float * out = op.out.at(turns.row + max(turn - turns.replays, 0), head) + columns.first_column;
+      columns.advance(Vectors<lanes>(row.query, row.key), row.values + own_column, row.scalars, out, turn >= turns.replays);
       if (!is_prompt && turn == turns.replays) columns.store(op, turns.write_slot);
+    };
+    if (is_prompt && first + at_once <= count) {
+      // Without branches between them, one row's loads run beside the arithmetic of the row before.
+#pragma unroll
+      for (int index = 0; index < at_once; index++) take_turn(index);
+    } else {
+#pragma unroll 1
+      for (int index = 0; index < min(at_once, count - first); index++) take_turn(index);
     }
     __syncthreads();
   }
@@ -172,7 +186,7 @@ __global__ void __launch_bounds__(32 * warps, blocks_at_once) decode(GatedDelta 
 }
 
 template <int lanes>
-__global__ void __launch_bounds__(32 * warps) decode_prompts(GatedDelta op) {
+__global__ void __launch_bounds__(32 * warps, 1) decode_prompts(GatedDelta op) {
   release_next_kernel();
   if (int(blockIdx.y) >= op.table.segments()) return leave();
   const Segment segment = op.table.segment(blockIdx.y);
@@ -184,7 +198,7 @@ __global__ void __launch_bounds__(32 * warps) decode_prompts(GatedDelta op) {
 #pragma unroll 1
   for (int index = segment.first_piece; index < segment.first_piece + segment.pieces; index++) {
     const Piece piece = op.table.piece(index);
-    advance_rows<lanes, true>(op, {0, 0, piece.row, piece.length, piece.write_slot}, columns);
+    advance_rows<lanes, true>(op, {0, 0, piece.row, piece.length, piece.write_slot, segment.row + segment.length}, columns);
   }
 }
 

@@ -71,13 +71,14 @@ struct alignas(8) Barrier {
     if (lane_id() == 0) arrive();
   }
 
-  // A warp copies one or two runs to shared memory, which counts as 32 arrivals. The cache is the first to forget
+  // A warp copies up to four runs to shared memory, which counts as 32 arrivals. The cache is the first to forget
   // those that are `read_once`.
   template <bool read_once>
-  LUCE_DEVICE void stream_in(Run first, Run second = {}) {
+  LUCE_DEVICE void stream_in(Run first, Run second = {}, Run third = {}, Run fourth = {}) {
 #if defined(LUCE_PTX) && __CUDA_ARCH__ >= 900
     if (lane_id() > 0) return arrive();
-    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(shared_address(this)), "r"(first.bytes + second.bytes) : "memory");
+    const int bytes = first.bytes + second.bytes + third.bytes + fourth.bytes;
+    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(shared_address(this)), "r"(bytes) : "memory");
     const auto copy = [&](Run run) {
       if constexpr (read_once)
         asm volatile(
@@ -90,12 +91,14 @@ struct alignas(8) Barrier {
     };
     if (first.bytes > 0) copy(first);
     if (second.bytes > 0) copy(second);
+    if (third.bytes > 0) copy(third);
+    if (fourth.bytes > 0) copy(fourth);
 #else
     const auto copy = [](Run run) {
 #pragma unroll 4
       for (int at = 16 * lane_id(); at < run.bytes; at += 16 * 32) copy_async(run.to + at, run.from + at);
     };
-    copy(first), copy(second);
+    copy(first), copy(second), copy(third), copy(fourth);
     arrive_after_copies();
 #endif
   }

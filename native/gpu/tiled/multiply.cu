@@ -1,6 +1,6 @@
-// Tiled products. Each multiprocessor gets one block, which takes items in turn. One warp copies weights to a ring in
-// shared memory, and one the inputs. Eight warps turn their weights into fragments in registers, and multiply. Their two
-// groups run out of step, so that one converts while the other has the tensor cores.
+// Tiled products. Each multiprocessor gets one block, which takes items in turn. Eight warps turn their weights into
+// fragments in registers, and multiply. Their two groups run out of step, so that one converts while the other has the
+// tensor cores. One warp for each group copies its weights to a ring in shared memory, and one more copies the inputs.
 #include <stdexcept>
 
 #include "gpu/narrow.h"
@@ -17,38 +17,49 @@ struct Barriers {
 };
 static_assert(sizeof(Barriers) <= barriers_bytes);
 
-// Shared memory has the barriers, the inputs' ring, the weights' ring and the codebooks. A stage of inputs is one panel,
-// and after an item's steps comes one with its rows' headers. A stage of weights is one group's part of a step.
+// Shared memory has the barriers, the inputs' ring, the weights' ring and the codebooks. A stage of inputs is one panel
+// or four, and after an item's steps comes one with its rows' headers. A stage of weights is one group's part of a step.
 struct Multiply {
   Work work;
   int input_stages, input_stage_bytes, weight_stages, weight_stage_bytes;
 };
 
-LUCE_DEVICE void produce_weights(const Work & work, Ring ring) {
+// A lone warp needs several cycles for each instruction, so the addresses are found once for an item.
+LUCE_DEVICE void produce_weights(const Work & work, Ring ring, int group) {
   if (work.sources[0].matrix.type == rounded_type) await_inputs();
+  ring.at.stage = group;
   each_item(work, [&](const Item & item, int) {
-    const auto run = [&](char * to, int step, int group, int lower) -> Run {
+    const char * from[2];
+    int bytes[2], to_next_step[2];
+#pragma unroll
+    for (int lower = 0; lower < 2; lower++) {
       const PackedMatrix & matrix = work.source_of(item, lower).matrix;
-      const int start = work.run_start(group, lower), units = max(0, min(item.units - start, run_units));
-      return {to, matrix.data + matrix.index(item.unit + start, step) * matrix.unit_bytes, units * matrix.unit_bytes};
-    };
+      const int start = work.run_start(group, lower);
+      from[lower] = matrix.data + matrix.index(item.unit + start, item.first_step) * matrix.unit_bytes;
+      bytes[lower] = max(0, min(item.units - start, run_units)) * matrix.unit_bytes;
+      to_next_step[lower] = matrix.units_in((item.unit + start) / tile_units) * matrix.unit_bytes;
+    }
 #pragma unroll 1
-    for (int i = groups * item.first_step; i < groups * item.end_step; i++, ring.advance()) {
+    for (int left = item.end_step - item.first_step; left > 0; left--, ring.advance(), ring.advance()) {
       char * to = ring.await_empty();
-      ring.filled().stream_in<false>(run(to, i / groups, i % groups, 0), run(to + ring.stage_bytes / 2, i / groups, i % groups, 1));
+      ring.filled().stream_in<false>({to, from[0], bytes[0]}, {to + ring.stage_bytes / 2, from[1], bytes[1]});
+      from[0] += to_next_step[0], from[1] += to_next_step[1];
     }
   });
 }
 
-template <InputForm form>
+template <class Sums>
 LUCE_DEVICE void produce_inputs(const Work & work, Ring ring) {
+  constexpr int panels = panels_per_step(Sums::form);
   await_inputs();
   each_item(work, [&](const Item & item, int) {
 #pragma unroll 1
-    for (int panel = panels_per_step(form) * item.first_step; panel < panels_per_step(form) * item.end_step; panel++, ring.advance()) {
+    for (int panel = panels * item.first_step; panel < panels * item.end_step; panel += Sums::stage_panels, ring.advance()) {
       char * to = ring.await_empty();
+      const auto run = [&](int i) -> Run { return {to + i * work.tile_rows * panel_bytes, work.input.bytes(panel + i, item.first_row), item.rows * panel_bytes}; };
       const Run scales{to + work.tile_rows * panel_bytes, &as<char>(work.input.block_scales(panel, item.first_row)), 16 * item.rows};
-      ring.filled().stream_in<false>({to, work.input.bytes(panel, item.first_row), item.rows * panel_bytes}, form == InputForm::blocks ? scales : Run{});
+      if constexpr (Sums::stage_panels == 4) ring.filled().stream_in<false>(run(0), run(1), run(2), run(3));
+      else ring.filled().stream_in<false>(run(0), Sums::form == InputForm::blocks ? scales : Run{});
     }
     char * to = ring.await_empty();
     ring.filled().stream_in<false>({to, &as<char>(work.input.header(item.first_row)), 16 * item.rows});
@@ -92,7 +103,7 @@ LUCE_DEVICE void consume(const Work & work, Feed feed, char * shared) {
 }
 
 template <class Sums>
-constexpr int threads_of = 32 * consumers + (Sums::by_warpgroups ? warpgroup_threads : 64);
+constexpr int threads_of = 32 * consumers + (Sums::by_warpgroups ? warpgroup_threads : 32 * (groups + 1));
 
 template <class Sums>
 __global__ void __launch_bounds__(threads_of<Sums>, 1) multiply_items(LUCE_IN_PLACE Multiply op) {
@@ -116,8 +127,8 @@ __global__ void __launch_bounds__(threads_of<Sums>, 1) multiply_items(LUCE_IN_PL
       consume<Sums>(op.work, {weights, inputs, &barriers.head_start}, shared);
     } else {
       if (Sums::by_warpgroups) give_up_registers();
-      if (warp == consumers) produce_weights(op.work, weights);
-      if (warp == consumers + 1) produce_inputs<Sums::form>(op.work, inputs);
+      if (warp < consumers + groups) produce_weights(op.work, weights, warp - consumers);
+      if (warp == consumers + groups) produce_inputs<Sums>(op.work, inputs);
     }
   }
 }
@@ -141,12 +152,12 @@ int blocks_for(const Gpu & gpu, const Work & work) {
 
 template <class Sums>
 void launch(Gpu & gpu, const Work & work) {
-  Multiply op{work, 2, work.tile_rows * (panel_bytes + (Sums::form == InputForm::blocks ? 16 : 0)), groups, 0};
+  Multiply op{work, 2, work.tile_rows * (Sums::stage_panels * panel_bytes + (Sums::form == InputForm::blocks ? 16 : 0)), groups, 0};
   for (int i = 0; i < most_sources; i++)
     if (!work.jobs || (i % to_gated == ExpertJob::shared ? work.shared_jobs : work.routed_jobs))
       op.weight_stage_bytes = std::max(op.weight_stage_bytes, 2 * run_units * work.sources[i].matrix.unit_bytes);
   const int shared_bytes = work.tile_rows == least_tile_rows ? narrow_shared_bytes(gpu) : gpu.shared_bytes;
-  // The rings grow together, with the inputs a panel ahead, since both groups must have read a stage of theirs.
+  // The rings grow together, with the inputs a stage ahead, since both groups must have read a stage of theirs.
   int left = place_codebooks(op.work, shared_bytes) - barriers_bytes - 2 * op.input_stage_bytes - groups * op.weight_stage_bytes;
   if (left < 0) throw std::runtime_error("the card has too little shared memory for tiled products");
   const auto grow = [&](int & stages, int count, int stage_bytes) {
@@ -155,7 +166,7 @@ void launch(Gpu & gpu, const Work & work) {
     return fits;
   };
   const auto grow_inputs = [&] { return grow(op.input_stages, 1, op.input_stage_bytes); };
-  const auto inputs_lag = [&] { return op.input_stages < op.weight_stages / groups * panels_per_step(Sums::form) + 1; };
+  const auto inputs_lag = [&] { return op.input_stages < op.weight_stages / groups * panels_per_step(Sums::form) / Sums::stage_panels + 1; };
   while ((inputs_lag() && grow_inputs()) || grow(op.weight_stages, groups, op.weight_stage_bytes) || grow_inputs()) {}
   gpu.run(multiply_items<Sums>, {blocks_for(gpu, work), 1, threads_of<Sums>, shared_bytes}, op);
 }
@@ -165,7 +176,7 @@ void launch(Gpu & gpu, const Work & work) {
 void multiply(Gpu & gpu, const Work & work, InputForm form) {
   const bool rounded = work.sources[0].matrix.type == rounded_type;
   if (form == InputForm::halves)
-    return (gpu.warpgroups && work.tile_rows > few_tile_rows ? launch<HalfSums> : launch<WarpHalfSums>)(gpu, work);
+    return (work.tile_rows <= few_tile_rows ? launch<FewRowSums> : gpu.warpgroups ? launch<HalfSums> : launch<WarpHalfSums>)(gpu, work);
   if (gpu.warpgroups && !rounded) throw std::runtime_error("this card has no tiled product for that form");
   if (gpu.warpgroups) launch<RoundedSums>(gpu, work);
   else (rounded ? multiply_rounded : form == InputForm::blocks ? launch<BlockSums> : launch<RotatedSums>)(gpu, work);

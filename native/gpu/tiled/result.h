@@ -45,7 +45,7 @@ enum class Result { floats, added_to_residual, bfloats, gated };
 template <Result result, class Sums>
 LUCE_DEVICE void store_as(const Work & work, const Item & item, int place, const Sums & sums, const RowHeader * headers) {
   using Out = std::conditional_t<result >= Result::bfloats, uint16_t, float>;
-  constexpr int to_lower = run_units * unit_rows, at_once = 16;
+  constexpr int to_lower = run_units * unit_rows, at_once = Sums::most_rows < 64 ? 8 : 16;
   const int unit = work.run_start(warp_id() / run_units, 0) + place, column = item.column + unit * unit_rows + lane_id() / 4;
   const int own_row = 2 * (lane_id() % 4);
   const int rows[2] = {unit < item.units ? item.rows - own_row : 0, unit + run_units < item.units ? item.rows - own_row : 0};

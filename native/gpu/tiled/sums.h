@@ -77,11 +77,11 @@ LUCE_DEVICE void multiply_by_warpgroup(int (&sums)[32][4], Fragments & left, Rin
   await_products<0>(), inputs.release();
 }
 
-template <class Sum, bool warpgroups, InputForm input_form>
+template <class Sum, bool warpgroups, InputForm input_form, int rows = warpgroups ? 256 : 128>
 struct SumsOf {
   static constexpr bool by_warpgroups = warpgroups, is_compiled = warpgroups ? has_warpgroups : lacks_warpgroups;
   static constexpr bool skips_idle_warps = false;  // with this, a warp without units gets zero as its rows
-  static constexpr int most_rows = warpgroups ? 256 : 128;
+  static constexpr int most_rows = rows, stage_panels = 1;
   static constexpr InputForm form = input_form;
   Sum at[most_rows / 8][4] = {};
 
@@ -132,8 +132,8 @@ struct RotatedSums : SumsWithFactors<false> {
   }
 };
 
-template <bool warpgroups>
-struct SumsOfHalves : SumsOf<float, warpgroups, InputForm::halves> {
+template <bool warpgroups, int rows>
+struct SumsOfHalves : SumsOf<float, warpgroups, InputForm::halves, rows> {
   template <class Use>
   static LUCE_DEVICE void with_weights(ggml_type type, Use use) {
     with_format(type, [&](auto tag) LUCE_INLINED {
@@ -153,7 +153,7 @@ struct SumsOfHalves : SumsOf<float, warpgroups, InputForm::halves> {
 };
 
 // Packed weights in F16, on Hopper. Its tensor cores are so fast that rotating weights would cost more than bytes save.
-struct HalfSums : SumsOfHalves<true> {
+struct HalfSums : SumsOfHalves<true, 256> {
   // One panel's product runs while the weights for the next are converted. The compiler allows that only within a step.
   template <class Format>
   LUCE_DEVICE void add_step(Tag<Format>, Feed & feed, int rows) {
@@ -180,45 +180,73 @@ struct HalfSums : SumsOfHalves<true> {
   }
 };
 
-// The same sums by single warps, for an exact device. Each gets the same 16 terms at a time as in `HalfSums`, in the same
+// The next two are for an exact device. Their sums get the same 16 terms at a time as those of `HalfSums`, in the same
 // order, and Hopper's two kinds of matrix instruction round alike. `probe exact` checks that on a card.
-struct WarpHalfSums : SumsOfHalves<false> {
-  static constexpr bool is_compiled = true, skips_idle_warps = true;
+template <int rows>
+LUCE_DEVICE void add_panel_by_warp(float (*sums)[4], const Fragment (&left)[4], Panel panel) {
+#pragma unroll
+  for (int pair = 0; pair < 2; pair++)
+#pragma unroll
+    for (int row = 0; row < rows; row += 8) {
+      const Fragment right = load_matrices<false>(panel.chunk(lane_id() % 8, 4 * pair + lane_id() / 8) + row * panel_bytes);
+      multiply_add(sums[row / 8], left[2 * pair], right.at[0], right.at[1]);
+      multiply_add(sums[row / 8], left[2 * pair + 1], right.at[2], right.at[3]);
+    }
+}
 
-  template <int first, int end>
-  LUCE_DEVICE void add_rows(const Fragment (&left)[4], Panel panel) {
+// Many rows, on Ampere, Ada and Blackwell.
+struct WarpHalfSums : SumsOfHalves<false, 128> {
+  template <class Format>
+  LUCE_DEVICE void add_step(Tag<Format>, Feed & feed, int rows) {
+    feed.give_head_start();
+    const char * unit = feed.await_upper_unit();
+#pragma unroll 1
+    for (int side = 0; side < 2; side++) {
+      const Format upper(unit, side, feed.codebook), lower(unit + feed.to_lower_unit(), side, feed.codebook);
 #pragma unroll
-    for (int pair = 0; pair < 2; pair++)
+      for (int half = 0; half < 2; half++, feed.inputs.release()) {
+        Fragment left[4];
+        convert(left, upper, lower, half);
+        char * stage = feed.inputs.await_filled();
 #pragma unroll
-      for (int row = first; row < end; row += 8) {
-        const Fragment right = load_matrices<false>(panel.chunk(lane_id() % 8, 4 * pair + lane_id() / 8) + row * panel_bytes);
-        multiply_add(at[row / 8], left[2 * pair], right.at[0], right.at[1]);
-        multiply_add(at[row / 8], left[2 * pair + 1], right.at[2], right.at[3]);
+        for (int first = 0; first < most_rows; first += 32)
+          if (first < rows) add_panel_by_warp<32>(at + first / 8, left, {stage + first * panel_bytes});
       }
+    }
+    feed.release_weights();
+  }
+};
+
+// Few rows, on any card. No tile is split, so a warp's time for a step bounds the product. A stage therefore has a whole
+// step's inputs, and conversions overlap the products in one run of code.
+struct FewRowSums : SumsOfHalves<false, few_tile_rows> {
+  static constexpr bool is_compiled = true, skips_idle_warps = true;
+  static constexpr int stage_panels = panels_per_step(form);
+
+  template <class Format, int rows>
+  LUCE_DEVICE void add_rows(const Feed & feed, const char * unit) {
+#pragma unroll
+    for (int side = 0; side < 2; side++) {
+      const Format upper(unit, side, feed.codebook), lower(unit + feed.to_lower_unit(), side, feed.codebook);
+#pragma unroll
+      for (int half = 0; half < 2; half++) {
+        Fragment left[4];
+        convert(left, upper, lower, half);
+        add_panel_by_warp<rows>(at, left, {feed.inputs.stage() + (2 * side + half) * (feed.inputs.stage_bytes / stage_panels)});
+      }
+    }
   }
 
   template <class Format>
   LUCE_DEVICE void add_step(Tag<Format>, Feed & feed, int rows) {
     feed.give_head_start();
+    // Asking takes time, so both rings are asked at once.
+    const bool has_inputs = feed.inputs.is_filled();
     const char * unit = feed.await_upper_unit();
-    for (int panel = 0; rows == 0 && panel < panels_per_step(form); panel++) feed.inputs.await_filled(), feed.inputs.release();
-#pragma unroll 1
-    for (int side = 0; rows > 0 && side < 2; side++) {
-      const Format upper(unit, side, feed.codebook), lower(unit + feed.to_lower_unit(), side, feed.codebook);
-#pragma unroll
-      for (int half = 0; half < 2; half++, feed.inputs.release()) {
-        const Panel panel{feed.inputs.await_filled()};
-        Fragment left[4];
-        convert(left, upper, lower, half);
-        add_rows<0, least_tile_rows>(left, panel);
-        if (rows <= least_tile_rows) continue;
-        add_rows<least_tile_rows, 32>(left, panel);
-        if (lacks_warpgroups && rows > 32) add_rows<32, 64>(left, panel);
-        if (lacks_warpgroups && rows > 64) add_rows<64, 96>(left, panel);
-        if (lacks_warpgroups && rows > 96) add_rows<96, 128>(left, panel);
-      }
-    }
-    feed.release_used_weights();
+    if (!has_inputs) feed.inputs.await_filled();
+    if (rows > least_tile_rows) add_rows<Format, few_tile_rows>(feed, unit);
+    else if (rows > 0) add_rows<Format, least_tile_rows>(feed, unit);
+    feed.release_weights(), feed.inputs.release();
   }
 };
 

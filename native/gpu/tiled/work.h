@@ -103,7 +103,7 @@ LUCE_DEVICE void each_item(const Work & work, Use use) {
 
 // A kernel computes a tile's input rows in quarters of the most that it takes.
 constexpr int row_quarters = 4;
-// In F16, a tile of so few rows is multiplied by single warps on Hopper too. The least tile is for decoding alone.
+// Only an exact device has tiles in F16 of so few rows, which take a kernel of their own.
 constexpr int few_tile_rows = 32, least_tile_rows = 8;
 
 void multiply(Gpu & gpu, const Work & work, InputForm form);

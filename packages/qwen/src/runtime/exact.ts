@@ -34,9 +34,13 @@ function whyProductsVary({ device, info }: Stage, { config, weights }: ServedMod
   return undefined;
 }
 
+/** ggml numbers the virtual devices of one card at the end of their descriptions. */
+function kindOf({ device: { info, kernels } }: Stage): string {
+  return `${info.description.replace(/ \(dev p\d+.*\)$/, "")} ${kernels?.multiprocessors}`;
+}
+
 function whyNotExact(stage: Stage, first: Stage, model: ServedModel, options: EngineOptions): string | undefined {
   const { device } = stage;
-  const kindOf = ({ device }: Stage): string => `${device.info.description} ${device.kernels?.multiprocessors}`;
   if (kindOf(stage) !== kindOf(first))
     return `it would share the model with ${first.info.device}, which is of another kind and rounds differently`;
   if (!stage.fused) return whyUnfused(stage, model, options);
