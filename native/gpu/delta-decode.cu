@@ -98,58 +98,49 @@ struct alignas(16) Prepared {
   Scalars scalars;
 };
 
-// Rows that follow each other: `replays` of the journal, then `rows` of the step. `write_slot` gets the state after a
-// decode row, which is the first of the step's, or after a prompt's last row.
-struct Turns {
-  int replay_row, replays, row, rows, write_slot;
-  int end_row = 0;  // of a prompt's segment, up to which rows are brought into the cache ahead of their turn
-};
+// All that doesn't depend on the state is done for this many rows at once, each by `lanes` lanes.
+template <int lanes>
+constexpr int prepared_rows = 32 * warps / lanes;
 
-// All that doesn't depend on the state is done for several rows at once, each by `lanes` lanes.
-template <int lanes, bool is_prompt>
-LUCE_DEVICE void advance_rows(const GatedDelta & op, const Turns & turns, Columns<lanes> & columns) {
-  constexpr int at_once = 32 * warps / lanes;
-  const int count = turns.replays + turns.rows, head = columns.head, own_column = columns.first_column % block_columns;
-  const auto row_of = [&](int turn) { return turn + (turn < turns.replays ? turns.replay_row : turns.row - turns.replays); };
+template <int lanes>
+LUCE_DEVICE void prepare_row(const GatedDelta & source, int row, Prepared & own) {
+  const int head = blockIdx.x / blocks_per_head;
+  const float * values = source.v(row, head) + blockIdx.x % blocks_per_head * block_columns + lane_id() % lanes;
+  const Vectors<lanes> vectors(source.q(row, head), source.k(row, head));
+  float own_values[block_columns / lanes];
+#pragma unroll
+  for (int i = 0; i < block_columns / lanes; i++) own_values[i] = values[i * lanes];
+  const Scalars scalars = vectors.scalars(source, row, head);
+  vectors.store(own.query, own.key);
+  if (lane_id() % lanes == 0) own.scalars = scalars;
+#pragma unroll
+  for (int i = 0; i < block_columns / lanes; i++) own.values[i * lanes + lane_id() % lanes] = own_values[i];
+}
+
+template <int lanes>
+LUCE_DEVICE void advance_prepared(const GatedDelta & op, Columns<lanes> & columns, const Prepared & prepared, int row, bool stores) {
+  float * out = op.out.at(row, columns.head) + columns.first_column;
+  columns.advance(Vectors<lanes>(prepared.query, prepared.key), prepared.values + columns.first_column % block_columns, prepared.scalars, out, stores);
+}
+
+// Replays, the decode row and its drafts follow each other.
+template <int lanes>
+LUCE_DEVICE void advance_rows(const GatedDelta & op, const Segment & segment, Columns<lanes> & columns) {
+  const int count = segment.replays + 1 + segment.drafts;
   Prepared * prepared = &as<Prepared>(shared_memory());
 #pragma unroll 1
-  for (int first = 0; first < count; first += at_once) {
-    const int own_turn = min(first + int(threadIdx.x) / lanes, count - 1), own_row = row_of(own_turn);
-    const GatedDelta source = own_turn < turns.replays ? op.journalled() : op;
-    const float * values = source.v(own_row, head) + columns.first_column - own_column + lane_id() % lanes;
-    if (const int ahead = own_row + at_once, line = lane_id() % 8; is_prompt && ahead < turns.end_row) {
-      prefetch((line < 4 ? op.q(ahead, head) : op.k(ahead, head)) + 32 * (line % 4));
-      prefetch(line == 0 ? op.alpha.at(ahead) + head : line == 1 ? op.beta.at(ahead) + head : op.v(ahead, head) + columns.first_column);
-    }
-    Prepared & own = prepared[threadIdx.x / lanes];
-    const Vectors<lanes> vectors(source.q(own_row, head), source.k(own_row, head));
-    float own_values[block_columns / lanes];
-#pragma unroll
-    for (int i = 0; i < block_columns / lanes; i++) own_values[i] = values[i * lanes];
-    const Scalars scalars = vectors.scalars(source, own_row, head);
-    vectors.store(own.query, own.key);
-    if (lane_id() % lanes == 0) own.scalars = scalars;
-#pragma unroll
-    for (int i = 0; i < block_columns / lanes; i++) own.values[i * lanes + lane_id() % lanes] = own_values[i];
+  for (int first = 0; first < count; first += prepared_rows<lanes>) {
+    const int own_turn = min(first + int(threadIdx.x) / lanes, count - 1);
+    const bool replayed = own_turn < segment.replays;
+    prepare_row<lanes>(replayed ? op.journalled() : op, own_turn + (replayed ? segment.replay_row : segment.row - segment.replays), prepared[threadIdx.x / lanes]);
     __syncthreads();
-    const auto take_turn = [&](int index) LUCE_INLINED {
-      const Prepared & row = prepared[index];
-      const int turn = first + index;
-      float * out = op.out.at(turns.row + max(turn - turns.replays, 0), head) + columns.first_column;
-      columns.advance(Vectors<lanes>(row.query, row.key), row.values + own_column, row.scalars, out, turn >= turns.replays);
-      if (!is_prompt && turn == turns.replays) columns.store(op, turns.write_slot);
-    };
-    if (is_prompt && first + at_once <= count) {
-      // Without branches between them, one row's loads run beside the arithmetic of the row before.
-#pragma unroll
-      for (int index = 0; index < at_once; index++) take_turn(index);
-    } else {
 #pragma unroll 1
-      for (int index = 0; index < min(at_once, count - first); index++) take_turn(index);
+    for (int turn = first; turn < min(first + prepared_rows<lanes>, count); turn++) {
+      advance_prepared(op, columns, prepared[turn - first], segment.row + max(turn - segment.replays, 0), turn >= segment.replays);
+      if (turn == segment.replays) columns.store(op, segment.write_slot);
     }
     __syncthreads();
   }
-  if (is_prompt) columns.store(op, turns.write_slot);
 }
 
 template <int lanes>
@@ -177,46 +168,53 @@ __global__ void __launch_bounds__(32 * warps, blocks_at_once) decode(GatedDelta 
 
   Columns<lanes> columns{head, warp_column + lane_id() / lanes, {}};
   if (segment.read_slot != no_slot) columns.each(op, segment.read_slot, [](float4 & own, float4 & cell) { own = cell; });
-  if (segment.replays + segment.drafts > 0)
-    return advance_rows<lanes, false>(op, {segment.replay_row, segment.replays, segment.row, 1 + segment.drafts, segment.write_slot}, columns);
+  if (segment.replays + segment.drafts > 0) return advance_rows(op, segment, columns);
   const Vectors<lanes> vectors(op.q(segment.row, head), op.k(segment.row, head));
   const float * values = op.v(segment.row, head) + columns.first_column;
   columns.advance(vectors, values, vectors.scalars(op, segment.row, head), op.out.at(segment.row, head) + columns.first_column);
   columns.store(op, segment.write_slot);
 }
 
-template <int lanes>
-__global__ void __launch_bounds__(32 * warps, 1) decode_prompts(GatedDelta op) {
+// An exact node is always grouped. Half of the block's warps prepare rows in one buffer while the others take those of a second.
+__global__ void __launch_bounds__(64 * warps, has_ampere_kernels ? 2 : 1) decode_prompts(GatedDelta op) {
+  constexpr int lanes = 8, at_once = prepared_rows<lanes>;
   release_next_kernel();
   if (int(blockIdx.y) >= op.table.segments()) return leave();
   const Segment segment = op.table.segment(blockIdx.y);
   if (segment.length == 1) return leave();
   await_inputs();
-  const int head = blockIdx.x / blocks_per_head, warp_column = (blockIdx.x % blocks_per_head * warps + warp_id()) * warp_columns;
+  const bool prepares = uniform(warp_id()) >= warps;
+  const int head = blockIdx.x / blocks_per_head, warp_column = (blockIdx.x % blocks_per_head * warps + warp_id() % warps) * warp_columns;
   Columns<lanes> columns{head, warp_column + lane_id() / lanes, {}};
-  if (segment.read_slot != no_slot) columns.each(op, segment.read_slot, [](float4 & own, float4 & cell) { own = cell; });
+  if (!prepares && segment.read_slot != no_slot) columns.each(op, segment.read_slot, [](float4 & own, float4 & cell) { own = cell; });
 #pragma unroll 1
-  for (int index = segment.first_piece; index < segment.first_piece + segment.pieces; index++) {
+  for (int index = segment.first_piece, buffer = 0; index < segment.first_piece + segment.pieces; index++) {
     const Piece piece = op.table.piece(index);
-    advance_rows<lanes, true>(op, {0, 0, piece.row, piece.length, piece.write_slot, segment.row + segment.length}, columns);
+#pragma unroll 1
+    for (int first = piece.row, end = piece.row + piece.length; first < end; first += at_once, buffer ^= 1) {
+      Prepared * prepared = &as<Prepared>(shared_memory()) + buffer * at_once;
+      const int own = threadIdx.x / lanes % at_once;
+      if (prepares) prepare_row<lanes>(op, min(first + own, end - 1), prepared[own]);
+      __syncthreads();
+      // Unrolled, one row's loads run beside the arithmetic of the row before.
+#pragma unroll 4
+      for (int row = 0, count = prepares ? 0 : uniform(min(at_once, end - first)); row < count; row++) advance_prepared(op, columns, prepared[row], first + row, true);
+    }
+    if (!prepares) columns.store(op, piece.write_slot);
   }
-}
-
-Grid grid_for(const GatedDelta & op, Live live, bool prepares) {
-  const int prepared_bytes = 32 * warps / (op.grouped ? 8 : 32) * sizeof(Prepared);
-  return {op.heads * blocks_per_head, live.segments, 32 * warps, prepares ? prepared_bytes : 0};
 }
 
 }  // namespace
 
 void delta_prompts(Gpu & gpu, const GatedDelta & op, Live live) {
   if (live.pieces == 0) return;
-  if (op.exact) return gpu.run(op.grouped ? decode_prompts<8> : decode_prompts<32>, grid_for(op, live, true), op);
+  if (op.exact) return gpu.run(decode_prompts, {op.heads * blocks_per_head, live.segments, 64 * warps, 2 * prepared_rows<8> * sizeof(Prepared)}, op);
   by_family(gpu, [&](auto) { ampere::delta_chunks(gpu, op, live); }, [&] { generic::delta_chunks(gpu, op, live); });
 }
 
 void delta_decode(Gpu & gpu, const GatedDelta & op, Live live) {
-  gpu.run(op.grouped ? decode<8> : decode<32>, grid_for(op, live, op.journal.data), op);
+  const int prepared_bytes = op.journal.data ? (op.grouped ? prepared_rows<8> : prepared_rows<32>) * sizeof(Prepared) : 0;
+  gpu.run(op.grouped ? decode<8> : decode<32>, {op.heads * blocks_per_head, live.segments, 32 * warps, prepared_bytes}, op);
 }
 
 }  // namespace luce::gpu

@@ -22,11 +22,11 @@ struct Attending {
   const int first_query = 16 * (warp_id() / sharers), first_column = warp_id() % sharers * columns;
   const Rows q{shared_memory()}, k{q.bytes + 16 * warps * Rows::row_bytes}, v{k.bytes + keys * Rows::row_bytes};
 
-  // Waits for the kernel's inputs, and loads the queries and the task's first keys. Before that, `early_keys` keys and
-  // values are brought into the cache.
-  LUCE_DEVICE void begin(int early_keys = 0) const {
-    for (int i = threadIdx.x; i < min(early_keys, task.end_key - task.first_key) * (size / 64); i += threads) {
-      const int key = task.first_key + i / (size / 64), within = min(128 * (i % (size / 64)), int(op.pools.head_bytes) - 1);
+  // Waits for the kernel's inputs, and loads the queries and the task's first keys.
+  LUCE_DEVICE void begin() const {
+    // A span is short, so its time is mostly the wait for its first keys and values. Most were written steps ago.
+    for (int i = threadIdx.x; is_span && i < keys * size / 64; i += threads) {
+      const int key = min(task.first_key + i / (size / 64), task.end_key - 1), within = min(128 * (i % (size / 64)), int(op.pools.head_bytes) - 1);
       const int64_t offset = op.pools.offset(task.pages.cell(key), task.kv_head) + within;
       prefetch(op.pools.keys + offset), prefetch(op.pools.values + offset);
     }
@@ -70,11 +70,10 @@ struct Attending {
     return result;
   }
 
-  // All that a span's block does. A span is short, so its time is mostly the wait for its first keys and values, which
-  // were written steps ago.
+  // All that a span's block does.
   template <class Order>
-  LUCE_DEVICE void write_span(SpanResults results, int early_keys = keys) const {
-    begin(early_keys);
+  LUCE_DEVICE void write_span(SpanResults results) const {
+    begin();
     Result result = walk<Order>(task.first_key);
     result.add_up_totals();
 #pragma unroll

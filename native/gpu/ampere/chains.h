@@ -9,7 +9,7 @@
 namespace luce::gpu {
 
 // `exactChains` in @luce/ggml is the first.
-constexpr int chains = 16, link_keys = 256;
+constexpr int chains = 16, link_keys = 64;
 
 LUCE_DEVICE int chains_before(int end_key) { return min(chains, ceil_div(end_key, link_keys)); }
 

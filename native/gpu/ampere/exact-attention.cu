@@ -37,7 +37,7 @@ __global__ void __launch_bounds__(32 * span_warps) attend_chains(PagedAttention 
   const int chain = blockIdx.x / op.pools.kv_heads, kv_head = blockIdx.x % op.pools.kv_heads, end_key = segment.position + rows;
   if (segment.length != 1 || segment.rows_before() % block_rows || chain >= chains_before(end_key)) return leave();
   const Task task{op.table.pages(segment), kv_head, segment.row, segment.position, 0, rows * op.group, chain * link_keys, end_key};
-  Attending<size, warps, keys, true>{op, task}.template write_span<AlongChain>({int(blockIdx.y) * chains + chain, chains}, link_keys);
+  Attending<size, warps, keys, true>{op, task}.template write_span<AlongChain>({int(blockIdx.y) * chains + chain, chains});
 }
 
 // A thread has one column of a head.

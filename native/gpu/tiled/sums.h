@@ -246,7 +246,7 @@ struct FewRowSums : SumsOfHalves<false, few_tile_rows> {
     if (!has_inputs) feed.inputs.await_filled();
     if (rows > least_tile_rows) add_rows<Format, few_tile_rows>(feed, unit);
     else if (rows > 0) add_rows<Format, least_tile_rows>(feed, unit);
-    feed.release_weights(), feed.inputs.release();
+    feed.release_used_weights(), feed.inputs.release();
   }
 };
 

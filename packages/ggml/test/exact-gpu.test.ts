@@ -118,9 +118,9 @@ describe.each(["geforce", "hopper"])("on %s, an exact", { timeout: 120_000 }, (c
   });
 
   // The rows lie on both sides of the end of a link. In the second case, that is where the first chain goes on.
-  test.each([510, 4094])("attention at position %i is the same for prompts, decodes and drafts", async (position) => {
+  test.each([126, 1022])("attention at position %i is the same for prompts, decodes and drafts", async (position) => {
     const device = await open(card);
-    const pages = range(65).reverse();
+    const pages = range(17).reverse();
     const spec = { type: "F16", shape: [64, 1, 64 * pages.length] };
     const { keys, values } = (await device.allocate({ keys: spec, values: spec })).tensors;
     for (const pool of [keys, values])
