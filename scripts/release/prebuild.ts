@@ -14,8 +14,8 @@ const GPU_ONLY = { GGML_CPU: "OFF" };
 /** CMake's variables for each. LUCE_CMAKE_OPTIONS overrides them, as for fewer architectures. */
 export const BACKENDS: Record<string, Record<string, string>> = {
   cpu: {},
-  // Hopper's comes with PTX, which the driver compiles for the cards that aren't listed.
-  cuda: { ...GPU_ONLY, GGML_CUDA: "ON", CMAKE_CUDA_ARCHITECTURES: "80-real;86-real;89-real;90;120a-real" },
+  // Ada runs the code for sm_86. Hopper's comes with PTX, which the driver compiles for the cards that aren't listed.
+  cuda: { ...GPU_ONLY, GGML_CUDA: "ON", CMAKE_CUDA_ARCHITECTURES: "80-real;86-real;90;120a-real" },
   hip: {
     ...GPU_ONLY,
     GGML_HIP: "ON",
