@@ -121,6 +121,7 @@ __global__ void __launch_bounds__(32 * most_dot_warps) multiply_dots(Operands op
         if (i > 0) load_inputs(i);
 #pragma unroll
         for (int j = 0; j < 4 * dot_units; j++) sums[i][j % dot_units] = dot_add(fragments[j % dot_units][j / dot_units], x[j / dot_units], sums[i][j % dot_units]);
+        for (float & sum : sums[i]) settle(sum);
       }
     }
 
