@@ -39,7 +39,7 @@ export interface EngineOptions {
   cacheDirSize?: number;
   /** Larger images are scaled down to about this many tokens, of 32 × 32 pixels each: 64 to 16,384. Default: 4,096. */
   maxImageTokens?: number;
-  /** CPU threads. Default: the available cores. */
+  /** CPU threads. Default: the available cores, up to 16. */
   threads?: number;
   /**
    * Of the layers that a GPU streams from the host, the share from 0 to 1 that the CPU computes while decoding. A fixed

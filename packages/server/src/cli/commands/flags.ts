@@ -76,7 +76,7 @@ export function addModelFlags(command: Command): Command {
     )
     .option("--cache-dir <folder>", "keep conversations there too, so that they outlive the process")
     .option("--cache-dir-size <size>", "most that the folder may hold (default: 32GiB)", bytes)
-    .option("--threads <count>", "CPU threads (default: the available cores)", wholeNumber(1))
+    .option("--threads <count>", "CPU threads (default: the cores, up to 16)", wholeNumber(1))
     .option("--cpu-share <share>", "of streamed layers, what the CPU decodes, from 0 to 1 (default: by speed)", share)
     .addOption(choiceFlag("--kv-type <type>", "precision of keys and values (default: F16)", "F16 Q8_0 F32"))
     .addOption(productsFlag())

@@ -15,7 +15,7 @@ export function qualifyCommand(): Command {
   const saved = new Option("--reference <file>", "compare with a saved reference").conflicts("referenceDevice");
   return addPlacementFlags(new Command("qualify"))
     .description("check that this device and build give right answers for a model")
-    .option("--threads <count>", "CPU threads (default: the available cores)", wholeNumber(1))
+    .option("--threads <count>", "CPU threads (default: the cores, up to 16)", wholeNumber(1))
     .addOption(productsFlag())
     .addOption(saved)
     .option("--reference-device <name>", "compare with stock ggml operations on this device (default: the same one)")
