@@ -6,7 +6,7 @@ type Listener = (job: number, error: string, results: ArrayBuffer[]) => void;
 
 export interface NativeWorker {
   /** Gives the multiprocessor count and compute capability as doubles, if the library has kernels for the device. */
-  open(job: number, device: string, threads: number, kernelLibrary: string, dotProducts: boolean): void;
+  open(job: number, device: string, threads: number, kernelLibrary: string, exact: boolean): void;
   /** Nine numbers for each tensor: id, type, four sizes, layout, and the tensor that it lies in, or 0, with its offset. */
   allocate(job: number, store: number, specs: Float64Array): void;
   write(job: number, tensor: number, bytes: Uint8Array): void;

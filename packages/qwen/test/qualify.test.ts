@@ -134,4 +134,5 @@ test("the KL has a bound only if every back end on both sides has been measured"
   for (const backends of [["cpu", "vulkan"], undefined]) {
     expect(boundsFor(weighing("Q8_0"), backends)).toEqual({ deviation: 0.25, kl: undefined });
   }
+  expect(["Q8_0", "F32"].map((type) => boundsFor(weighing(type), ["cpu", "cuda"]).kl)).toEqual([0.11, undefined]);
 });

@@ -16,16 +16,20 @@ export interface Bounds {
 const DEVIATION_BOUNDS: Record<Precision, number> = { F32: 0.05, half: 0.05, quantized: 0.25 };
 
 /** Rounding to 16 bits or fewer changes some picks among experts, each of which moves a position far. */
-type KlBounds = Record<Precision | "roundedMixture", number>;
+type KlBounds = Partial<Record<Precision | "roundedMixture", number>>;
 
 /** Each is at least four times the worst that right answers gave. */
 const HOST_KL_BOUNDS: KlBounds = { F32: 3e-6, half: 2e-3, quantized: 0.04, roundedMixture: 0.2 };
 
 /** For each back end on which right answers have been measured. */
-const KL_BOUNDS: Partial<Record<string, KlBounds>> = { cpu: HOST_KL_BOUNDS, emulator: HOST_KL_BOUNDS };
+const KL_BOUNDS: Partial<Record<string, KlBounds>> = {
+  cpu: HOST_KL_BOUNDS,
+  emulator: HOST_KL_BOUNDS,
+  cuda: { half: 2e-3, quantized: 0.11, roundedMixture: 0.2 },
+};
 
 /** Of a product's (scale − 1)², again where it has been measured. This is a scale that is wrong by 0.45%. */
-const SCALE_BOUNDS: Partial<Record<string, number>> = { cpu: 2e-5, emulator: 2e-5 };
+const SCALE_BOUNDS: Partial<Record<string, number>> = { cpu: 2e-5, emulator: 2e-5, cuda: 2e-5 };
 
 export function scaleBoundFor(backend: string): number {
   return SCALE_BOUNDS[backend] ?? Infinity;
