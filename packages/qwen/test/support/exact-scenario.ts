@@ -12,7 +12,8 @@ const bitsOf = (answer) => answer.map(({ token, logprob, top }) => ({ token, log
  * Yields each circumstance's name and stages, and the prompts whose answers differ. `lengths` are those of the prompts,
  * `crowd` short ones run beside them, and each of `setUps` overrides the options.
  */
-export async function* exactScenario(model, { options, lengths, maxTokens = 12, crowd = 0, slices = [], setUps = [] }) {
+export async function* exactScenario(model, scenario) {
+  const { options, lengths, maxTokens = 12, crowd = 0, slices = [], setUps = [] } = scenario;
   const sampling = { temperature: 0.8, topK: 20, topP: 0.95, minP: 0, seed: 3 };
   const penalties = { repetition: 1.1, presence: 0.1, frequency: 0.01 };
   const requests = lengths.map((length, index) => ({
