@@ -156,5 +156,5 @@ export async function openRunner(wanted: ServedModel, given: RunnerOptions): Pro
   const rooms = await keepRoundedIfRoomy(stages, measured.rooms, context, options);
   const sizes = await fitPools(stages, { ...measured, rooms }, context, options);
   await notePageableSnapshots(stages, options);
-  return new Runner(stages, sizes, measured.policy, devices.move());
+  return new Runner(model, stages, sizes, measured.policy, devices.move());
 }

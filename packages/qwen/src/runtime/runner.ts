@@ -3,6 +3,7 @@ import type { ByteRange } from "@luce/ggml";
 import type { Pools } from "@luce/kv/attention";
 import type { Policy } from "@luce/planner";
 import type { ModelConfig } from "../models/description.ts";
+import type { ServedModel } from "./draft-model.ts";
 import { onHost } from "./memory.ts";
 import type { Segment } from "./segment.ts";
 import type { Sizes } from "./sizing.ts";
@@ -12,6 +13,8 @@ import type { StepResult, Variant } from "./step-program.ts";
 const lengthOf = (ranges: readonly ByteRange[]): number => ranges.reduce((sum, { length }) => sum + length, 0);
 
 export class Runner implements AsyncDisposable {
+  /** What was loaded, which can lack a draft model that nobody asked for, or have its LM head untied. */
+  readonly model: ServedModel;
   readonly config: ModelConfig;
   readonly stages: readonly Stage[];
   readonly sizes: Sizes;
@@ -22,8 +25,15 @@ export class Runner implements AsyncDisposable {
   #copies: Promise<unknown> = Promise.resolve();
 
   /** The stages are open. Disposing of the runner disposes of `devices`, which frees all that is on them. */
-  constructor(stages: readonly Stage[], sizes: Sizes, policy: Policy, devices: AsyncDisposableStack) {
-    this.config = stages[0]!.tensors.config;
+  constructor(
+    model: ServedModel,
+    stages: readonly Stage[],
+    sizes: Sizes,
+    policy: Policy,
+    devices: AsyncDisposableStack,
+  ) {
+    this.model = model;
+    this.config = model.config;
     this.stages = stages;
     this.sizes = sizes;
     this.policy = policy;

@@ -6,7 +6,6 @@ import type { ModelDescription } from "../models/description.ts";
 import { warn } from "../models/open.ts";
 import { imageBudget } from "../models/vision-sizing.ts";
 import type { ServedModel } from "../runtime/draft-model.ts";
-import { forExactRoutes } from "../runtime/exact.ts";
 import { encoderBytes, ImageEncoder } from "../runtime/image-encoder.ts";
 import { isCpu } from "../runtime/memory.ts";
 import { openRunner, type RunnerOptions } from "../runtime/open.ts";
@@ -50,9 +49,7 @@ export async function startEngine(description: ModelDescription, options: StartO
   };
   const runner = opened.use(await openRunner(model, { ...options, prefixCache, speculation, reserve }));
   const encoder = tower && ImageEncoder.beside(runner, tower, options.memory);
-  const served = runner.stages.at(-1)!.tensors.draftModel === model.draftModel ? model : model.fallback!;
-  for (const line of await describeSlowPaths(runner.stages, forExactRoutes(served, options), options))
-    options.onNotice?.(line);
+  for (const line of await describeSlowPaths(runner.stages, runner.model, options)) options.onNotice?.(line);
   const drafting = await draftersFor(runner, description, options.onNotice ?? warn);
   const expertCaches = expertCachesOf(runner);
   // Filling a cache again forgets which experts the timed steps picked.

@@ -13,8 +13,8 @@ export class LogitsRunner extends Runner {
   /** By the sequence's id and the position of the token that they predict. A later step replaces a rejected draft's. */
   readonly #kept = new Map<string, Float32Array>();
 
-  constructor({ stages, sizes, policy }: Runner) {
-    super(stages, sizes, policy, new AsyncDisposableStack());
+  constructor({ model, stages, sizes, policy }: Runner) {
+    super(model, stages, sizes, policy, new AsyncDisposableStack());
   }
 
   override async step(segments: readonly Segment[]): Promise<StepResult> {
