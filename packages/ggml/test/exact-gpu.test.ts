@@ -131,6 +131,7 @@ describe.each(["geforce", "hopper"])("on %s, an exact", { timeout: 120_000 }, (c
     const run = (steps) => runSteps(device, steps, attend({ keys, values }));
     const asPrompt = await run([{ position, length: 4, pages }]);
     expect(await run(range(4).map((row) => ({ position: position + row, length: 1, pages })))).toEqual(asPrompt);
+    expect(await run([{ position, length: 4, pages, draftRow: 0 }])).toEqual(asPrompt);
 
     await using cpu = await openDevice({ device: "cpu", threads: 1 });
     const onCpu = (await cpu.allocate({ keys: spec, values: spec })).tensors;

@@ -3,11 +3,10 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { workingBytes } from "../../src/runtime/needs.ts";
 import { startEngine } from "../../src/scheduler/start.ts";
 import { differenceOf, randomPrompt, respond } from "../support/cache-scenario.ts";
-import { exactScenario } from "../support/exact-scenario.ts";
+import { exactScenario, slicesOf } from "../support/exact-scenario.ts";
 import { randomModel } from "../support/random-model.ts";
 
-const planner = { mixedPrefillTokens: 40, longMixedPrefillTokens: 40, idlePrefillTokens: 40 };
-const options = { device: "emulator", threads: 1, kvTokens: 192, maxSequences: 2, planner };
+const options = { device: "emulator", threads: 1, kvTokens: 192, maxSequences: 2, planner: slicesOf(40) };
 
 async function outcomesOf(model, card, more) {
   vi.stubEnv("LUCE_EMULATOR_CARD", card);

@@ -8,6 +8,7 @@ import { startEngine } from "../../src/scheduler/start.ts";
 import { randomPrompt, respond } from "../support/cache-scenario.ts";
 import { fixCosts } from "../support/costs.ts";
 import { openPair } from "../support/dflash-scenario.ts";
+import { bitsOf as bitsOfAnswer, slicesOf } from "../support/exact-scenario.ts";
 import { answerTogether, tokensOf } from "../support/mixed-load.ts";
 import { randomModel } from "../support/random-model.ts";
 import { scratchFolder, writeTinyModel } from "../support/tiny-models.ts";
@@ -28,8 +29,7 @@ const REQUESTS = [
   { prompt: [...randomPrompt(110, 2).slice(0, 50), 5, 6], sampling, penalties },
 ].map((request) => ({ maxTokens: 26, ...request }));
 
-const slices = (size) => ({ mixedPrefillTokens: size, longMixedPrefillTokens: size, idlePrefillTokens: size });
-const bitsOf = (answers) => answers.map((answer) => answer.map(({ token, logprob, top }) => ({ token, logprob, top })));
+const bitsOf = (answers) => answers.map(bitsOfAnswer);
 const totalsOf = (engine) => engine.activity().totals;
 const tiny = async (kind) => (await openModel(writeTinyModel(kind))).description;
 
@@ -90,7 +90,7 @@ describe.each([
   });
 
   test("has the same bits in small slices on two stages", async () => {
-    const engine = await expectSameBits({ device: "cpu,cpu", planner: slices(7) });
+    const engine = await expectSameBits({ device: "cpu,cpu", planner: slicesOf(7) });
     expect(engine.info.stages).toHaveLength(2);
     const prompts = engine.activity().steps.flatMap(({ prompts }) => prompts);
     expect(Math.max(...prompts.map(({ tokens }) => tokens))).toBe(7);

@@ -5,8 +5,8 @@ import { startEngine } from "../../src/scheduler/start.ts";
 import { randomPrompt, respond } from "./cache-scenario.ts";
 import { answerTogether } from "./mixed-load.ts";
 
-const slicesOf = (size) => ({ mixedPrefillTokens: size, longMixedPrefillTokens: size, idlePrefillTokens: size });
-const bitsOf = (answer) => answer.map(({ token, logprob, top }) => ({ token, logprob, top }));
+export const slicesOf = (size) => ({ mixedPrefillTokens: size, longMixedPrefillTokens: size, idlePrefillTokens: size });
+export const bitsOf = (answer) => answer.map(({ token, logprob, top }) => ({ token, logprob, top }));
 
 /**
  * Yields each circumstance's name and stages, and the prompts whose answers differ. `lengths` are those of the prompts,
