@@ -79,6 +79,7 @@ export async function openDevice(options: DeviceOptions = {}): Promise<Device> {
     }
     const ownOnCpu = kernels && info.backend === "cpu";
     if (!gpu || products === "ggml") return new Device(info, channel, gpu, ownOnCpu ? products : "ggml", [], exact);
+    // Exact products are all in F16, so such a device keeps no rounded copy either.
     return new Device(info, channel, gpu, exact ? "f16" : products, await readTuning(info.description), exact);
   } catch (error) {
     await channel.close();

@@ -90,7 +90,10 @@ export interface DeltaInputs {
   /** [heads] */
   readonly a: Tensor;
   readonly dt: Tensor;
-  /** On a GPU, whether a warp decodes one column of the state at a time or a group of four. Default: by device. An exact one always takes groups. */
+  /**
+   * On a GPU, whether a warp decodes one column of the state at a time or a group of four. Default: by device. An exact
+   * device always takes groups.
+   */
   readonly decodeKernel?: "column" | "grouped" | undefined;
   /** For drafts: F32 [`deltaJournalWidth`, journal rows]. */
   readonly journal?: Tensor | undefined;
