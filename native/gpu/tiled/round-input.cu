@@ -1,32 +1,12 @@
 // Computes a tiled product's input in one pass: norm or gate, any rotation, and the rounding. A thread has the 64
 // values that one of four lanes has of a step, and a row has four threads for each step.
-#include "gpu/experts.h"
-#include "gpu/tiled/input.h"
-#include "gpu/tiled/rotation.h"
+#include "gpu/tiled/round.h"
+#include "gpu/tiled/work.h"
 
-namespace luce::gpu {
+namespace luce::gpu::tiled {
 namespace {
 
-// Sources: x and gate as [size, heads, rows], the norm's weight, and a routing. With `from_halves` x is the result of
-// `halve`, and with `from_bfloats` that of a gated product. With a routing the result has a row for each entry, in the
-// order of the jobs; then halves have a row for each row of the step, and BF16 values are in that order already.
-// Parameters: extent, mode, epsilon, the form, that for the shared expert's jobs, and how many steps may be set apart.
-struct Round {
-  enum Mode { norm, sigmoid_gate, gated_norm, from_halves, from_bfloats };
-  Floats x, gate;
-  const float * weight;
-  HalfRows halves;
-  TiledInput out;
-  int size, steps, rows;
-  float epsilon;
-  InputForm form, shared_form;
-  int row_threads;  // a power of two up to 32, or the whole block
-  const ExpertJob * jobs;
-  const int32_t *job_count, *order;
-  int picks;
-};
-
-constexpr int most_threads = 512, threads_for_short_rows = 128;
+constexpr int most_threads = 4 * Round::most_steps, threads_for_short_rows = 128;
 
 using Values = float[rotation_size];
 
@@ -40,25 +20,6 @@ LUCE_DEVICE T row_reduce(const Round & op, T value, Combine combine) {
   if (op.row_threads > 32) return block_reduce(value, combine, shared_memory());
   for (int distance = op.row_threads / 2; distance > 0; distance /= 2) value = combine(value, __shfl_xor_sync(~0u, value, distance));
   return value;
-}
-
-LUCE_DEVICE void read_eight(float * to, const float * from) {
-  const float4 a = as<float4>(from), b = as<float4>(from + 4);
-  to[0] = a.x, to[1] = a.y, to[2] = a.z, to[3] = a.w, to[4] = b.x, to[5] = b.y, to[6] = b.z, to[7] = b.w;
-}
-
-LUCE_DEVICE int first_column(int step, int group) { return step * step_columns + column_of(group / 4, group % 4, 0); }
-
-// The thread's eight values of a group, from an input that has 16 bits for each.
-template <Round::Mode mode>
-LUCE_DEVICE void read_group(float * to, const Round & op, int row, int step, int group) {
-  const char * from = mode == Round::from_halves ? op.halves.row(row) : op.halves.data + int64_t(row) * 2 * op.size;
-  const uint4 eight = as<uint4>(from + 2 * first_column(step, group));
-#pragma unroll
-  for (int i = 0; i < 4; i++) {
-    const float2 two = mode == Round::from_halves ? __half22float2(unpacked(word_of(eight, i))) : floats_of_bfloats(word_of(eight, i));
-    to[2 * i] = two.x, to[2 * i + 1] = two.y;
-  }
 }
 
 // Gives the factor that the whole row still lacks. A spare thread reads the last step again, and adds nothing to sums.
@@ -76,18 +37,7 @@ LUCE_DEVICE float compute(const Round & op, int row, int step, bool spare, Value
     const int head = mode == Round::norm ? 0 : first_column(step, 4 * side) / op.size, first = first_column(step, 4 * side) - head * op.size;
     float squares = 0;
 #pragma unroll
-    for (int group = 0; group < 4; group++) {
-      float *own = x + 32 * side + 8 * group, gate[8], weight[8];
-      read_eight(own, op.x.at(row, head) + first + 32 * group);
-      if (mode != Round::norm) read_eight(gate, op.gate.at(row, head) + first + 32 * group);
-      if (mode != Round::sigmoid_gate) read_eight(weight, op.weight + first + 32 * group);
-#pragma unroll
-      for (int i = 0; i < 8; i++) {
-        squares += own[i] * own[i];
-        if (mode != Round::sigmoid_gate) own[i] *= weight[i];
-        if (mode != Round::norm) own[i] *= sigmoid(gate[i]) * (mode == Round::gated_norm ? gate[i] : 1);
-      }
-    }
+    for (int group = 0; group < 4; group++) compute_group<mode>(x + 32 * side + 8 * group, squares, op, row, head, first + 32 * group);
     all_squares += squares;
     if (mode != Round::gated_norm) continue;
     const float factor = rsqrtf(warp_reduce<4>(squares, Sum()) / (step_columns / 2) + op.epsilon);
@@ -115,28 +65,13 @@ LUCE_DEVICE uint32_t four_bytes(const float * x, float factor) {
   return __byte_perm(__byte_perm(rounded(0), rounded(1), 0x40), __byte_perm(rounded(2), rounded(3), 0x40), 0x5410);
 }
 
-// Of four neighbouring lanes, lane t gets word t of each.
-LUCE_DEVICE uint4 transposed(const uint32_t * words) {
-  uint32_t w[4] = {words[0], words[1], words[2], words[3]};
-#pragma unroll
-  for (int distance = 1; distance < 4; distance *= 2)
-#pragma unroll
-    for (int i = 0; i < 4; i++) {
-      if (i & distance) continue;
-      const bool second = lane_id() & distance;
-      const uint32_t got = __shfl_xor_sync(~0u, second ? w[i] : w[i + distance], distance);
-      w[i] = second ? got : w[i], w[i + distance] = second ? w[i + distance] : got;
-    }
-  return {w[0], w[1], w[2], w[3]};
-}
-
 // The rotation spreads an outlier over 64 values only, so a massive one would still leave no bits to the rest of its row.
 // With room for n steps, those that are eight times as large as the row's n + 1st largest are therefore set apart, for
 // `add_outliers`. `own` and `largest` are the bits of the thread's and the row's largest magnitude, and `own` is zero in a
 // thread without a step. Gives whether the thread's step is set apart, and lowers `largest` to what is left.
 template <Round::Mode mode>
 LUCE_DEVICE bool set_outliers_apart(const Round & op, int row, int step, bool stores, uint32_t own, uint32_t & largest, RowHeader & header) {
-  constexpr uint32_t eight_times = 3 << 23, step_bits = most_threads / 4 - 1;
+  constexpr uint32_t eight_times = 3 << 23, step_bits = Round::most_steps - 1;
   const int room = op.out.outlier_steps;
   const bool stands_out = row_reduce(op, int(own + eight_times > largest), Sum()) <= 4 * room;
   if (!warp_reduce(int(stands_out), Largest())) return false;
@@ -170,15 +105,13 @@ LUCE_DEVICE bool set_outliers_apart(const Round & op, int row, int step, bool st
   return key > bound;
 }
 
-// With a routing, a row of the grid has one job.
 template <Round::Mode mode>
 __global__ void __launch_bounds__(most_threads) round_rows(Round op) {
   release_next_kernel();
-  if (op.weight && blockIdx.x == 0)
-    for (int i = 32 * threadIdx.x; i < op.size; i += 32 * blockDim.x) prefetch(op.weight + i);
+  op.prefetch_weight();
   await_inputs();
-  if (op.jobs && int(blockIdx.y) >= *op.job_count) return;
-  const ExpertJob job = op.jobs ? op.jobs[blockIdx.y] : ExpertJob{ExpertJob::resident, 0, 0, op.rows};
+  if (!op.has_job()) return;
+  const ExpertJob job = op.job();
   const int first = blockIdx.x * (blockDim.x / op.row_threads), own_step = threadIdx.x % op.row_threads / 4;
   if (first >= job.count) return;
   const int index = first + threadIdx.x / op.row_threads, step = min(own_step, op.steps - 1), t = lane_id() % 4;
@@ -194,7 +127,7 @@ __global__ void __launch_bounds__(most_threads) round_rows(Round op) {
     for (int half = 0; half < 2 * panels; half++) {
       const uint32_t words[4] = {word_at(4 * half), word_at(4 * half + 1), word_at(4 * half + 2), word_at(4 * half + 3)};
       const uint4 chunk = transposed(words);
-      if (!spare) store_global(op.out.bytes(panels * step + half / 2, row) + 16 * ((4 * (half % 2) + t) ^ (index & 7)), chunk);
+      if (!spare) store_global(op.chunk(panels * step, half, row, index), chunk);
     }
   };
   const InputForm form = job.store == ExpertJob::shared ? op.shared_form : op.form;
@@ -207,8 +140,7 @@ __global__ void __launch_bounds__(most_threads) round_rows(Round op) {
     header.scale *= largest / (127 * rotation_size);
     store(PanelsOf<InputForm::rotated>(), [&](int i) { return four_bytes(x + 4 * i, factor); });
   } else if (form == InputForm::halves) {
-    // A power of two takes the largest value to between 128 and 256.
-    const float size = __uint_as_float(row_reduce(op, largest_bits<rotation_size>(x), Largest()) & 0x7f800000) / 128, factor = 1 / size;
+    const float size = size_for_halves(row_reduce(op, largest_bits<rotation_size>(x), Largest())), factor = 1 / size;
     header.scale *= size;
     store(PanelsOf<InputForm::halves>(), [&](int i) { return halves(x[2 * i] * factor, x[2 * i + 1] * factor); });
   } else {
@@ -228,7 +160,7 @@ __global__ void __launch_bounds__(most_threads) round_rows(Round op) {
 
 }  // namespace
 
-void tiled::round_input(Gpu & gpu, const ggml_tensor * node, int rows) {
+void round_input(Gpu & gpu, const ggml_tensor * node, int rows) {
   const double * params = call_of(node).params;
   const ggml_tensor *x = node->src[0], *route = node->src[3];
   Round op{Floats::heads(x), Floats::heads(node->src[1]), data_of<float>(node->src[2]), HalfRows(x), TiledInput(node), int(x->ne[0]),
@@ -242,9 +174,12 @@ void tiled::round_input(Gpu & gpu, const ggml_tensor * node, int rows) {
     op.jobs = routing.jobs, op.job_count = routing.totals + 1, op.order = routing.order, op.picks = routing.picks;
     job_rows = rows_per_job(gpu, route, rows), jobs = most_jobs(routing, rows, job_rows);
   }
+  const Round::Mode mode = Round::Mode(int(params[1]));
+  // Experts' inputs have no norm, so both kernels give them the same bits. This one is quicker on many short rows.
+  if (gpu.exact && (!route || rows <= few_tile_rows)) return round_exactly(gpu, op, mode, std::min(job_rows, rows), jobs);
   void (*const kernels[])(Round) = {round_rows<Round::norm>, round_rows<Round::sigmoid_gate>, round_rows<Round::gated_norm>,
                                     round_rows<Round::from_halves>, round_rows<Round::from_bfloats>};
-  gpu.run(kernels[int(params[1])], {ceil_div(job_rows, threads / op.row_threads), jobs, threads, 128}, op);
+  gpu.run(kernels[mode], {ceil_div(job_rows, threads / op.row_threads), jobs, threads, 128}, op);
 }
 
-}  // namespace luce::gpu
+}  // namespace luce::gpu::tiled

@@ -89,6 +89,31 @@ describe.each(["geforce", "hopper"])("on %s, an exact", { timeout: 120_000 }, (c
     );
   });
 
+  // Few rows are rounded with a warp for each step, unless they have over 32 steps.
+  test.each(["norm", "sigmoidGate", "gatedNorm"].flatMap((kind) => [768, 8448].map((width) => [kind, width])))(
+    "product of a %s of %i columns is right, and has the same bits at any width",
+    async (kind, width) => {
+      const device = await open(card);
+      const use = await storeMatrices(device, { matrix: ["Q8_0", width, 8] });
+      const [x, gate, weight] = [9 * width, 9 * width, width].map((count) => random.floats(count, -3, 3));
+      const lastRow = async (rows, prepare) => {
+        const values = await compute(device, (graph) => {
+          const shape = kind === "norm" ? [width, rows] : [128, width / 128, rows];
+          const [own, gates] = [x, gate].map((all) => graph.constant(all.slice(-width * rows), shape));
+          const weights = graph.constant(weight.slice(0, shape[0]));
+          const operands = { norm: [weights, 1e-6], sigmoidGate: [gates], gatedNorm: [gates, weights, 1e-6] };
+          return project(prepare(Activation[kind](own, ...operands[kind])), [use(graph).matrix]);
+        });
+        return values.slice(-8);
+      };
+      const alone = await lastRow(1, (input) => input);
+      expect(await lastRow(9, (input) => input)).toEqual(alone);
+      const unfused = await lastRow(1, (input) => Activation.of(input.compute()));
+      const errors = unfused.map((value, at) => Math.abs(value - alone[at]));
+      expect(Math.max(...errors)).toBeLessThan(2e-3 * Math.max(...unfused.map(Math.abs)));
+    },
+  );
+
   test.each([
     ["Q4_K", "Q4_K", "Q6_K"],
     ["IQ4_XS", "Q5_K", "F16"],
