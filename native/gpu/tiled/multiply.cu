@@ -27,6 +27,9 @@ struct Multiply {
 // A lone warp needs several cycles for each instruction, so the addresses are found once for an item.
 LUCE_DEVICE void produce_weights(const Work & work, Ring ring, int group) {
   if (work.sources[0].matrix.type == rounded_type) await_inputs();
+  // Weights that no other tile needs should not push the step's activations and code out of the cache. In a small step,
+  // most experts have one job.
+  const bool read_once = work.jobs ? work.job_rows <= 64 : work.row_tiles == 1;
   ring.at.stage = group;
   each_item(work, [&](const Item & item, int) {
     const char * from[2];
@@ -42,7 +45,9 @@ LUCE_DEVICE void produce_weights(const Work & work, Ring ring, int group) {
 #pragma unroll 1
     for (int left = item.end_step - item.first_step; left > 0; left--, ring.advance(), ring.advance()) {
       char * to = ring.await_empty();
-      ring.filled().stream_in<false>({to, from[0], bytes[0]}, {to + ring.stage_bytes / 2, from[1], bytes[1]});
+      const Run upper{to, from[0], bytes[0]}, lower{to + ring.stage_bytes / 2, from[1], bytes[1]};
+      if (read_once) ring.filled().stream_in<true>(upper, lower);
+      else ring.filled().stream_in<false>(upper, lower);
       from[0] += to_next_step[0], from[1] += to_next_step[1];
     }
   });
