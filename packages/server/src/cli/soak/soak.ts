@@ -99,8 +99,9 @@ export async function soak(
     const failsDecoy = decoy && !passes(await compareWithSolo(solo, decoy, answer));
     comparisons.push({ ...comparison, kind, failsDecoy });
     if (passes(comparison)) continue;
-    const parting = comparison.equal ? "" : `, and parts from it at token ${comparison.tokens}`;
-    failures.push(`${name} (${kind}) differs from its solo run by ${comparison.difference.toPrecision(2)}${parting}`);
+    const { difference, tokens, equal } = comparison;
+    const extent = `up to token ${tokens}, where it ${equal ? "ends" : "parts from it"}`;
+    failures.push(`${name} (${kind}) differs from its solo run by ${difference.toPrecision(2)} ${extent}`);
   }
   return { ...result, drafters: mix.info.drafts, resumed, comparisons, failures };
 }
