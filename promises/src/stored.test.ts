@@ -8,6 +8,7 @@ import { saveTuning } from "@luce/ggml/tuning";
 import { loadModel, pullModel } from "@luce/qwen";
 import { qualifyModel } from "@luce/qwen/evidence";
 import { restoreQuantisedCopy } from "./quantised-copy.ts";
+import { conversation, conversationPrompt, restoreConversation } from "./saved-conversation.ts";
 import { folder, sample } from "./tiny-model.ts";
 
 const readJson = (path: string) => JSON.parse(readFileSync(path, "utf8"));
@@ -69,4 +70,23 @@ test("the quantised copy still agrees with its saved reference", async () => {
   assert.deepEqual(failures, []);
   assert.ok(agreements.length >= 2);
   for (const { requests, tokens } of agreements) assert.deepEqual([requests, tokens], [20, 768]);
+});
+
+test("benchmark evidence of version 2 opens whole, and gives a report", async () => {
+  const path = sample(`evidence-v2/${readdirSync(sample("evidence-v2"))[0]}`);
+  const file = await readEvidence(path);
+  const { version: _, ...stored } = readJson(path);
+  assert.partialDeepStrictEqual(file.evidence, stored);
+  assert.match(markdownReport([file]), /\| 743 \| 686 \| 0\.92×/);
+});
+
+test("a conversation in a cache folder is resumed", async () => {
+  const cacheDir = restoreConversation();
+  await using model = await loadModel(folder, { device: "cpu", threads: 1, kvTokens: 1024, cacheDir });
+  const request = { prompt: conversationPrompt, maxTokens: 1, temperature: 0, logprobs: 16 };
+  const events = await Array.fromAsync(model.complete(request));
+  assert.partialDeepStrictEqual(events.at(-1), { usage: { cachedTokens: conversation.cachedTokens } });
+  const { top } = events.find((event) => event.type === "text")!.logprobs!;
+  for (const [token, logprob] of conversation.logprobs)
+    assert.ok(Math.abs(top.find((one) => one.token === token)!.logprob - logprob) < 0.01, `token ${token}`);
 });

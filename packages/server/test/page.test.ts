@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import { writeScriptedModel } from "../../qwen/test/support/scripted-model.ts";
@@ -122,6 +123,31 @@ describe.runIf(executablePath)("the page", () => {
     await other.reload();
     await otherList().toHaveLength(2);
     await other.close();
+  });
+
+  test("opens the chats and settings that release 0.2.0 stored", async () => {
+    const { page, url, send, textsOf, button, requests } = await visit();
+    const stored = JSON.parse(readFileSync(new URL("../../../promises/samples/page.json", import.meta.url), "utf8"));
+    await page.goto(`${url}/health`);
+    await page.evaluate(async (stored) => {
+      Object.assign(localStorage, stored.localStorage);
+      indexedDB.deleteDatabase("luce");
+      const request = indexedDB.open("luce", 1);
+      request.onupgradeneeded = () => {
+        const store = request.result.createObjectStore("chats", { keyPath: "id" });
+        for (const chat of stored.chats) store.put(chat);
+      };
+      await new Promise((resolve) => request.addEventListener("success", resolve));
+      request.result.close();
+    }, stored);
+    await page.goto(url);
+    await page.getByRole("link", { name: "First" }).click();
+    await textsOf(`${QUESTIONS}, ${ANSWERS}`).toEqual(["Second", HELLO]);
+    await button("Previous version").click();
+    await send(`More${cue(1)}`);
+    await textsOf(ANSWERS).toEqual([HELLO, "Still here."]);
+    const messages = ["Be brief.", "First", HELLO, `More${cue(1)}`].map((content) => ({ content }));
+    expect(requests).toMatchObject([{ messages, temperature: 0 }]);
   });
 
   test("sends the settings, says when the token limit cut an answer, and keeps each version", async () => {
