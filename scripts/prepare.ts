@@ -18,7 +18,8 @@ function unlinkClone(): void {
 }
 
 // pnpm calls it in a checkout too, and npm once more than is needed, while it installs the clone's own dependencies.
-if (process.env.npm_config_user_agent?.startsWith("npm/") && !process.env._PACOTE_NO_PREPARE_) {
+// The user agent would not tell them apart, since npm inherits it from a pnpm script that runs it.
+if (process.env.npm_execpath?.endsWith("npm-cli.js") && !process.env._PACOTE_NO_PREPARE_) {
   // A link to a checkout of the user's own is meant.
   if (root.startsWith(join(realpathSync(process.env.npm_config_cache!), "_cacache"))) unlinkClone();
   // Settings such as --global are meant for the outer install alone.
