@@ -175,7 +175,8 @@ void round_input(Gpu & gpu, const ggml_tensor * node, int rows) {
     job_rows = rows_per_job(gpu, route, rows), jobs = most_jobs(routing, rows, job_rows);
   }
   const Round::Mode mode = Round::Mode(int(params[1]));
-  // Experts' inputs have no norm, so both kernels give them the same bits. This one is quicker on many short rows.
+  // Experts' inputs have no norm, so both kernels give them the same bits. `round_exactly` starts a block for each row
+  // that a job has room for, which in a large step would be many small or empty ones.
   if (gpu.exact && (!route || rows <= few_tile_rows)) return round_exactly(gpu, op, mode, std::min(job_rows, rows), jobs);
   void (*const kernels[])(Round) = {round_rows<Round::norm>, round_rows<Round::sigmoid_gate>, round_rows<Round::gated_norm>,
                                     round_rows<Round::from_halves>, round_rows<Round::from_bfloats>};

@@ -57,7 +57,8 @@ LUCE_DEVICE void read_eight(float * to, const float * from) {
   to[0] = a.x, to[1] = a.y, to[2] = a.z, to[3] = a.w, to[4] = b.x, to[5] = b.y, to[6] = b.z, to[7] = b.w;
 }
 
-// Eight values of a head, from its column `first` on, with their weights and gates. `squares` takes them in without.
+// Eight values of a head, from its column `first` on, times their weights and gates. Their squares before that are added
+// to `squares`.
 template <Round::Mode mode>
 LUCE_DEVICE void compute_group(float * to, float & squares, const Round & op, int row, int head, int first) {
   float gate[8], weight[8];
